@@ -1,0 +1,1 @@
+"""Tensor memory handles on real memory."""

@@ -1,0 +1,1 @@
+"""State-machine specifications of tensor memory handles."""
