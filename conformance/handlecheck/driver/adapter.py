@@ -1,0 +1,46 @@
+"""What the adapters of all families have in common."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from handleimpl import Heap
+from handleimpl.memory import Buffer
+
+Shape = tuple[int, ...]
+
+Pointer = int | Buffer | None
+"""An address as an int, a ctypes pointer, a NumPy array or any buffer. None and 0 are null."""
+
+
+class Unsupported(Exception):
+    """Raise this from an adapter for an option that the implementation does not have."""
+
+
+class Adapter:
+    """Turns the calls of a trace into calls on an implementation. One instance serves all traces.
+
+    Subclass your family's adapter. The operations on offer are the methods that you define.
+    """
+
+    spec: ClassVar[str | None] = None
+    """The specification that the implementation claims to meet."""
+
+    dtypes: ClassVar[Sequence[str]] = ("uint8", "float16", "int32", "float32")
+
+    observes_heap: ClassVar[bool] = False
+    """Set this if the implementation takes *all* its tensor memory from `self.heap`.
+
+    Leaks, bad frees and dangling addresses are then checked, and any other address is `wild`.
+    """
+
+    exception_names: ClassVar[Mapping[type[BaseException], str]] = {}
+    """The names to report for exceptions and their subclasses, in place of the class's own."""
+
+    heap: Heap
+    """Where the caller's buffers live. It is there from the first `begin` on."""
+
+    def begin(self) -> None:
+        """Start a trace: make a fresh memory manager, and keep nothing from the last trace."""
+
+    def end(self) -> None:
+        """Finish a trace whose objects have all been destroyed: destroy the memory manager."""

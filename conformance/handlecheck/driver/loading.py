@@ -1,0 +1,49 @@
+"""From the name of a target to a driver."""
+
+import importlib
+from typing import Any
+
+from .adapter import Adapter
+from .families.handle import HandleWorld
+from .session import Driver
+from .world import World
+
+_BUILT_IN = {
+    "ref-20.08": ("handle", "Ref2008"),
+    "ref-legacy": ("handle", "RefLegacy"),
+    "ref-overlay": ("handle", "RefOverlay"),
+    "ref-24": ("handle", "Ref24"),
+    "sample": ("handle", "Sample"),
+}
+BUILT_IN = tuple(_BUILT_IN)
+"""The names that may follow `ctypes:`."""
+
+WORLDS: tuple[type[World[Any]], ...] = (HandleWorld,)
+
+
+class LoadError(Exception):
+    """The target does not load. The message is complete, and meant for the user."""
+
+
+def load(target: str) -> Driver:
+    """The driver for `ctypes:NAME`, `python:FILE.py:CLASS` or `python:MODULE:CLASS`."""
+    scheme, _, rest = target.partition(":")
+    place, _, name = rest.rpartition(":")
+    if scheme == "ctypes":
+        if rest not in _BUILT_IN:
+            raise LoadError(f"{target}: no such implementation; choose from {', '.join(BUILT_IN)}")
+        module, name = _BUILT_IN[rest]
+        return drive(getattr(importlib.import_module(f".builtin.{module}", __package__), name)())
+    if scheme == "python" and place and name:
+        from .user import load_adapter  # its checks need modules that are slow to import
+
+        return drive(load_adapter(place, name))
+    raise LoadError(
+        f"{target}: not a Python target; write ctypes:NAME, python:FILE.py:CLASS"
+        " or python:MODULE:CLASS"
+    )
+
+
+def drive(adapter: Adapter) -> Driver:
+    """The driver for an adapter that you have made yourself."""
+    return Driver(next(world for world in WORLDS if isinstance(adapter, world.base))(adapter))

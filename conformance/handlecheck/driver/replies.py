@@ -1,0 +1,85 @@
+"""Results as reply lines. A result of the wrong type is never made to fit."""
+
+import ctypes
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+from handleimpl.memory import address_of
+
+
+class Skipped(Exception):
+    """The call names an object that does not exist."""
+
+
+class WrongType(Exception):
+    """An adapter's method broke its contract, so there is no outcome to report."""
+
+    def __init__(self, result: object, expected: str) -> None:
+        found = "None" if result is None else type(result).__name__
+        super().__init__(f"returned {found} where {expected} was due")
+
+
+def nothing(result: object) -> str:
+    if result is None:
+        return "ok"
+    raise WrongType(result, "None")
+
+
+def flag(result: object) -> str:
+    if result is True:
+        return "true"
+    if result is False:
+        return "false"
+    if type(result).__module__ == "numpy" and type(result).__name__ in ("bool", "bool_"):
+        return flag(bool(result))
+    raise WrongType(result, "a bool")
+
+
+def status(result: object) -> str:
+    return "ok" if flag(result) == "true" else "error"
+
+
+def number(result: Any) -> str:
+    if isinstance(result, bool) or not hasattr(result, "__index__"):
+        raise WrongType(result, "an int")
+    return str(operator.index(result))
+
+
+def data(result: Any) -> str:
+    return (result if type(result) is bytes else _view(result, "bytes")).hex() or "ok"
+
+
+def items(result: object) -> Iterable[Any]:
+    if not isinstance(result, list | tuple):
+        raise WrongType(result, "a list or tuple")
+    return result
+
+
+def numbers(result: object, separator: str = ",") -> str:
+    return separator.join(map(number, items(result))) or "ok"
+
+
+def pointer(result: Any) -> tuple[int, int | None]:
+    """The address that a result stands for, and the bytes there if it is a buffer."""
+    if result is None:
+        return 0, None
+    if isinstance(result, ctypes.c_void_p | ctypes.c_char_p | ctypes._Pointer):
+        return ctypes.cast(result, ctypes.c_void_p).value or 0, None
+    # A NumPy scalar is a buffer too, but only an array has a length.
+    if hasattr(result, "__index__") and not hasattr(result, "__len__"):
+        address = int(number(result))
+        if address < 0:
+            raise WrongType(result, "an address that is not negative")
+        return address, None
+    view = _view(result, "an address or a buffer")
+    if not view.c_contiguous:
+        raise WrongType(result, "a C-contiguous buffer")
+    return address_of(view), view.nbytes
+
+
+def _view(result: Any, expected: str) -> memoryview:
+    try:
+        return memoryview(result)
+    except (TypeError, ValueError):
+        raise WrongType(result, expected) from None

@@ -1,0 +1,165 @@
+"""Loads a user's adapter, and says what is wrong with one that cannot work."""
+
+import difflib
+import importlib
+import importlib.util
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from handleimpl.dtypes import ELEMENT_SIZES
+
+from .adapter import Adapter
+from .loading import WORLDS, LoadError
+from .world import World
+
+_WORD = re.compile(r"[!-~]+")
+
+
+def load_adapter(place: str, name: str) -> Adapter:
+    """An instance of the class `name` in the file or module `place`."""
+    with _blaming(place):
+        module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+    found = getattr(module, name, None)
+    if found is None:
+        choices = [key for key, each in vars(module).items() if _is_users_adapter(each)]
+        hint = f"choose from {', '.join(choices)}" if choices else "it defines no adapter"
+        raise LoadError(f"{place}: no class {name!r}; {hint}")
+    world = _world_for(found)
+    if world is None:
+        bases = ", ".join(each.base.__name__ for each in WORLDS)
+        raise LoadError(
+            f"{_where(found, place)}: {name} is not an adapter; subclass one of {bases}"
+            " from handlecheck.driver"
+        )
+    _check_settings(found, _where(found, place))
+    _check_methods(found, world, place)
+    with _blaming(_where(found, place)):
+        adapter: Adapter = found()
+    return adapter
+
+
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise LoadError(f"{path}: no such file")
+    path = path.resolve()
+    _search_first(path.parent)
+    # Many users' files are called adapter.py, and none may displace a module that is loaded.
+    name = f"_handlecheck_{path.stem.replace('.', '_')}_{len(sys.modules)}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _import_module(name: str) -> ModuleType:
+    _search_first(Path.cwd())
+    return importlib.import_module(name)
+
+
+def _search_first(folder: Path) -> None:
+    if sys.path[:1] != [str(folder)]:
+        sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    """Turn whatever the user's code raises into one message with its file and line."""
+    try:
+        yield
+    except LoadError:
+        raise
+    except SyntaxError as error:
+        raise LoadError(f"{error.filename}:{error.lineno}: SyntaxError: {error.msg}") from error
+    except (Exception, SystemExit) as error:
+        for frame in traceback.extract_tb(error.__traceback__):
+            if frame.filename not in _OUR_FILES and not frame.filename.startswith("<"):
+                place = f"{frame.filename}:{frame.lineno}"
+        raise LoadError(f"{place}: {type(error).__name__}: {error}") from error
+
+
+_OUR_FILES = (__file__, importlib.__file__, inspect.getfile(contextmanager))
+
+
+def _world_for(found: object) -> type[World[Any]] | None:
+    if not isinstance(found, type):
+        return None
+    return next((world for world in WORLDS if issubclass(found, world.base)), None)
+
+
+def _is_users_adapter(found: object) -> bool:
+    world = _world_for(found)
+    return world is not None and found is not world.base
+
+
+def _where(definition: Any, otherwise: str) -> str:
+    try:
+        return f"{inspect.getfile(definition)}:{inspect.getsourcelines(definition)[1]}"
+    except (OSError, TypeError):
+        return otherwise
+
+
+def _check_settings(adapter: Any, where: str) -> None:
+    def is_word(value: object) -> bool:
+        return isinstance(value, str) and bool(_WORD.fullmatch(value))
+
+    dtypes, names = adapter.dtypes, adapter.exception_names
+    rules = {
+        "spec must be None or a name in ASCII without spaces": adapter.spec is None
+        or is_word(adapter.spec),
+        "observes_heap must be True or False": isinstance(adapter.observes_heap, bool),
+        f"dtypes must list some of {', '.join(ELEMENT_SIZES)}": isinstance(dtypes, list | tuple)
+        and bool(dtypes)
+        and all(is_word(dtype) and dtype in ELEMENT_SIZES for dtype in dtypes),
+        "exception_names must be a dict from exception classes to names without spaces": isinstance(
+            names, dict
+        )
+        and all(isinstance(kind, type) and is_word(name) for kind, name in names.items()),
+    }
+    for rule, holds in rules.items():
+        if not holds:
+            raise LoadError(f"{where}: {adapter.__name__}.{rule}")
+
+
+def _check_methods(adapter: Any, world: type[World[Any]], place: str) -> None:
+    where, base = _where(adapter, place), world.base
+    known = [name for name, _ in inspect.getmembers(base, inspect.isfunction) if name[0] != "_"]
+    left_out = [name for name in known if getattr(adapter, name) is getattr(base, name)]
+    for name, method in inspect.getmembers(adapter, inspect.isfunction):
+        meant = difflib.get_close_matches(name, known, n=1, cutoff=0.85)
+        if name[0] != "_" and meant and meant[0] in left_out and name not in known:
+            raise LoadError(
+                f"{_where(method, place)}: no operation {name!r}; did you mean {meant[0]!r}?"
+                " Start a helper's name with an underscore"
+            )
+    for name in known:
+        method = getattr(adapter, name)
+        if name in world.required and (method is None or name in left_out):
+            raise LoadError(
+                f"{where}: {adapter.__name__} must define {', '.join(world.required)}; it lacks {name}"
+            )
+        parameters = list(inspect.signature(getattr(base, name)).parameters)
+        if method is not None and not _takes(adapter, name, parameters):
+            raise LoadError(
+                f"{_where(method, where)}: {adapter.__name__}.{name} must be a method"
+                f" {name}({', '.join(parameters)})"
+            )
+
+
+def _takes(adapter: type, name: str, parameters: list[str]) -> bool:
+    method = getattr(adapter, name)
+    if not inspect.isfunction(inspect.getattr_static(adapter, name)):
+        return callable(method)
+    try:
+        inspect.signature(method).bind(*parameters)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,266 @@
+"""The objects and buffers of one trace, and the calls that every family has.
+
+A request is compiled once, by the method `on_OPERATION`, into a step that makes the call and
+returns the reply. Steps outlive traces, so they look objects up by name each time that they run.
+"""
+
+from collections.abc import Callable, Mapping
+from math import prod
+from typing import Any, ClassVar, Generic, TypeVar
+
+from handleimpl import Heap, Segfault
+from handleimpl.dtypes import ELEMENT_SIZES
+from handleimpl.memory import raw_span
+
+from . import replies
+from .adapter import Adapter, Shape, Unsupported
+from .addresses import Addresses, Need
+from .replies import Skipped, WrongType
+
+Step = Callable[[], str]
+Options = Mapping[str, str]
+A = TypeVar("A", bound=Adapter)
+
+
+def integers(text: str | None, separator: str = ",") -> Shape:
+    return tuple(map(int, words(text, separator)))
+
+
+def words(text: str | None, separator: str = ",") -> list[str]:
+    return text.split(separator) if text else []
+
+
+def method_name(operation: str) -> str:
+    return "import_" if operation == "import" else operation
+
+
+class World(Generic[A]):
+    """Each family's subclass adds its own operations."""
+
+    family: ClassVar[str]
+    base: ClassVar[type[Adapter]]
+    operations: ClassVar[tuple[str, ...]]
+    """Those that an adapter offers by defining the method of that name."""
+    own_operations: ClassVar[tuple[str, ...]] = ()
+    """Those that the driver answers by itself."""
+    required: ClassVar[tuple[str, ...]] = ("new", "destroy")
+    """The methods that an adapter must define."""
+
+    def __init__(self, adapter: A) -> None:
+        self.adapter = adapter
+        self.heap = adapter.heap = Heap()
+        self.addresses = Addresses(self.heap, adapter.observes_heap)
+        self.objects: dict[str, Any] = {}
+        self.needs: dict[str, Need] = {}
+        self.names: dict[int, str] = {}
+        self.buffers: dict[str, int] = {}
+        self.thrown: dict[type[Exception], str] = {}
+        defined = [op for op in self.operations if self.defines(method_name(op))]
+        self.offered = (*defined, *self.own_operations)
+        self._abandoned: list[object] = []
+
+    def defines(self, method: str) -> bool:
+        return getattr(type(self.adapter), method) not in (None, getattr(self.base, method))
+
+    def compile(self, line: str) -> Step:
+        operation, *arguments = line.split(" ")
+        if operation not in (*self.offered, "buffer", "poke", "peek", "drop", "end"):
+            raise Unsupported
+        options = dict(word.split("=", 1) for word in arguments if "=" in word)
+        positional = [word for word in arguments if "=" not in word]
+        step: Step = getattr(self, f"on_{operation}")(options, *positional)
+        return step
+
+    def begin(self) -> None:
+        if self.objects:
+            # Python would run a finalizer as soon as we let go, and it might crash.
+            self._abandoned += [each for each in self.objects.values() if hasattr(each, "__del__")]
+            self.objects.clear()
+        self.needs.clear()
+        self.names.clear()
+        self.buffers.clear()
+        self.heap.reset()
+        self.addresses.refresh()
+        self.adapter.begin()
+
+    def failure(self, error: Exception) -> str:
+        """The reply to a call that raised."""
+        if isinstance(error, WrongType):
+            return f"invalid: {type(self.adapter).__name__} {error}"
+        kind = type(error)
+        self.thrown[kind] = reply = self._reply_for(kind)
+        return reply
+
+    def _reply_for(self, kind: type[Exception]) -> str:
+        for ancestor in kind.__mro__:
+            if ancestor in self.adapter.exception_names:
+                return f"throws {self.adapter.exception_names[ancestor]}"
+            if ancestor in _SPECIAL_REPLIES:
+                return _SPECIAL_REPLIES[ancestor]
+        return f"throws {kind.__name__}"
+
+    # Parts from which families build their steps.
+
+    def get(self, name: str) -> Any:
+        if name not in self.objects:
+            raise Skipped
+        return self.objects[name]
+
+    def keep(self, name: str, made: object, need: Need | None = None) -> str:
+        if made is None:
+            raise WrongType(made, "a new object")
+        self.objects[name] = made
+        self.names[id(made)] = name
+        if need:
+            self.needs[name] = need
+        return "ok"
+
+    def name_of(self, result: object) -> str:
+        if result is None:
+            return "null"
+        if id(result) not in self.names:
+            raise WrongType(result, "an object of this trace")
+        return self.names[id(result)]
+
+    def tensor(self, options: Options) -> tuple[str, Shape, Need]:
+        """The data type and shape in a request, and what such a tensor needs."""
+        dtype, shape = options["dtype"], integers(options["shape"], "x")
+        if dtype not in self.adapter.dtypes:
+            raise Unsupported
+        return dtype, shape, Need(ELEMENT_SIZES[dtype] * prod(shape), ELEMENT_SIZES[dtype])
+
+    def address(self, text: str) -> Callable[[], int]:
+        """What finds the address that an argument names in the current trace."""
+        if text == "null" or text.startswith("@"):
+            raw = 0 if text == "null" else int(text[1:], 16)
+            return lambda: raw
+        name, sign, distance = text.partition("+" if "+" in text else "-")
+        offset = int(sign + distance or 0)
+        buffers = self.buffers
+
+        def locate() -> int:
+            if name not in buffers:
+                raise Skipped
+            return buffers[name] + offset
+
+        return locate
+
+    def call(
+        self,
+        method: Callable[[Any], object],
+        name: str,
+        render: Callable[[Any], str] = replies.nothing,
+    ) -> Step:
+        """The step that calls a method on one object."""
+        objects = self.objects
+        return lambda: render(method(objects[name])) if name in objects else "skipped"
+
+    def call_alone(self, method: Callable[[], object]) -> Step:
+        """The step that calls a method that takes and returns nothing."""
+        return lambda: replies.nothing(method())
+
+    def moving_bytes(self, step: Step) -> Step:
+        check_guards = self.heap.check_guards
+
+        def checked() -> str:
+            try:
+                return step()
+            finally:
+                check_guards(True)
+
+        return checked
+
+    def mapping(self, method: Callable[[Any], object], name: str) -> Step:
+        """The step that asks an object for its address. Most requests are this one."""
+        objects, needs, thrown = self.objects, self.needs, self.thrown
+        reply = self.addresses.reply
+
+        def step() -> str:
+            if name not in objects:
+                return "skipped"
+            try:
+                address = method(objects[name])
+            except Exception as error:  # caught here, since each frame that it leaves costs time
+                known = thrown.get(type(error))
+                if known is None or known[0] == "c":
+                    raise  # it is new, or a crash, which ends the trace
+                return known
+            need = needs[name]
+            if type(address) is int and address in need.known:
+                block, by_state = need.known[address]
+                return by_state[block.state]
+            return reply(address, need)
+
+        return step
+
+    def destroy(self, name: str, doomed: Any) -> object:
+        """Run the destructor of an object that has just left `objects`."""
+        raise NotImplementedError
+
+    # The operations of every family.
+
+    def on_destroy(self, options: Options, name: str) -> Step:
+        objects, destroy = self.objects, self.destroy
+        return lambda: (
+            replies.nothing(destroy(name, objects.pop(name))) if name in objects else "skipped"
+        )
+
+    def on_buffer(self, options: Options, name: str) -> Step:
+        size = int(options["size"])
+
+        def step() -> str:
+            self.buffers[name] = self.heap.lend(size, name)
+            return "ok"
+
+        return step
+
+    def on_drop(self, options: Options, name: str) -> Step:
+        locate = self.address(name)
+        return self.call_alone(lambda: self.drop(locate()))
+
+    def drop(self, base: int) -> None:
+        self.heap.drop(base)
+
+    def on_poke(self, options: Options, address: str, digits: str = "") -> Step:
+        locate, data = self.address(address), bytes.fromhex(digits)
+
+        def step() -> str:
+            target = locate()
+            if self._is_unseen(target):
+                raw_span(target, len(data))[:] = data
+            else:
+                self.heap.write(target, data)
+            return "ok"
+
+        return self.moving_bytes(step)
+
+    def on_peek(self, options: Options, address: str) -> Step:
+        locate, size = self.address(address), int(options["size"])
+
+        def step() -> str:
+            source = locate()
+            span = raw_span if self._is_unseen(source) else self.heap.span
+            return span(source, size).hex() or "ok"
+
+        return step
+
+    def _is_unseen(self, address: int) -> bool:
+        return not self.adapter.observes_heap and self.heap.find(address) is None
+
+    def on_end(self, options: Options) -> Step:
+        def step() -> str:
+            while self.objects:
+                replies.nothing(self.destroy(*self.objects.popitem()))
+            self.adapter.end()
+            self.heap.check_guards()
+            return "leak" if self.adapter.observes_heap and self.heap.leaks() else "clean"
+
+        return step
+
+
+_SPECIAL_REPLIES: dict[type, str] = {
+    AssertionError: "crash abort",
+    Segfault: "crash segv",
+    Skipped: "skipped",
+    Unsupported: "unsupported",
+}
