@@ -1,0 +1,1 @@
+"""What every family is made of: calls, traces, tables and the abstract heap."""

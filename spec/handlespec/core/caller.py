@@ -1,0 +1,73 @@
+"""The operations that every family has: the caller's own buffers, and the end of a trace."""
+
+from typing import NamedTuple
+
+from handlespec.core.calls import Op, Param, key
+from handlespec.core.context import Context
+from handlespec.core.outcomes import Read, read_bytes
+from handlespec.core.table import ALIVE, UNBORN, UNDEFINED, Row, Table, guard
+from handlespec.core.values import ADDRESS, BYTES, SIZE, name
+from handlespec.core.world import FREED, LIVE, Memory
+
+_BUFFER, _AT = name("u"), Param("address", ADDRESS)
+
+END = Op("end", on="caller").read([])
+COMMON_OPS = (
+    Op("buffer", (Param("buffer", _BUFFER, makes=True), key("size", SIZE))),
+    Op("poke", (_AT, Param("data", BYTES)), on="caller", access=True),
+    Op("peek", (_AT, key("size", SIZE)), on="caller", access=True, returns=read_bytes),
+    Op("drop", (Param("buffer", _BUFFER),)),
+    END.op,
+)
+
+
+class Caller(NamedTuple):
+    state: str = "running"
+
+
+def set_size(ctx: Context) -> None:
+    ctx.update(size=ctx["size"])
+
+
+@guard
+def data_fits(ctx: Context) -> bool:
+    return ctx.can_touch(ctx["address"], len(ctx["data"]))
+
+
+@guard
+def size_fits(ctx: Context) -> bool:
+    return ctx.can_touch(ctx["address"], ctx["size"])
+
+
+def store_bytes(ctx: Context) -> None:
+    ctx.write(ctx["address"], ctx["data"])
+
+
+def stored_bytes(ctx: Context) -> Read:
+    return ctx.read(ctx["address"], ctx["size"])
+
+
+BUFFER = Table(
+    "buffer",
+    "u",
+    Memory(UNBORN),
+    (LIVE, FREED),
+    (
+        Row("buffer", "buffer", UNBORN, does=set_size, then=LIVE),
+        Row("drop", "drop", LIVE, then=FREED),
+        Row("drop-twice", "drop", FREED, status=UNDEFINED),
+    ),
+)
+
+CALLER = Table(
+    "caller",
+    "caller",
+    Caller(),
+    ("running",),
+    (
+        Row("poke", "poke", ALIVE, data_fits, does=store_bytes),
+        Row("poke-outside", "poke", ALIVE, ~data_fits, status=UNDEFINED),
+        Row("peek", "peek", ALIVE, size_fits, gives=stored_bytes),
+        Row("peek-outside", "peek", ALIVE, ~size_fits, status=UNDEFINED),
+    ),
+)

@@ -1,0 +1,146 @@
+"""Operations, and calls of them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from handlespec.core import limits
+from handlespec.core.errors import InputError, quoted, unknown
+from handlespec.core.values import Address, Type, renamed, strings_in, tensor_bytes
+
+REQUIRED: Any = object()
+
+
+@dataclass(frozen=True)
+class Param:
+    name: str
+    type: Type
+    _: KW_ONLY
+    default: Any = REQUIRED
+    #: Written `name=value`, as opposed to by position.
+    keyed: bool = False
+    #: The call brings this object into being.
+    makes: bool = False
+
+
+def key(name: str, type: Type, default: Any = REQUIRED) -> Param:
+    return Param(name, type, default=default, keyed=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    name: str
+    params: tuple[Param, ...] = ()
+    _: KW_ONLY
+    #: Reads and normalises an outcome that is not one of the common words.
+    returns: Callable[[str], str] | None = None
+    #: The object whose row owns the call, if that is not the first argument.
+    on: str = ""
+    #: Only shows or moves data, so a difference here follows from where the data is.
+    access: bool = False
+    #: A target may leave it out and still conform.
+    optional: bool = False
+    #: Says what is wrong with a combination of arguments, if anything.
+    objects_to: Callable[[Mapping[str, Any]], str | None] | None = None
+
+    @property
+    def usage(self) -> str:
+        words = [self.name]
+        for param in self.params:
+            word = f"{param.name}=..." if param.keyed else param.name.upper()
+            words.append(word if param.default is REQUIRED else f"[{word}]")
+        return " ".join(words)
+
+    def read(self, words: list[str]) -> "Call":
+        by_position = (param for param in self.params if not param.keyed)
+        args: dict[str, Any] = {}
+        for word in words:
+            name, keyed, value = word.partition("=")
+            param = self._keyed(name) if keyed else next(by_position, None)
+            if param is None:
+                raise InputError(f"{quoted(word)} is one argument too many; write: {self.usage}")
+            if param.name in args:
+                raise InputError(f"{param.name}= is given twice; remove one")
+            args[param.name] = param.type.read(value if keyed else word)
+        for param in self.params:
+            if args.setdefault(param.name, param.default) is REQUIRED:
+                raise InputError(f"{param.name} is missing; write: {self.usage}")
+        if objection := _too_large(args) or (self.objects_to and self.objects_to(args)):
+            raise InputError(objection)
+        return Call(self, args)
+
+    def _keyed(self, name: str) -> Param:
+        for param in self.params:
+            if param.keyed and param.name == name:
+                return param
+        raise unknown(f"{self.name} key", name, (p.name for p in self.params if p.keyed))
+
+
+def _too_large(args: Mapping[str, Any]) -> str | None:
+    size = tensor_bytes(args.get("dtype") or "uint8", args.get("shape") or ())
+    if size > limits.MEMORY_BYTES:
+        return f"a tensor of {size} bytes is over the limit of {limits.MEMORY_BYTES}"
+    return None
+
+
+class Call:
+    """An immutable call. Two are equal if they are written alike."""
+
+    __slots__ = ("args", "made", "names", "op", "shown_block", "subject", "text")
+
+    def __init__(self, op: Op, args: Mapping[str, Any]) -> None:
+        self.op, self.args = op, args
+        words = [op.name]
+        names: list[str] = []
+        #: The object that this call makes.
+        self.made = ""
+        #: An argument in memory that the implementation showed earlier, such as `m0+4`.
+        self.shown_block: Address | None = None
+        for param in op.params:
+            value = args[param.name]
+            if value == param.default:
+                continue
+            word = param.type.write(value)
+            words.append(f"{param.name}={word}" if param.keyed else word)
+            if isinstance(value, Address) and value.base[0] != "u":
+                self.shown_block = value
+            elif param.type.holds_names:
+                names += strings_in(value)
+            if param.makes:
+                self.made = value
+        self.text = " ".join(words)
+        self.names = tuple(names)
+        self.subject = op.on or names[0]
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"Call({self.text!r})"
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Call) and self.text == other.text
+
+    def with_args(self, **changed: Any) -> "Call":
+        return Call(self.op, {**self.args, **changed})
+
+    def with_address(self, address: Address) -> "Call":
+        """This call with `address` in place of its `shown_block`."""
+        return self.with_args(**{k: address for k, v in self.args.items() if v is self.shown_block})
+
+    def renamed(self, names: Mapping[str, str]) -> "Call":
+        if not any(name in names for name in self.names):
+            return self
+        params = (param.name for param in self.op.params if param.type.holds_names)
+        return self.with_args(**{param: renamed(self.args[param], names) for param in params})
+
+    def variants(self, values: Callable[[Param, Any], Any]) -> Iterator["Call"]:
+        """Each well-formed call that has one argument replaced by one of its `values`."""
+        for param in self.op.params:
+            for value in values(param, self.args[param.name]):
+                call = self.with_args(**{param.name: value})
+                if call != self and not (self.op.objects_to and self.op.objects_to(call.args)):
+                    yield call

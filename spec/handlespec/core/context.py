@@ -1,0 +1,153 @@
+"""What guards and effects work with: the call, its object, other objects and the heap."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from handlespec.core.outcomes import DOUBLE_FREE, FOREIGN_FREE, NULL, Pointer, Read, is_failure
+from handlespec.core.step import Event, Freed, Took, Wrote
+from handlespec.core.table import DEFINED, DESTROYED, UNDEFINED, Row, Status, Table
+from handlespec.core.values import Address
+from handlespec.core.world import FREED, LIVE, Draft, Memory
+
+#: Stands for a row where a table has none, as for a call on an object that is gone.
+NO_OBJECT = "caller.no-such-object"
+
+
+class Unwind(Exception):
+    """Abandons the calling rows where they are, as a C++ exception or a crash does."""
+
+    def __init__(self, outcome: str) -> None:
+        self.outcome = outcome
+
+
+class Firing:
+    """One call from the trace, through all the rows that it sets off."""
+
+    def __init__(self, tables: Mapping[str, Table], draft: Draft) -> None:
+        self.tables, self.draft = tables, draft
+        self.rows: list[str] = []
+        self.events: list[Event] = []
+        self.status: Status = DEFINED
+
+    def get(self, key: str) -> Any:
+        record = self.draft.get(key)
+        if record is None and (table := self.tables.get(key.rstrip("0123456789"))):
+            return table.blank
+        return record
+
+    def note(self, row: str, status: Status) -> None:
+        self.rows.append(row)
+        self.status = max(self.status, status)
+        if status >= UNDEFINED:
+            raise Unwind(status.name.lower())
+
+    def send(self, key: str, op: str, args: Mapping[str, Any]) -> Any:
+        table = self.tables[key.rstrip("0123456789")]
+        ctx = Context(self, table, key, args)
+        before = ctx.state
+        event = table.machine.events.get(op)
+        if event is None or before not in event.transitions:
+            self.note(NO_OBJECT, UNDEFINED)
+        else:
+            event.trigger(ctx, ctx)
+        if ctx.state == DESTROYED:
+            self.draft.put(key, table.blank._replace(state=DESTROYED))
+        elif ctx.state != before:
+            ctx.update(state=ctx.state)
+        if is_failure(ctx.outcome):
+            raise Unwind(ctx.outcome)
+        return ctx.outcome
+
+
+class Context:
+    """One operation on one object. `ctx["shape"]` is an argument, and `ctx.me` the object."""
+
+    def __init__(self, firing: Firing, table: Table, key: str, args: Mapping[str, Any]) -> None:
+        self._firing, self._table, self._args = firing, table, args
+        self.key = key
+        self.state: str = firing.get(key).state
+        self.outcome: Any = None
+
+    def follow(self, row: Row) -> None:
+        self._firing.note(f"{self._table.name}.{row.name}", row.status)
+        if row.does:
+            row.does(self)
+        self.outcome = row.gives if isinstance(row.gives, str) else row.gives(self)
+
+    def __getitem__(self, argument: str) -> Any:
+        return self._args[argument]
+
+    @property
+    def me(self) -> Any:
+        return self._firing.get(self.key)
+
+    def get(self, key: str) -> Any:
+        return self._firing.get(key)
+
+    def put(self, key: str, record: Any) -> None:
+        table = self._firing.tables.get(key.rstrip("0123456789"))
+        self._firing.draft.put(key, None if table and record == table.blank else record)
+
+    def update(self, **fields: Any) -> None:
+        self.put(self.key, self.me._replace(**fields))
+
+    def send(self, key: str, op: str, **args: Any) -> Any:
+        """Runs another object's row and returns what it gives. If that fails, so does this."""
+        return self._firing.send(key, op, args)
+
+    def unused_key(self) -> str:
+        """A key for something with no name in the trace. It must be `put` before the next."""
+        # Bisects to a free number, so that a long trace does not make this slow.
+        used, free = -1, 0
+        while self.get(f"{self.key}/{free}") is not None:
+            used, free = free, 2 * free + 1
+        while free - used > 1:
+            middle = (used + free) // 2
+            used, free = (middle, free) if self.get(f"{self.key}/{middle}") else (used, middle)
+        return f"{self.key}/{free}"
+
+    def take(self, size: int, alignment: int = 16, zeroed: bool = False) -> Address:
+        """A fresh block from the heap."""
+        block = self.unused_key()
+        self.put(block, Memory(LIVE, size, max(alignment, 16)))
+        self._firing.events.append(Took(block, size, zeroed))
+        return Address(block)
+
+    def free(self, address: Address | None) -> None:
+        if address is None:
+            return
+        if address.offset or "/" not in address.base:
+            raise Unwind(FOREIGN_FREE)
+        if (block := self.get(address.base)).state == FREED:
+            raise Unwind(DOUBLE_FREE)
+        self.put(address.base, block._replace(state=FREED))
+        self._firing.events.append(Freed(address.base))
+
+    def is_aligned(self, address: Address | None, alignment: int) -> bool:
+        if address is None or not alignment:
+            return True
+        return bool((self.get(address.base).alignment + address.offset) % alignment == 0)
+
+    def can_touch(self, address: Address | None, size: int) -> bool:
+        if address is None:
+            return False
+        memory = self.get(address.base)
+        return memory.state != FREED and 0 <= address.offset <= memory.size - size
+
+    def pointer(self, address: Address | None, size: int, alignment: int = 0) -> Pointer | str:
+        """The outcome of returning `address` for a tensor of `size` bytes."""
+        if address is None:
+            return NULL
+        memory = self.get(address.base)
+        room = memory.size - address.offset
+        misaligned = "/" in address.base and not self.is_aligned(address, alignment)
+        freed = memory.state == FREED
+        return Pointer(
+            address, max(0, min(size, room)), memory.size, freed, room < size, misaligned
+        )
+
+    def read(self, address: Address, size: int) -> Read:
+        return Read(address, size)
+
+    def write(self, address: Address, data: bytes) -> None:
+        self._firing.events.append(Wrote(address, data))

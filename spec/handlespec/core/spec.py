@@ -1,0 +1,120 @@
+"""A specification: the tables of one version of a family."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from handlespec.core.caller import END
+from handlespec.core.calls import Call, Op, Param
+from handlespec.core.context import NO_OBJECT, Firing, Unwind
+from handlespec.core.errors import InputError, unknown
+from handlespec.core.family import Family
+from handlespec.core.outcomes import CLEAN, LEAK, UNSUPPORTED, Pointer, Read, is_failure
+from handlespec.core.step import Step
+from handlespec.core.table import ABSENT, DEFINED, DESTROYED, UNBORN, UNDEFINED, Row, Table
+from handlespec.core.values import ELEMENT_BYTES, Type
+from handlespec.core.world import LIVE, Draft, Memo, Memory, World, commit
+
+
+@lru_cache(maxsize=1024)
+def _destroy(key: str) -> Call:
+    # An operation of its own, since not every object has a name that a trace could write.
+    return Op("destroy", (Param("last", Type(str), keyed=True),), on=key).read([f"last={key}"])
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    name: str
+    family: Family
+    #: `end` destroys objects table by table, in this order.
+    tables: tuple[Table, ...]
+    summary: str = ""
+    dtypes: tuple[str, ...] = tuple(ELEMENT_BYTES)
+
+    def __getitem__(self, name: str) -> Table:
+        for table in self.tables:
+            if table.name == name:
+                return table
+        raise unknown(f"{self.name} table", name, (table.name for table in self.tables))
+
+    def derive(
+        self, name: str, *tables: Table, summary: str = "", dtypes: tuple[str, ...] = ()
+    ) -> "Spec":
+        """A new version, with `tables` in place of their namesakes."""
+        merged = {table.name: table for table in (*self.tables, *tables)}
+        return Spec(name, self.family, tuple(merged.values()), summary, dtypes or self.dtypes)
+
+    @cached_property
+    def rows(self) -> dict[str, Row]:
+        return {f"{table.name}.{row.name}": row for table in self.tables for row in table.rows}
+
+    @cached_property
+    def ops(self) -> tuple[str, ...]:
+        """The family's own operations that this version has."""
+        in_rows = {op for table in self.tables for op in table.ops}
+        return tuple(op.name for op in self.family.own_ops if op.name in in_rows)
+
+    @cached_property
+    def predict(self) -> Memo[Call, Step]:
+        """The step that any call but `end` takes in a world, and the records that it writes."""
+        return Memo(self._fire)
+
+    def step(self, world: World, call: Call) -> Step:
+        """Makes a call, changing `world`."""
+        if call.op is END.op:
+            return self._end(world)
+        step, writes = self.predict(world, call)
+        if writes:
+            commit(world, writes)
+        return step
+
+    def teardown(self, keys: Iterable[str]) -> Iterator[Call]:
+        """The calls by which `end` destroys these objects, given oldest first."""
+        newest_first = list(keys)[::-1]
+        for table in self.tables:
+            if "destroy" in table.ops:
+                for key in newest_first:
+                    if key.rstrip("0123456789") == table.prefix:
+                        yield _destroy(key)
+
+    def _end(self, world: World) -> Step:
+        rows: list[str] = []
+        status = DEFINED
+        for call in self.teardown(world):
+            if world[call.subject].state == DESTROYED:
+                continue
+            step = self.step(world, call)
+            rows += step.rows
+            status = max(status, step.status)
+            if is_failure(step.outcome) or status >= UNDEFINED:
+                return Step(END, step.outcome, status, step.rows)
+        blocks = (record for key, record in world.items() if "/" in key)
+        held = any(isinstance(block, Memory) and block.state == LIVE for block in blocks)
+        return Step(END, LEAK if held else CLEAN, status, tuple(dict.fromkeys(rows)))
+
+    @cached_property
+    def _by_prefix(self) -> dict[str, Table]:
+        return {table.prefix: table for table in self.tables}
+
+    def _fire(self, draft: Draft, call: Call) -> Step:
+        table = self._by_prefix.get(call.subject.rstrip("0123456789"))
+        dtype = call.args.get("dtype")
+        if not table or call.op.name not in table.ops or (dtype and dtype not in self.dtypes):
+            return Step(call, UNSUPPORTED, ABSENT, ())
+        firing = Firing(self._by_prefix, draft)
+        try:
+            for name in call.names:
+                if name != call.subject and firing.get(name).state in (UNBORN, DESTROYED):
+                    firing.note(NO_OBJECT, UNDEFINED)
+            outcome = firing.send(call.subject, call.op.name, call.args)
+        except Unwind as unwind:
+            outcome = UNSUPPORTED if firing.status == ABSENT else unwind.outcome
+        except Exception as error:
+            row = f"row {firing.rows[-1]}" if firing.rows else "a guard"
+            raise InputError(f"{self.name}: {row} failed on '{call}': {error!r}") from error
+        if not isinstance(outcome, str | Pointer | Read):
+            raise InputError(f"{self.name}: row {firing.rows[0]} gives {outcome!r}, no outcome")
+        if firing.status >= UNDEFINED:
+            draft.writes.clear()
+        rows = tuple(dict.fromkeys(firing.rows))
+        return Step(call, outcome, firing.status, rows, tuple(firing.events))

@@ -1,0 +1,65 @@
+"""What a specification says about one call."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from handlespec.core.calls import Call
+from handlespec.core.outcomes import Pointer, Prediction, ends_trace
+from handlespec.core.table import DEFINED, MISUSE, Status
+from handlespec.core.values import Address, renamed
+
+
+class Took(NamedTuple):
+    block: str
+    size: int
+    zeroed: bool
+
+
+class Freed(NamedTuple):
+    block: str
+
+
+class Wrote(NamedTuple):
+    address: Address
+    data: bytes
+
+
+Event = Took | Freed | Wrote
+
+
+class Step:
+    """A call, its predicted outcome, the rows that decided it and what it did to memory."""
+
+    __slots__ = ("call", "events", "fatal", "literal", "outcome", "rows", "status")
+
+    def __init__(
+        self,
+        call: Call,
+        outcome: Prediction,
+        status: Status,
+        rows: tuple[str, ...],
+        events: tuple[Event, ...] = (),
+    ) -> None:
+        self.call, self.outcome, self.status, self.events = call, outcome, status, events
+        #: As `table.row`. The first owns the call; it called the others.
+        self.rows = rows
+        self.fatal = ends_trace(outcome)
+        in_buffer = isinstance(outcome, Pointer) and "/" not in outcome.address.base
+        plain = (isinstance(outcome, str) or in_buffer) and not events and status == DEFINED
+        #: The outcome as a driver would write it, if seeing that leaves nothing more to do.
+        self.literal = str(outcome) if plain else None
+
+    def allowed(self, misuse: bool) -> bool:
+        """Whether a search may make this call."""
+        return self.status <= (MISUSE if misuse else DEFINED)
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        return self.call.text, self.outcome, self.status, self.rows, self.events
+
+    def renamed(self, names: Mapping[str, str]) -> "Step":
+        outcome, events = renamed((self.outcome, self.events), names)
+        return Step(self.call.renamed(names), outcome, self.status, self.rows, events)
+
+    def __repr__(self) -> str:
+        return f"Step({self.call} -> {self.outcome})"

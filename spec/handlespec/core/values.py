@@ -1,0 +1,162 @@
+"""The types of arguments: how each is read, written and made simpler."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from math import prod
+from typing import Any, NamedTuple
+
+from handlespec.core import limits
+from handlespec.core.errors import InputError, quoted, unknown
+
+ELEMENT_BYTES = {"float32": 4, "uint8": 1, "float16": 2, "int32": 4, "int64": 8}
+NAME_PATTERN = re.compile(r"\b[a-z]\d+\b")
+
+
+class Address(NamedTuple):
+    """A place in a buffer or block. The null pointer is `None`."""
+
+    base: str
+    offset: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.base}{self.offset:+d}"
+
+
+@dataclass(frozen=True)
+class Type:
+    read: Callable[[str], Any]
+    write: Callable[[Any], str] = str
+    simpler: Callable[[Any], Iterable[Any]] = lambda _: ()
+    choices: tuple[Any, ...] = ()
+    holds_names: bool = False
+
+
+def tensor_bytes(dtype: str, shape: tuple[int, ...]) -> int:
+    return ELEMENT_BYTES[dtype] * prod(shape)
+
+
+def renamed(value: Any, names: Mapping[str, str]) -> Any:
+    """`value` with every object name in it replaced, however deeply it is nested."""
+    if isinstance(value, str):
+        return NAME_PATTERN.sub(lambda found: names.get(found[0], found[0]), value)
+    if isinstance(value, tuple | frozenset):
+        items = [renamed(item, names) for item in value]
+        return getattr(type(value), "_make", type(value))(items)
+    return value
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, tuple | frozenset):
+        for item in value:
+            yield from strings_in(item)
+
+
+def matching(pattern: str, expected: str) -> Callable[[str], str]:
+    matches = re.compile(pattern, re.ASCII).fullmatch
+
+    def read(word: str) -> str:
+        if not matches(word):
+            raise InputError(f"expected {expected}, not {quoted(word)}")
+        return word
+
+    return read
+
+
+def _smaller(number: int, least: int = 0) -> list[int]:
+    tries = (0, 1, 2, 4, 8, 16, 64, number // 2, number - 1)
+    return sorted({n for n in tries if least <= n < abs(number)})
+
+
+def _with_one_simpler(items: tuple[Any, ...], simpler: Callable[[Any], Iterable[Any]]) -> Any:
+    if len(items) > 1:
+        yield from (items[:at] + items[at + 1 :] for at in range(len(items)))
+    for at, item in enumerate(items):
+        yield from ((*items[:at], other, *items[at + 1 :]) for other in simpler(item))
+
+
+_digits = matching(r"\d{1,18}", "a whole number such as 8")
+_signed = matching(r"-?\d{1,9}", "a whole number such as 8 or -1")
+_extents = matching(r"\d{1,18}(x\d{1,18})*+", "a shape such as 2x3")
+_hex = matching(r"(?:[0-9a-f]{2})++", "bytes in hex, two digits each, such as 0a0b")
+_place = matching(r"[um]\d{1,9}[+-]\d{1,10}", "an address such as u0+4, m0+0 or null")
+
+
+def _read_size(word: str) -> int:
+    size = int(_digits(word))
+    if size > limits.MEMORY_BYTES:
+        raise InputError(f"{size} bytes is over the limit of {limits.MEMORY_BYTES}")
+    return size
+
+
+def _read_shape(word: str) -> tuple[int, ...]:
+    if word.count("x") >= limits.RANK:
+        raise InputError(f"the rank of {quoted(word)} is over the limit of {limits.RANK}")
+    return tuple(map(int, _extents(word).split("x")))
+
+
+def _simpler_shapes(shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    if len(shape) > 1:
+        yield from ((extent,) for extent in (1, 2, prod(shape)))
+    yield from _with_one_simpler(shape, lambda extent: _smaller(extent, least=1))
+
+
+def read_address(word: str) -> Address | None:
+    if word == "null":
+        return None
+    sign = max(_place(word).find("+"), word.find("-"))
+    return Address(word[:sign], int(word[sign:]))
+
+
+def _simpler_addresses(address: Address | None) -> Iterator[Address]:
+    if address:
+        yield from (Address(address.base, offset) for offset in _smaller(address.offset))
+
+
+def _simpler_bytes(data: bytes) -> list[bytes]:
+    return [simple for simple in (b"\1", b"\1" * len(data)) if simple != data]
+
+
+def one_of(what: str, *choices: str) -> Type:
+    """One of a few words, the simplest first."""
+
+    def read(word: str) -> str:
+        if word not in choices:
+            raise unknown(what, word, choices)
+        return word
+
+    return Type(read, simpler=lambda word: choices[: choices.index(word)], choices=choices)
+
+
+def name(letters: str) -> Type:
+    """The name of an object of one of these letters."""
+    examples = " or ".join(f"{letter}0" for letter in letters)
+    return Type(matching(rf"[{letters}]\d{{1,9}}", f"a name such as {examples}"), holds_names=True)
+
+
+def list_of(item: Type) -> Type:
+    return Type(
+        lambda word: tuple(map(item.read, word.split(","))),
+        lambda items: ",".join(map(item.write, items)),
+        lambda items: _with_one_simpler(items, item.simpler),
+        holds_names=item.holds_names,
+    )
+
+
+_flag = one_of("flag", "false", "true").read
+
+NUMBER = Type(lambda word: int(_digits(word)), simpler=_smaller)
+INTEGER = Type(lambda word: int(_signed(word)), simpler=_smaller)
+SIZE = Type(_read_size, simpler=lambda size: _smaller(size, least=1))
+SHAPE = Type(_read_shape, lambda shape: "x".join(map(str, shape)), _simpler_shapes)
+BYTES = Type(lambda word: bytes.fromhex(_hex(word)), bytes.hex, _simpler_bytes)
+DTYPE = one_of("data type", *ELEMENT_BYTES)
+ADDRESS = Type(read_address, lambda at: str(at or "null"), _simpler_addresses, holds_names=True)
+FLAG = Type(
+    lambda word: _flag(word) == "true",
+    lambda flag: str(flag).lower(),
+    lambda flag: (False,) if flag else (),
+    choices=(False, True),
+)

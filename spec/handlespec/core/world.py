@@ -1,0 +1,87 @@
+"""The world: immutable records by key, and a memo of what each call did with those it read."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+LIVE, FREED = "live", "freed"
+
+#: Objects go by their names in the trace. What has no name, such as a heap block, has a key
+#: like `h0/1`: the object that made it, and a number. An absent key reads `None`.
+World = dict[str, Any]
+Writes = tuple[tuple[str, Any], ...]
+
+Input = TypeVar("Input", bound=Hashable)
+Result = TypeVar("Result")
+
+
+class Readable(Protocol):
+    def get(self, key: str, /) -> Any: ...
+
+
+class Memory(NamedTuple):
+    """A heap block or a caller's buffer."""
+
+    state: str
+    size: int = 0
+    #: The base is an odd multiple of this.
+    alignment: int = 256
+    #: How many of the implementation's objects keep a caller's buffer alive.
+    sharers: int = 0
+
+
+def commit(world: World, writes: Iterable[tuple[str, Any]]) -> None:
+    for key, record in writes:
+        if record is None:
+            world.pop(key, None)
+        else:
+            world[key] = record
+
+
+class Draft:
+    """Changes to a world that is left as it was, with a note of every record that was read."""
+
+    def __init__(self, world: Readable) -> None:
+        self._world = world
+        self.reads: dict[str, Any] = {}
+        self.writes: dict[str, Any] = {}
+
+    def get(self, key: str, /) -> Any:
+        if key in self.writes:
+            return self.writes[key]
+        record = self.reads[key] = self._world.get(key)
+        return record
+
+    def put(self, key: str, record: Any) -> None:
+        self.writes[key] = record
+
+
+class Memo(Generic[Input, Result]):
+    """Runs a pure function of a world once for each combination of the records that it reads."""
+
+    #: Keeps memory flat, however long the input.
+    CAPACITY = 50_000
+
+    def __init__(self, function: Callable[[Draft, Input], Result]) -> None:
+        self._function = function
+        # A branch is a list [key, {record: subtree}]; a leaf is a tuple (result, writes).
+        self._trees: dict[Input, Any] = {}
+        self._leaves = 0
+
+    def __call__(self, world: Readable, given: Input) -> tuple[Result, Writes]:
+        node = self._trees.get(given)
+        while type(node) is list:
+            node = node[1].get(world.get(node[0]))
+        return node or self._learn(world, given)
+
+    def _learn(self, world: Readable, given: Input) -> tuple[Result, Writes]:
+        draft = Draft(world)
+        leaf = self._function(draft, given), tuple(draft.writes.items())
+        self._leaves += 1
+        if self._leaves > self.CAPACITY:
+            self._trees, self._leaves = {}, 0
+        branches: dict[Any, Any] = self._trees
+        choice: Any = given
+        for key, record in draft.reads.items():
+            branches, choice = branches.setdefault(choice, [key, {}])[1], record
+        branches[choice] = leaf
+        return leaf

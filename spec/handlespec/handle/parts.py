@@ -1,0 +1,179 @@
+"""The states, guards and effects that the handle tables are written in."""
+
+from math import prod
+from typing import NamedTuple
+
+from handlespec.core.context import Context
+from handlespec.core.outcomes import Pointer, Prediction
+from handlespec.core.table import DESTROYED, UNBORN, guard
+from handlespec.core.values import ELEMENT_BYTES, SHAPE, Address
+
+EMPTY, OWNED, POOLED, IMPORTED = "empty", "owned", "pooled", "imported"
+#: An import that hides own storage, or a pool.
+OVER_OWNED, OVER_POOLED = "over-owned", "over-pooled"
+VIEW = "view"
+
+MALLOC_FLAG = 1
+
+
+class Handle(NamedTuple):
+    state: str = UNBORN
+    element: int = 0
+    shape: tuple[int, ...] = ()
+    importable: bool = False
+    flags: int = 0
+    own: Address | None = None
+    pool: str = ""
+    imported: Address | None = None
+    parent: str = ""
+    #: Sample's note that the last import answered true.
+    marked: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.element * prod(self.shape)
+
+
+def _data(ctx: Context) -> Address | None:
+    me = ctx.me
+    return me.imported or me.own or (ctx.get(me.pool).block if me.pool else None)
+
+
+@guard
+def importable_asked(ctx: Context) -> bool:
+    return bool(ctx["kind"] == "importable")
+
+
+@guard
+def importable(ctx: Context) -> bool:
+    return bool(ctx.me.importable)
+
+
+@guard
+def source_offered(ctx: Context) -> bool:
+    return bool(ctx["source"] == "malloc" and ctx.me.flags & MALLOC_FLAG)
+
+
+@guard
+def aligned(ctx: Context) -> bool:
+    return ctx.is_aligned(ctx["address"], ctx.me.element)
+
+
+@guard
+def word_aligned(ctx: Context) -> bool:
+    return ctx.is_aligned(ctx["address"], 8)
+
+
+@guard
+def null(ctx: Context) -> bool:
+    return ctx["address"] is None
+
+
+@guard
+def has_data(ctx: Context) -> bool:
+    return _data(ctx) is not None
+
+
+@guard
+def in_bounds(ctx: Context) -> bool:
+    return ctx.can_touch(_data(ctx), ctx.me.size)
+
+
+@guard
+def whole_tensor(ctx: Context) -> bool:
+    return bool(len(ctx["data"]) == ctx.me.size)
+
+
+@guard
+def parent_alive(ctx: Context) -> bool:
+    return bool(ctx.get(ctx.me.parent).state != DESTROYED)
+
+
+@guard
+def of_a_view(ctx: Context) -> bool:
+    return bool(ctx.get(ctx["of"]).state == VIEW)
+
+
+def describe(ctx: Context) -> None:
+    ctx.update(element=ELEMENT_BYTES[ctx["dtype"]], shape=ctx["shape"])
+
+
+def describe_and_offer_import(ctx: Context) -> None:
+    describe(ctx)
+    ctx.update(flags=MALLOC_FLAG, importable=ctx["kind"] == "importable")
+
+
+def describe_view(ctx: Context) -> None:
+    describe(ctx)
+    ctx.update(flags=MALLOC_FLAG, parent=ctx["of"])
+
+
+def take_pool(ctx: Context) -> None:
+    ctx.update(pool=ctx.send("manager", "lend", size=ctx.me.size))
+
+
+def offer_pool(ctx: Context) -> None:
+    ctx.send("manager", "offer", pool=ctx.me.pool)
+
+
+def take_storage(ctx: Context) -> None:
+    ctx.update(own=ctx.take(ctx.me.size))
+
+
+def free_storage(ctx: Context) -> None:
+    ctx.free(ctx.me.own)
+
+
+def set_import(ctx: Context) -> None:
+    ctx.update(imported=ctx["address"])
+
+
+def forget_import(ctx: Context) -> None:
+    ctx.update(imported=None)
+
+
+def store_bytes(ctx: Context) -> None:
+    if address := _data(ctx):
+        ctx.write(address, ctx["data"])
+
+
+def stored_bytes(ctx: Context) -> Prediction | None:
+    return (address := _data(ctx)) and ctx.read(address, ctx.me.size)
+
+
+def zeros(ctx: Context) -> str:
+    return "00" * int(ctx.me.size)
+
+
+def the_import(ctx: Context) -> Prediction:
+    return ctx.pointer(ctx.me.imported, ctx.me.size)
+
+
+def own_storage(ctx: Context) -> Prediction:
+    return ctx.pointer(ctx.me.own, ctx.me.size)
+
+
+def the_pools_block(ctx: Context) -> object:
+    return ctx.send(ctx.me.pool, "locate", size=ctx.me.size)
+
+
+def what_map_gives(ctx: Context) -> object:
+    return ctx.send(ctx.key, "map")
+
+
+def what_the_parent_maps_to(ctx: Context) -> Prediction:
+    shown = ctx.send(ctx.me.parent, "map")
+    return ctx.pointer(shown.address if isinstance(shown, Pointer) else None, ctx.me.size)
+
+
+def its_flags(ctx: Context) -> str:
+    return str(ctx.me.flags)
+
+
+def its_shape(ctx: Context) -> str:
+    return SHAPE.write(ctx.me.shape)
+
+
+def dense_strides(ctx: Context) -> str:
+    me = ctx.me
+    return ",".join(str(me.element * prod(me.shape[at + 1 :])) for at in range(len(me.shape)))

@@ -1,0 +1,113 @@
+"""The exhaustive scope of the handle family."""
+
+from collections.abc import Callable, Iterable
+from itertools import product
+
+from handlespec.core.family import Slice
+from handlespec.core.values import ELEMENT_BYTES
+from handlespec.handle.pooling import Manager
+
+KINDS = ("managed", "importable")
+_BUFFERS = ("buffer u0 size=32", "buffer u1 size=32")
+_LIFE = ("manage {}", "allocate {}", "destroy {}", "map {}")
+_MANAGER = ("acquire", "release")
+_GOOD, _OTHER, _MISALIGNED = "u0+0 malloc", "u1+8 malloc", "u0+1 malloc"
+
+
+def _each(handles: Iterable[str], templates: Iterable[str]) -> list[str]:
+    return [template.format(handle) for handle, template in product(handles, templates)]
+
+
+def _new(dtypes: Iterable[str], shapes: Iterable[str], kinds: Iterable[str]) -> list[str]:
+    return [f"new {{}} dtype={d} shape={s} kind={k}" for d, s, k in product(dtypes, shapes, kinds)]
+
+
+def _imports(*arguments: str) -> list[str]:
+    return [f"{op} {{}} {words}" for op in ("import", "can_import") for words in arguments]
+
+
+def _copies(*sizes: int) -> list[str]:
+    return ["copy_out {}", *(f"copy_in {{}} {bytes(range(1, n + 1)).hex()}" for n in sizes)]
+
+
+def _offers_at_most(count: int) -> Callable[[object], bool]:
+    def within(record: object) -> bool:
+        return not isinstance(record, Manager) or max(len(record.offered), record.pools) <= count
+
+    return within
+
+
+def slices(objects: int) -> list[Slice]:
+    return [_arguments(), _sharing(objects), _pools(max(objects, 3)), _views()]
+
+
+def _arguments() -> Slice:
+    offsets = [f"u0+{offset} malloc" for offset in (0, 1, 2, 4, 8, 28)]
+    sources = [f"u0+8 {source}" for source in ("dmabuf", "dmabuf-protected", "undefined")]
+    queries = ["unmap {}", "import_flags {}", "unimport {}", "shape {}", "strides {}", "parent {}"]
+    on_handle = [
+        *_new(ELEMENT_BYTES, ["2x1"], KINDS),
+        *_LIFE,
+        *_imports(*offsets, *sources, "u0+1 dmabuf", "null malloc", "null dmabuf"),
+        *_copies(2, 4, 8, 16),
+        *queries,
+        "subtensor h1 of={} shape=1x1 origin=1,0",
+    ]
+    on_buffer = ["poke u0+0 " + bytes(range(65, 97)).hex(), "peek u0+0 size=32", "drop u0"]
+    return Slice(
+        "arguments",
+        "1 handle of every data type, source and class of address",
+        [*_each(["h0"], on_handle), *_MANAGER, *on_buffer],
+        starts=[_BUFFERS[:1]],
+        within=_offers_at_most(2),
+    )
+
+
+def _sharing(count: int) -> Slice:
+    handles = [f"h{number}" for number in range(count)]
+    on_handle = [
+        *_new(["float32"], ["1", "4"], KINDS),
+        *_LIFE,
+        *_imports(_GOOD, _OTHER, _MISALIGNED, "u1+0 dmabuf"),
+        *_copies(4, 16),
+    ]
+    return Slice(
+        "sharing",
+        f"{count} handles of 2 kinds and 2 sizes, 2 buffers, a misaligned address, a wrong source",
+        [*_each(handles, on_handle), *_MANAGER, "peek u0+0 size=32"],
+        starts=[_BUFFERS],
+        symmetric=handles,
+        within=_offers_at_most(count),
+        states=20_000 if count < 3 else 1_000_000,
+    )
+
+
+def _pools(count: int) -> Slice:
+    handles = [f"h{number}" for number in range(count)]
+    on_handle = [*_new(["float32"], ["1", "4"], ["managed"]), *_LIFE]
+    return Slice(
+        "pools",
+        f"{count} managed handles of 2 sizes, up to {count} pools on offer",
+        [*_each(handles, on_handle), *_MANAGER],
+        symmetric=handles,
+        within=_offers_at_most(count),
+        states=20_000 if count < 4 else 1_000_000,
+    )
+
+
+def _views() -> Slice:
+    on_both = [*_LIFE, *_imports(_GOOD, _MISALIGNED), *_copies(8), "import_flags {}", "unmap {}"]
+    views = [f"decorate h1 of=h0 dtype=uint8 shape={size}" for size in (8, 16)]
+    return Slice(
+        "views",
+        "1 handle and a view of it, as large or larger",
+        [
+            *_each(["h0"], _new(["float32"], ["2"], KINDS)),
+            *_each(["h0", "h1"], on_both),
+            *views,
+            "decorate h2 of=h1 dtype=uint8 shape=8",
+            *_MANAGER,
+        ],
+        starts=[_BUFFERS[:1]],
+        within=_offers_at_most(1),
+    )
