@@ -1,0 +1,102 @@
+"""Compile a driver against the kit, once for each distinct input."""
+
+import atexit
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import platformdirs
+
+
+class BuildError(Exception):
+    """A driver cannot be built or started. The message says what to do about it."""
+
+
+def include_dir() -> Path:
+    """The folder to give the compiler, so that ``#include <handlecheck/...>`` works."""
+    return Path(__file__).parent / "include"
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """A compiler command, with the flags that go before and after the source file."""
+
+    compiler: tuple[str, ...] = ("c++",)
+    cxxflags: tuple[str, ...] = ()
+    ldflags: tuple[str, ...] = ()
+
+    @classmethod
+    def from_environment(cls) -> "Toolchain":
+        return cls(_words("CXX") or cls.compiler, _words("CXXFLAGS"), _words("LDFLAGS"))
+
+
+def build(source: Path, toolchain: Toolchain, flags: Sequence[str] = ()) -> Path:
+    """The executable made from `source`. `flags` come last, so they may name libraries."""
+    program = shutil.which(toolchain.compiler[0])
+    if program is None:
+        raise BuildError(
+            f"no C++ compiler {toolchain.compiler[0]!r}: install one (on Debian or Ubuntu, "
+            "`apt install g++`), or name yours in CXX"
+        )
+    command = [*toolchain.compiler, "-std=c++17", "-O2", "-pthread", f"-I{include_dir()}"]
+    command += [*toolchain.cxxflags, str(source.resolve())]
+    link = [*toolchain.ldflags, *flags]
+    # The preprocessed text stands for the source and for every header, wherever it is installed.
+    key = hashlib.sha256(_compile([*command, *flags, "-E"]))
+    key.update(_compile([*toolchain.compiler, "--version"]))
+    key.update(repr((program, command, link)).encode())
+    name = f"{source.stem}-{key.hexdigest()[:24]}"
+
+    folder = _cache_folder()
+    if (folder / name).is_file():
+        return folder / name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        workshop = tempfile.TemporaryDirectory(dir=folder)
+    except OSError:
+        folder = _temporary_folder()
+        workshop = tempfile.TemporaryDirectory(dir=folder)
+    with workshop:
+        if not (folder / name).is_file():
+            fresh = Path(workshop.name) / name
+            _compile([*command, *link, "-o", str(fresh)])
+            # A rename is atomic, so a concurrent run sees a whole executable or none.
+            fresh.replace(folder / name)
+    return folder / name
+
+
+def _words(variable: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(os.environ.get(variable, "")))
+    except ValueError as error:
+        raise BuildError(f"cannot read {variable}: {error}") from None
+
+
+def _cache_folder() -> Path:
+    root = os.environ.get("HANDLECHECK_CACHE") or platformdirs.user_cache_dir("handlecheck")
+    return Path(root).absolute() / "drivers"
+
+
+@cache
+def _temporary_folder() -> Path:
+    folder = tempfile.mkdtemp(prefix="handlecheck-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def _compile(command: list[str]) -> bytes:
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    except OSError as error:
+        raise BuildError(f"cannot run {command[0]}: {error.strerror}") from None
+    if done.returncode != 0:
+        first_lines = done.stderr.decode(errors="replace").splitlines()[:30]
+        raise BuildError("\n".join([f"the compiler failed: {shlex.join(command)}", *first_lines]))
+    return done.stdout

@@ -1,0 +1,6 @@
+// See SubgraphView.hpp.
+#pragma once
+
+namespace armnn {
+class ISubGraphConverter {};
+}  // namespace armnn
