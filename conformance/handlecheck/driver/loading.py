@@ -4,7 +4,10 @@ import importlib
 from typing import Any
 
 from .adapter import Adapter
+from .families.allocator import AllocatorWorld
+from .families.auxiliary import AuxWorld
 from .families.handle import HandleWorld
+from .families.workmem import WorkmemWorld
 from .session import Driver
 from .world import World
 
@@ -14,11 +17,16 @@ _BUILT_IN = {
     "ref-overlay": ("handle", "RefOverlay"),
     "ref-24": ("handle", "Ref24"),
     "sample": ("handle", "Sample"),
+    "acl-18.05": ("acl", "Acl1805"),
+    "acl-23.11": ("acl", "Acl2311"),
+    "acl-aux": ("acl", "AclAux"),
+    "workmem-legacy": ("workmem", "WorkmemLegacy"),
+    "workmem-overlay": ("workmem", "WorkmemOverlay"),
 }
 BUILT_IN = tuple(_BUILT_IN)
 """The names that may follow `ctypes:`."""
 
-WORLDS: tuple[type[World[Any]], ...] = (HandleWorld,)
+WORLDS: tuple[type[World[Any]], ...] = (HandleWorld, AllocatorWorld, AuxWorld, WorkmemWorld)
 
 
 class LoadError(Exception):

@@ -144,7 +144,8 @@ def _check_methods(adapter: Any, world: type[World[Any]], place: str) -> None:
         method = getattr(adapter, name)
         if name in world.required and (method is None or name in left_out):
             raise LoadError(
-                f"{where}: {adapter.__name__} must define {', '.join(world.required)}; it lacks {name}"
+                f"{where}: {adapter.__name__} lacks {name};"
+                f" required are {', '.join(world.required)}"
             )
         parameters = list(inspect.signature(getattr(base, name)).parameters)
         if method is not None and not _takes(adapter, name, parameters):

@@ -72,16 +72,19 @@ class World(Generic[A]):
         return step
 
     def begin(self) -> None:
-        if self.objects:
-            # Python would run a finalizer as soon as we let go, and it might crash.
-            self._abandoned += [each for each in self.objects.values() if hasattr(each, "__del__")]
-            self.objects.clear()
+        self.abandon(self.objects)
         self.needs.clear()
         self.names.clear()
         self.buffers.clear()
         self.heap.reset()
         self.addresses.refresh()
         self.adapter.begin()
+
+    def abandon(self, objects: dict[str, Any]) -> None:
+        """Forget objects, but hold on to those whose finalizer Python would run at once."""
+        if objects:
+            self._abandoned += [each for each in objects.values() if hasattr(type(each), "__del__")]
+            objects.clear()
 
     def failure(self, error: Exception) -> str:
         """The reply to a call that raised."""
@@ -122,12 +125,13 @@ class World(Generic[A]):
             raise WrongType(result, "an object of this trace")
         return self.names[id(result)]
 
-    def tensor(self, options: Options) -> tuple[str, Shape, Need]:
+    def tensor(self, options: Options, aligned: bool = True) -> tuple[str, Shape, Need]:
         """The data type and shape in a request, and what such a tensor needs."""
         dtype, shape = options["dtype"], integers(options["shape"], "x")
         if dtype not in self.adapter.dtypes:
             raise Unsupported
-        return dtype, shape, Need(ELEMENT_SIZES[dtype] * prod(shape), ELEMENT_SIZES[dtype])
+        element_size = ELEMENT_SIZES[dtype]
+        return dtype, shape, Need(element_size * prod(shape), element_size if aligned else 0)
 
     def address(self, text: str) -> Callable[[], int]:
         """What finds the address that an argument names in the current trace."""
