@@ -105,7 +105,9 @@ class Heap(Memory):
             if not index:
                 return None
             block = self._by_base[self._bases[index - 1]]
-        return block if block.state != SPARE and address <= block.base + block.size else None
+            if address > block.base + block.size:
+                return None
+        return None if block.state == SPARE else block
 
     def span(self, address: int, size: int) -> memoryview:
         """The bytes at an address. As in C, they may be freed or run a little past the end."""
@@ -146,7 +148,9 @@ class Heap(Memory):
 
         `recent_only` stops at the newest 256 blocks, so that frequent checks stay linear.
         """
-        guards = self._guards[-_RECENT_GUARDS:] if recent_only else self._guards
+        guards = self._guards
+        if recent_only and len(guards) > _RECENT_GUARDS:
+            guards = guards[-_RECENT_GUARDS:]
         if b"".join(guards) != _GUARD * len(guards):
             self.faults.append("overrun")
 

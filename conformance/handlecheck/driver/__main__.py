@@ -7,6 +7,7 @@ import resource
 import signal
 import sys
 from collections.abc import Iterator
+from typing import BinaryIO
 
 from .loading import LoadError, load
 
@@ -14,7 +15,7 @@ _CHUNK = 1 << 16
 _PR_SET_PDEATHSIG = 1
 
 
-def _claim_descriptors() -> tuple[int, int]:
+def _claim_descriptors() -> tuple[int, BinaryIO]:
     """Keep the pipes for the protocol, out of reach of what the implementation reads or prints."""
     requests, replies = os.dup(0), os.dup(1)
     null = os.open(os.devnull, os.O_RDONLY)
@@ -22,7 +23,7 @@ def _claim_descriptors() -> tuple[int, int]:
     os.close(null)
     os.dup2(2, 1)
     sys.stdout = sys.stderr  # which holds no line back, so the last words survive a crash
-    return requests, replies
+    return requests, os.fdopen(replies, "wb")
 
 
 def _die_with_parent() -> None:
@@ -54,6 +55,7 @@ def main(arguments: list[str]) -> int:
     _die_with_parent()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends the child without a traceback
     try:
         driver = load(arguments[0])
     except LoadError as error:
@@ -61,16 +63,16 @@ def main(arguments: list[str]) -> int:
         return 2
 
     def send(lines: list[str]) -> None:
-        data = memoryview(("\n".join(lines) + "\n").encode("ascii", "backslashreplace"))
-        while data:
-            data = data[os.write(replies, data) :]
+        data = ("\n".join(lines) + "\n").encode("ascii", "backslashreplace")
+        try:
+            replies.write(data)
+            replies.flush()
+        except BrokenPipeError:
+            os._exit(1)  # the harness has gone
 
-    try:
-        send(["", driver.greeting])
-        for lines in _batches(requests):
-            driver.stream(lines, send)
-    except (BrokenPipeError, KeyboardInterrupt):
-        return 1  # the harness has gone, or is going, and says why itself
+    send(["", driver.greeting])
+    for lines in _batches(requests):
+        driver.stream(lines, send)
     return 0
 
 

@@ -2,7 +2,7 @@
 
 import ctypes
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from handleimpl.memory import address_of
@@ -26,6 +26,11 @@ def nothing(result: object) -> str:
     raise WrongType(result, "None")
 
 
+def void(method: Callable[..., object], *arguments: object) -> str:
+    """Call a method that must return None."""
+    return nothing(method(*arguments))
+
+
 def flag(result: object) -> str:
     if result is True:
         return "true"
@@ -41,6 +46,8 @@ def status(result: object) -> str:
 
 
 def number(result: Any) -> str:
+    if type(result) is int:
+        return str(result)
     if isinstance(result, bool) or not hasattr(result, "__index__"):
         raise WrongType(result, "an int")
     return str(operator.index(result))

@@ -1,12 +1,34 @@
 """The loop that answers requests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
-from .world import Step, World
+from .adapter import Unsupported
+from .replies import WrongType
+from .world import Probe, Step, World
 
 _MOST_STEPS = 1 << 14
 _LONGEST_CACHED_LINE = 512
+
+
+class _Steps(dict[str, Step | Probe]):
+    """Compiles each distinct line once, within bounds."""
+
+    def __init__(self, compile_line: Callable[[str], Step | Probe]) -> None:
+        self._compile = compile_line
+
+    def __missing__(self, line: str) -> Step | Probe:
+        step = self._compile(line)
+        if len(line) <= _LONGEST_CACHED_LINE:
+            if len(self) >= _MOST_STEPS:
+                self.clear()
+            self[line] = step
+        return step
+
+
+class _TraceOver(Exception):
+    """Carries the last reply of a trace, which spares the loop a check after every line."""
 
 
 class Driver:
@@ -20,8 +42,11 @@ class Driver:
             + (f" spec={adapter.spec}" if adapter.spec else "")
         )
         self._world = world
-        self._steps: dict[str, Step] = {}
+        self._steps = _Steps(self._compile)
+        self._map_object = adapter.map
         self._over = True
+        self._replies: list[str] = []
+        self._send: Callable[[list[str]], object]
 
     def answer(self, lines: list[str]) -> list[str]:
         """One reply for each request. A trace may be spread over many batches."""
@@ -31,62 +56,81 @@ class Driver:
 
     def stream(self, lines: list[str], send: Callable[[list[str]], object]) -> None:
         """Answer requests, and `send` the replies so far before each trace and at the end."""
-        start = 0
-        while start < len(lines):
-            try:
-                stop = lines.index("trace", start + 1)
-            except ValueError:
-                stop = len(lines)
-            requests = lines[start:stop]
-            replies = self._run(requests)
-            send(replies + ["skipped"] * (len(requests) - len(replies)))
-            start = stop
-
-    def _run(self, requests: list[str]) -> list[str]:
-        """The replies to requests of one trace, up to the point where it is over."""
-        replies: list[str] = []
-        if self._over and requests[0] != "trace":
-            return replies
-        world, steps, faults = self._world, self._steps, self._world.heap.faults
+        self._send = send
+        self._replies.clear()
+        requests = iter(lines)
         for line in requests:
-            try:
-                step = steps[line] if line in steps else self._compile(line)
-                reply = step()
-            except Exception as error:
-                reply = world.thrown.get(type(error)) or world.failure(error)
-                if reply.startswith("invalid"):
-                    reply += f", in '{line[:80]}'"
-                if reply.startswith(("crash", "invalid")) or line == "trace":
-                    self._over = True
-            if faults:
-                reply = f"fault {faults[0]}"
-                self._over = True
-            replies.append(reply)
-            if self._over:
-                break
-        return replies
+            if self._over and line != "trace":
+                self._replies.append("skipped")
+            else:
+                self._over = False
+                self._over = self._run(chain((line,), requests))
+        self._flush()
 
-    def _compile(self, line: str) -> Step:
+    def _run(self, requests: Iterable[str]) -> bool:
+        """Answer until the requests run out, or a trace is over. The latter returns True."""
+        world, replies = self._world, self._replies
+        objects, needs, thrown, faults = world.objects, world.needs, world.thrown, world.heap.faults
+        map_object = self._map_object
+        step: Any
+        for step in map(self._steps.__getitem__, requests):
+            try:
+                if type(step) is not str:
+                    replies.append(step())
+                elif step in objects:
+                    # Most requests are probes, and many throw: each frame saved here counts.
+                    address = map_object(objects[step])
+                    if type(address) is int and address in (known := needs[step].known):
+                        block, by_state = known[address]
+                        replies.append(by_state[block.state])
+                    else:
+                        replies.append(world.addresses.reply(address, needs[step]))
+                else:
+                    replies.append("skipped")
+            except Exception as error:
+                if type(error) in thrown:
+                    replies.append(thrown[type(error)])
+                elif self._note_failure(error) and not faults:
+                    return True
+            if faults:
+                replies[-1] = f"fault {faults[0]}"
+                return True
+        return False
+
+    def _note_failure(self, error: Exception) -> bool:
+        """Reply to a call that raised, and say whether that ends the trace."""
+        if isinstance(error, _TraceOver):
+            self._replies.append(error.args[0])
+            return True
+        self._replies.append(self._world.failure(error))
+        return isinstance(error, WrongType) or self._replies[-1].startswith("crash")
+
+    def _flush(self) -> None:
+        if self._replies:
+            self._send(self._replies)
+            self._replies.clear()
+
+    def _compile(self, line: str) -> Step | Probe:
         if line == "trace":
-            step: Step = self._begin
-        elif line == "end":
-            step = self._ending(self._world.compile(line))
-        else:
-            step = self._world.compile(line)
-        if len(line) <= _LONGEST_CACHED_LINE:
-            if len(self._steps) >= _MOST_STEPS:
-                self._steps.clear()
-            self._steps[line] = step
-        return step
+            return self._begin
+        if line == "end":
+            return self._end
+        try:
+            return self._world.compile(line)
+        except Unsupported:
+            return lambda: "unsupported"
 
     def _begin(self) -> str:
-        self._over = False
-        self._world.begin()
+        self._flush()
+        try:
+            self._world.begin()
+        except Exception as error:
+            raise _TraceOver(self._world.failure(error)) from None
         return "ok"
 
-    def _ending(self, end: Step) -> Step:
-        def step() -> str:
-            self._over = True
-            return end()
-
-        return step
+    def _end(self) -> str:
+        try:
+            reply = self._world.end()
+        except Exception as error:
+            reply = self._world.failure(error)
+        raise _TraceOver(reply)

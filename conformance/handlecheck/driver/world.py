@@ -4,6 +4,7 @@ A request is compiled once, by the method `on_OPERATION`, into a step that makes
 returns the reply. Steps outlive traces, so they look objects up by name each time that they run.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from math import prod
 from typing import Any, ClassVar, Generic, TypeVar
@@ -18,6 +19,8 @@ from .addresses import Addresses, Need
 from .replies import Skipped, WrongType
 
 Step = Callable[[], str]
+Probe = str
+"""In place of a step: the name of an object to `map`. The loop does that by itself, for speed."""
 Options = Mapping[str, str]
 A = TypeVar("A", bound=Adapter)
 
@@ -34,7 +37,7 @@ def method_name(operation: str) -> str:
     return "import_" if operation == "import" else operation
 
 
-class World(Generic[A]):
+class World(ABC, Generic[A]):
     """Each family's subclass adds its own operations."""
 
     family: ClassVar[str]
@@ -62,13 +65,13 @@ class World(Generic[A]):
     def defines(self, method: str) -> bool:
         return getattr(type(self.adapter), method) not in (None, getattr(self.base, method))
 
-    def compile(self, line: str) -> Step:
+    def compile(self, line: str) -> Step | Probe:
         operation, *arguments = line.split(" ")
-        if operation not in (*self.offered, "buffer", "poke", "peek", "drop", "end"):
+        if operation not in (*self.offered, "buffer", "poke", "peek", "drop"):
             raise Unsupported
         options = dict(word.split("=", 1) for word in arguments if "=" in word)
         positional = [word for word in arguments if "=" not in word]
-        step: Step = getattr(self, f"on_{operation}")(options, *positional)
+        step: Step | Probe = getattr(self, f"on_{operation}")(options, *positional)
         return step
 
     def begin(self) -> None:
@@ -86,12 +89,20 @@ class World(Generic[A]):
             self._abandoned += [each for each in objects.values() if hasattr(type(each), "__del__")]
             objects.clear()
 
+    def end(self) -> str:
+        while self.objects:
+            self.destroy(*self.objects.popitem())
+        self.adapter.end()
+        self.heap.check_guards()
+        return "leak" if self.adapter.observes_heap and self.heap.leaks() else "clean"
+
     def failure(self, error: Exception) -> str:
-        """The reply to a call that raised."""
+        """The reply to a call that raised. `thrown` keeps those after which a trace goes on."""
         if isinstance(error, WrongType):
-            return f"invalid: {type(self.adapter).__name__} {error}"
-        kind = type(error)
-        self.thrown[kind] = reply = self._reply_for(kind)
+            return f"invalid: a method of {type(self.adapter).__name__} {error}"
+        reply = self._reply_for(type(error))
+        if not reply.startswith("crash"):
+            self.thrown[type(error)] = reply
         return reply
 
     def _reply_for(self, kind: type[Exception]) -> str:
@@ -163,51 +174,35 @@ class World(Generic[A]):
         """The step that calls a method that takes and returns nothing."""
         return lambda: replies.nothing(method())
 
-    def moving_bytes(self, step: Step) -> Step:
-        check_guards = self.heap.check_guards
-
-        def checked() -> str:
-            try:
-                return step()
-            finally:
-                check_guards(True)
-
-        return checked
-
-    def mapping(self, method: Callable[[Any], object], name: str) -> Step:
-        """The step that asks an object for its address. Most requests are this one."""
-        objects, needs, thrown = self.objects, self.needs, self.thrown
-        reply = self.addresses.reply
+    def moving_bytes(
+        self,
+        method: Callable[..., object],
+        name: str,
+        render: Callable[[Any], str],
+        *arguments: object,
+    ) -> Step:
+        """Like `call`, followed by a look at the guards."""
+        objects, check_guards = self.objects, self.heap.check_guards
 
         def step() -> str:
             if name not in objects:
                 return "skipped"
             try:
-                address = method(objects[name])
-            except Exception as error:  # caught here, since each frame that it leaves costs time
-                known = thrown.get(type(error))
-                if known is None or known[0] == "c":
-                    raise  # it is new, or a crash, which ends the trace
-                return known
-            need = needs[name]
-            if type(address) is int and address in need.known:
-                block, by_state = need.known[address]
-                return by_state[block.state]
-            return reply(address, need)
+                return render(method(objects[name], *arguments))
+            finally:
+                check_guards(recent_only=True)
 
         return step
 
-    def destroy(self, name: str, doomed: Any) -> object:
+    @abstractmethod
+    def destroy(self, name: str, doomed: Any) -> str:
         """Run the destructor of an object that has just left `objects`."""
-        raise NotImplementedError
 
     # The operations of every family.
 
     def on_destroy(self, options: Options, name: str) -> Step:
         objects, destroy = self.objects, self.destroy
-        return lambda: (
-            replies.nothing(destroy(name, objects.pop(name))) if name in objects else "skipped"
-        )
+        return lambda: destroy(name, objects.pop(name)) if name in objects else "skipped"
 
     def on_buffer(self, options: Options, name: str) -> Step:
         size = int(options["size"])
@@ -236,7 +231,7 @@ class World(Generic[A]):
                 self.heap.write(target, data)
             return "ok"
 
-        return self.moving_bytes(step)
+        return step
 
     def on_peek(self, options: Options, address: str) -> Step:
         locate, size = self.address(address), int(options["size"])
@@ -250,16 +245,6 @@ class World(Generic[A]):
 
     def _is_unseen(self, address: int) -> bool:
         return not self.adapter.observes_heap and self.heap.find(address) is None
-
-    def on_end(self, options: Options) -> Step:
-        def step() -> str:
-            while self.objects:
-                replies.nothing(self.destroy(*self.objects.popitem()))
-            self.adapter.end()
-            self.heap.check_guards()
-            return "leak" if self.adapter.observes_heap and self.heap.leaks() else "clean"
-
-        return step
 
 
 _SPECIAL_REPLIES: dict[type, str] = {

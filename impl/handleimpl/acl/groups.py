@@ -87,7 +87,8 @@ class MemoryGroup(ABC, Generic[Target]):
             self.close_round()
 
     def close_round(self) -> None:
-        for index, blob in enumerate(sorted(reversed(self.returned), key=lambda each: -each.size)):
+        self.returned.reverse()  # among equals, the one nearer the top comes first
+        for index, blob in enumerate(sorted(self.returned, key=lambda each: -each.size)):
             if index == len(self.plan):
                 self.plan.append(Blob())
             self.plan[index].grow(blob.size, blob.alignment)

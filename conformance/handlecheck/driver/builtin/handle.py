@@ -14,6 +14,25 @@ from . import LibraryAdapter
 _info = lru_cache(maxsize=1024)(TensorInfo)
 
 
+class _Forward:
+    """An adapter method that calls the handle's method of the same name.
+
+    Where all handles are of one class, it *is* that class's function: a frame in between would
+    cost as much as the call, and far more when an exception has to leave it.
+    """
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type["BasicHandles"]) -> Any:
+        if owner.new is BasicHandles.new and not hasattr(owner.handle_class, "decorate"):
+            return getattr(owner.handle_class, self._name)
+        return self._dispatch
+
+    def _dispatch(self, handle: object, *arguments: object) -> Any:
+        return getattr(handle, self._name)(*arguments)
+
+
 class BasicHandles(LibraryAdapter, BasicHandleAdapter[Any]):
     handle_class: ClassVar[type[StorageHandle]]
     manager_class: ClassVar[type[MemoryManager]] = MemoryManager
@@ -28,46 +47,26 @@ class BasicHandles(LibraryAdapter, BasicHandleAdapter[Any]):
     def new(self, dtype: str, shape: Shape, kind: str) -> Any:
         return self.handle_class(_info(dtype, shape), self.manager, kind == "importable")
 
-    def destroy(self, handle: Any) -> None:
-        handle.destroy()
-
-    def allocate(self, handle: Any) -> None:
-        handle.allocate()
-
-    def map(self, handle: Any) -> Any:
-        return handle.map()
-
-    def import_(self, handle: Any, address: int, source: str) -> Any:
-        return handle.import_(address, source)
+    destroy: Any = _Forward()
+    allocate: Any = _Forward()
+    map: Any = _Forward()
+    import_: Any = _Forward()
 
 
 class _Handles(BasicHandles, HandleAdapter[Any]):
-    def manage(self, handle: Any) -> None:
-        handle.manage()
+    manage: Any = _Forward()
+    unmap: Any = _Forward()
+    import_flags: Any = _Forward()
+    subtensor: Any = _Forward()
+    parent: Any = _Forward()
+    shape: Any = _Forward()
+    strides: Any = _Forward()
 
     def acquire(self) -> None:
         self.manager.acquire()
 
     def release(self) -> None:
         self.manager.release()
-
-    def unmap(self, handle: Any) -> None:
-        handle.unmap()
-
-    def import_flags(self, handle: Any) -> Any:
-        return handle.import_flags()
-
-    def subtensor(self, handle: Any, shape: Shape, origin: Shape) -> Any:
-        return handle.subtensor(shape, origin)
-
-    def parent(self, handle: Any) -> Any:
-        return handle.parent()
-
-    def shape(self, handle: Any) -> Any:
-        return handle.shape()
-
-    def strides(self, handle: Any) -> Any:
-        return handle.strides()
 
 
 class Sample(_Handles):
@@ -79,24 +78,16 @@ class Sample(_Handles):
 class Ref2008(_Handles):
     spec = "ref-20.08"
     handle_class = handleimpl.Ref2008Handle
-
-    def copy_in(self, handle: Any, data: bytes) -> None:
-        handle.copy_in(data)
-
-    def copy_out(self, handle: Any) -> Any:
-        return handle.copy_out()
+    copy_in: Any = _Forward()
+    copy_out: Any = _Forward()
 
 
 class RefLegacy(Ref2008):
     spec = "ref-legacy"
     dtypes = (*Ref2008.dtypes, "int64")
     handle_class = handleimpl.LegacyHandle
-
-    def can_import(self, handle: Any, address: int, source: str) -> Any:
-        return handle.can_import(address, source)
-
-    def unimport(self, handle: Any) -> None:
-        handle.unimport()
+    can_import: Any = _Forward()
+    unimport: Any = _Forward()
 
 
 class RefOverlay(RefLegacy):

@@ -123,8 +123,8 @@ class AllocatorWorld(World[AllocatorAdapter[Any]]):
         self._extra_owners.clear()
         super().begin()
 
-    def destroy(self, name: str, doomed: Any) -> object:
-        return self.adapter.destroy(doomed)
+    def destroy(self, name: str, doomed: Any) -> str:
+        return replies.void(self.adapter.destroy, doomed)
 
     def drop(self, base: int) -> None:
         """The last owner of a buffer frees it, be that the caller or a tensor."""
@@ -226,11 +226,9 @@ class AllocatorWorld(World[AllocatorAdapter[Any]]):
         return self.call(self.adapter.info, name, render)
 
     def on_read(self, options: Options, name: str) -> Step:
-        read, coords, size = self.adapter.read, integers(options.get("at")), int(options["size"])
-        return self.moving_bytes(
-            self.call(lambda tensor: read(tensor, coords, size), name, replies.data)
-        )
+        coords, size = integers(options.get("at")), int(options["size"])
+        return self.moving_bytes(self.adapter.read, name, replies.data, coords, size)
 
     def on_write(self, options: Options, name: str, digits: str = "") -> Step:
-        write, coords, data = self.adapter.write, integers(options.get("at")), bytes.fromhex(digits)
-        return self.moving_bytes(self.call(lambda tensor: write(tensor, coords, data), name))
+        coords, data = integers(options.get("at")), bytes.fromhex(digits)
+        return self.moving_bytes(self.adapter.write, name, replies.nothing, coords, data)

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 from .. import replies
 from ..adapter import Shape, Unsupported
 from ..addresses import Need
-from ..world import Options, Step, World
+from ..world import Options, Probe, Step, World
 from .allocator import BasicTensorAdapter
 
 T = TypeVar("T")
@@ -77,10 +77,10 @@ class AuxWorld(World[AuxAdapter[Any, Any, Any]]):
         self._descriptions.clear()
         super().begin()
 
-    def destroy(self, name: str, doomed: Any) -> object:
+    def destroy(self, name: str, doomed: Any) -> str:
         if name in self._handlers:
-            return self.adapter.destroy_handler(self._handlers.pop(name))
-        return self.adapter.destroy(doomed)
+            return replies.void(self.adapter.destroy_handler, self._handlers.pop(name))
+        return replies.void(self.adapter.destroy, doomed)
 
     def on_new(self, options: Options, name: str) -> Step:
         dtype, shape, need = self.tensor(options, aligned=False)
@@ -152,8 +152,8 @@ class AuxWorld(World[AuxAdapter[Any, Any, Any]]):
             return self._descriptions[name], self.needs[name]
         return self.adapter.description_of(tensor), self.needs[name]
 
-    def on_map(self, options: Options, name: str) -> Step:
-        return self.mapping(self.adapter.map, name)
+    def on_map(self, options: Options, name: str) -> Probe:
+        return name
 
     def on_resizable(self, options: Options, name: str) -> Step:
         return self.call(self.adapter.resizable, name, replies.flag)

@@ -9,7 +9,7 @@ from handleimpl.memory import Buffer
 from .. import replies
 from ..adapter import Adapter, Pointer, Shape, Unsupported
 from ..addresses import Need
-from ..world import Options, Step, World, integers
+from ..world import Options, Probe, Step, World, integers
 
 H = TypeVar("H")
 
@@ -91,8 +91,8 @@ B = TypeVar("B", bound=BasicHandleAdapter[Any])
 
 
 class BasicHandleWorld(World[B]):
-    def destroy(self, name: str, doomed: Any) -> object:
-        return self.adapter.destroy(doomed)
+    def destroy(self, name: str, doomed: Any) -> str:
+        return replies.void(self.adapter.destroy, doomed)
 
     def on_new(self, options: Options, name: str) -> Step:
         dtype, shape, need = self.tensor(options)
@@ -102,8 +102,8 @@ class BasicHandleWorld(World[B]):
     def on_allocate(self, options: Options, name: str) -> Step:
         return self.call(self.adapter.allocate, name)
 
-    def on_map(self, options: Options, name: str) -> Step:
-        return self.mapping(self.adapter.map, name)
+    def on_map(self, options: Options, name: str) -> Probe:
+        return name
 
     def on_import(self, options: Options, name: str, address: str, source: str) -> Step:
         return self.offering(self.adapter.import_, name, address, source)
@@ -111,10 +111,15 @@ class BasicHandleWorld(World[B]):
     def offering(
         self, method: Callable[[Any, int, str], bool], name: str, address: str, source: str
     ) -> Step:
-        objects, locate, flag = self.objects, self.address(address), replies.flag
-        return lambda: (
-            flag(method(objects[name], locate(), source)) if name in objects else "skipped"
-        )
+        objects, locate = self.objects, self.address(address)
+
+        def step() -> str:
+            if name not in objects:
+                return "skipped"
+            answer = method(objects[name], locate(), source)
+            return "true" if answer is True else replies.flag(answer)
+
+        return step
 
 
 class HandleWorld(BasicHandleWorld[HandleAdapter[Any]]):
@@ -148,11 +153,10 @@ class HandleWorld(BasicHandleWorld[HandleAdapter[Any]]):
         return self.call(self.adapter.unimport, name)
 
     def on_copy_in(self, options: Options, name: str, digits: str = "") -> Step:
-        copy_in, data = self.adapter.copy_in, bytes.fromhex(digits)
-        return self.moving_bytes(self.call(lambda handle: copy_in(handle, data), name))
+        return self.moving_bytes(self.adapter.copy_in, name, replies.nothing, bytes.fromhex(digits))
 
     def on_copy_out(self, options: Options, name: str) -> Step:
-        return self.moving_bytes(self.call(self.adapter.copy_out, name, replies.data))
+        return self.moving_bytes(self.adapter.copy_out, name, replies.data)
 
     def on_decorate(self, options: Options, name: str) -> Step:
         dtype, shape, need = self.tensor(options)

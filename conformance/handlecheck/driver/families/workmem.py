@@ -116,11 +116,11 @@ class WorkmemWorld(BasicHandleWorld[WorkmemAdapter[Any, Any]]):
             table.clear()
         super().begin()
 
-    def destroy(self, name: str, doomed: Any) -> object:
+    def destroy(self, name: str, doomed: Any) -> str:
         if name not in self._owned:
             return super().destroy(name, doomed)
         self._forget(self._owned.pop(name))
-        return self.adapter.destroy_memory(doomed)
+        return replies.void(self.adapter.destroy_memory, doomed)
 
     def _forget(self, names: list[str]) -> None:
         for name in names:
@@ -185,14 +185,14 @@ class WorkmemWorld(BasicHandleWorld[WorkmemAdapter[Any, Any]]):
         if not name.startswith("w"):
             return super().on_allocate(options, name)
 
-        def allocate(memory: Any) -> object:
+        def allocate(memory: Any) -> str:
             self.failing = options.get("fail")
             try:
-                return self.adapter.allocate_memory(memory)
+                return replies.void(self.adapter.allocate_memory, memory)
             finally:
                 self.failing = None
 
-        return self.call(allocate, name)
+        return self.call(allocate, name, str)
 
     def on_free(self, options: Options, name: str) -> Step:
         return self.call(self.adapter.free, name)
@@ -240,16 +240,16 @@ class WorkmemWorld(BasicHandleWorld[WorkmemAdapter[Any, Any]]):
     def on_validate(self, options: Options, name: str) -> Step:
         ids = integers(options.get("ids"))
 
-        def validate(memory: Any) -> object:
+        def validate(memory: Any) -> str:
             self._complaints.pop(name, None)
             try:
-                return self.adapter.validate(memory, ids)
+                return replies.void(self.adapter.validate, memory, ids)
             except Exception as error:
                 found = _COMPLAINT.search(str(error).lower())
                 self._complaints[name] = ",".join(found.groups()) if found else "unsupported"
                 raise
 
-        return self.call(validate, name)
+        return self.call(validate, name, str)
 
     def on_complaint(self, options: Options, name: str) -> Step:
         return self.call(lambda memory: self._complaints.get(name, "ok"), name, str)
