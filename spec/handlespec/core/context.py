@@ -95,16 +95,17 @@ class Context:
         """Runs another object's row and returns what it gives. If that fails, so does this."""
         return self._firing.send(key, op, args)
 
-    def unused_key(self) -> str:
+    def unused_key(self, kind: str = "") -> str:
         """A key for something with no name in the trace. It must be `put` before the next."""
+        stem = f"{self.key}.{kind}/" if kind else f"{self.key}/"
         # Bisects to a free number, so that a long trace does not make this slow.
         used, free = -1, 0
-        while self.get(f"{self.key}/{free}") is not None:
+        while self.get(f"{stem}{free}") is not None:
             used, free = free, 2 * free + 1
         while free - used > 1:
             middle = (used + free) // 2
-            used, free = (middle, free) if self.get(f"{self.key}/{middle}") else (used, middle)
-        return f"{self.key}/{free}"
+            used, free = (middle, free) if self.get(f"{stem}{middle}") else (used, middle)
+        return f"{stem}{free}"
 
     def take(self, size: int, alignment: int = 16, zeroed: bool = False) -> Address:
         """A fresh block from the heap."""

@@ -1,0 +1,45 @@
+"""The pooling rule of BlobLifetimeManager, as pure functions."""
+
+from itertools import zip_longest
+from typing import NamedTuple
+
+
+class Need(NamedTuple):
+    size: int = 0
+    alignment: int = 0
+
+    def covering(self, other: "Need") -> "Need":
+        return Need(max(self.size, other.size), max(self.alignment, other.alignment))
+
+
+class Blob(NamedTuple):
+    need: Need = Need()
+    #: The lifetimes that have ended in this blob: the tensor that started each, and its target.
+    ended: frozenset[tuple[str, str]] = frozenset()
+
+    def ending(self, lifetime: str, target: str, need: Need) -> "Blob":
+        return Blob(self.need.covering(need), self.ended | {(lifetime, target)})
+
+    def retargeted(self, lifetime: str, target: str) -> "Blob":
+        ended = ((each, target if each == lifetime else old) for each, old in self.ended)
+        return Blob(self.need, frozenset(ended))
+
+
+#: The blob index of each target.
+Mappings = frozenset[tuple[str, int]]
+
+
+def numbered(stack: tuple[Blob, ...]) -> list[Blob]:
+    """By falling size. Among equals, the one nearer the top, which is first, stays first."""
+    return sorted(stack, key=lambda blob: -blob.need.size)
+
+
+def grown(plan: tuple[Need, ...], blobs: list[Blob]) -> tuple[Need, ...]:
+    pairs = zip_longest(plan, (blob.need for blob in blobs), fillvalue=Need())
+    return tuple(planned.covering(need) for planned, need in pairs)
+
+
+def entered(mappings: Mappings, blobs: list[Blob]) -> Mappings:
+    """Every round numbers its blobs from 0, so rounds overlay each other."""
+    entries = {target: index for index, blob in enumerate(blobs) for _, target in blob.ended}
+    return frozenset((dict(mappings) | entries).items())

@@ -1,0 +1,90 @@
+"""The exhaustive scope of the aux family."""
+
+from collections.abc import Iterable
+from itertools import product
+
+from handlespec.allocator.slices import on_each
+from handlespec.core.family import Slice
+
+_TENSOR = "new t0 dtype=uint8 shape=8"
+_PACKED = (_TENSOR, "allocate t0", "add t0 slot=0")
+_PROBES = ("map {}", "resizable {}")
+_GETS = ("get slot=0", "get slot=0 const=true")
+_INJECT = "pack_inject=true"
+
+
+def _sized(*sizes: int) -> list[str]:
+    return [f"dtype=uint8 shape={size}" for size in sizes]
+
+
+def _handlers(requests: Iterable[str], flags: Iterable[str]) -> list[str]:
+    return [f"handler {{}} slot=0 {request} {flag}" for request, flag in product(requests, flags)]
+
+
+def slices(objects: int) -> list[Slice]:
+    handlers = [f"a{number}" for number in range(objects)]
+    effort = 10 ** max(objects - 2, 0)
+    return [_flags(), _tensor_changes(), _nesting(handlers, effort), _descriptions()]
+
+
+def _flags() -> Slice:
+    choices = product(("", _INJECT), ("", "bypass_alloc=true"), ("", "bypass_import=true"))
+    requests = _sized(0, 4, 8, 16)
+    wraps = [f"wrap {{}} t0 {r} {flag}" for r in requests for flag in ("", "bypass_import=true")]
+    return Slice(
+        "flags",
+        "1 handler with every flag, asking for nothing, or for less, as much or more than 1 tensor",
+        [
+            *on_each(["a0"], *_handlers(requests, map(" ".join, choices)), *wraps, "destroy {}"),
+            *on_each(["t0", "a0"], *_PROBES),
+            *("allocate t0", "add t0 slot=0", "add t0 slot=0 const=true", *_GETS),
+        ],
+        starts=[[_TENSOR]],
+    )
+
+
+def _tensor_changes() -> Slice:
+    on_tensor = ("allocate {}", "free {}", "destroy {}", "import {} null", "import {} u0+12")
+    return Slice(
+        "lender",
+        "1 handler, and a packed tensor that is allocated, imported, freed or destroyed under it",
+        [
+            *on_each(["t0"], *on_tensor, "add {} slot=0", *_PROBES),
+            *on_each(["a0"], *_handlers(_sized(8, 16), [_INJECT]), "destroy {}", *_PROBES),
+            *("remove slot=0", "drop u0", "poke u0+12 0a0b", "peek u0+12 size=2", *_GETS),
+        ],
+        starts=[["buffer u0 size=16", _TENSOR]],
+    )
+
+
+def _nesting(handlers: list[str], effort: int) -> Slice:
+    made = _handlers(_sized(8, 16), ("", _INJECT, f"{_INJECT} bypass_alloc=true"))
+    other_slot = f"handler {{}} slot=1 dtype=uint8 shape=8 {_INJECT}"
+    return Slice(
+        "nesting",
+        f"{len(handlers)} handlers of 2 sizes on 2 slots, destroyed in any order",
+        [
+            *on_each(handlers, *made, other_slot, "add {} slot=0", "destroy {}", *_PROBES),
+            *("remove slot=0", "get slot=1", *_GETS),
+        ],
+        starts=[[], _PACKED],
+        symmetric=handlers,
+        states=600 * effort,
+    )
+
+
+def _descriptions() -> Slice:
+    first = [*_handlers([*_sized(0, 8), "info=t0"], [""]), "wrap {} t0 info=t0"]
+    second = [*_handlers(["info=a0", "info=t0"], [""]), "wrap {} a0 info=a0", "wrap {} t0 info=a0"]
+    return Slice(
+        "descriptions",
+        "2 handlers that share a description with each other or with 1 tensor",
+        [
+            *on_each(["a0"], *first),
+            *on_each(["a1"], *second),
+            *on_each(["t0", "a0", "a1"], "destroy {}", *_PROBES),
+            *("allocate t0", "free t0", *_GETS[1:]),
+        ],
+        starts=[[_TENSOR], _PACKED],
+        states=400,
+    )
