@@ -6,7 +6,7 @@ from handlespec.allocator import blobs
 from handlespec.allocator.blobs import Blob, Need
 from handlespec.core.context import Context
 from handlespec.core.outcomes import throws
-from handlespec.core.table import MISUSE, Row, Table, guard
+from handlespec.core.table import MISUSE, UNDEFINED, Row, Table, guard
 
 IDLE, IN_ROUND = "idle", "in-round"
 THROWS = throws("runtime_error")
@@ -89,6 +89,7 @@ LIFETIMES = Table("lifetimes", "lifetimes", Lifetimes(), (IDLE, IN_ROUND), (
     Row("finish-twice", "finish", IN_ROUND, (~running, ended),
         does=retarget, gives=THROWS, status=MISUSE),
     Row("finish-unstarted", "finish", IN_ROUND, (~running, ~ended), gives=THROWS, status=MISUSE),
-    Row("finish-outside-round", "finish", IDLE, gives=THROWS, status=MISUSE),
+    # No call leads here while the group stops asking after its first round.
+    Row("finish-outside-round", "finish", IDLE, status=UNDEFINED),
 ))
 # fmt: on

@@ -50,7 +50,7 @@ def _imports() -> Slice:
             "drop u0",
         ],
         starts=[[_BUFFER]],
-        states=300,
+        states=600,
     )
 
 
@@ -62,20 +62,19 @@ def _sharing() -> Slice:
         [*on_each(_PAIR, *on_tensor, *_PROBES), "drop u0", "poke u0+0 0a0b", "peek u0+0 size=2"],
         starts=[[_BUFFER, _new("t0", 4), _new("t1", 4)]],
         symmetric=_PAIR,
-        states=150,
     )
 
 
 def _layouts() -> Slice:
     parents = [("uint8", "4"), ("float16", "4x3"), ("int32", "3x2x2"), ("float32", "3x2x2x2")]
     places = [("1", "2"), ("1,1", "2x2"), ("0,2", "3x1"), ("0,7", "1"), ("1,0,1", "2x2x1")]
-    places += [("1,1,0,0", "2x1x2x2"), ("-1", "1"), ("3", "2")]
+    places += [("1,1,0,0", "2x1x2x2"), ("-1", "1"), ("0,-1", "1"), ("3", "2")]
     views = [f"subtensor t1 t0 coords={at} dtype=float16 shape={shape}" for at, shape in places]
     facts = ("size", "offset", "rank", *(f"stride dim={dim}" for dim in range(4)))
     touches = [f"{call} at={at}" for call in ("read {} size=2", "write {} 0102") for at in "01"]
     return Slice(
         "layouts",
-        "a tensor of each data type and of rank 1 to 4, and 9 views of it",
+        "a tensor of each data type and of rank 1 to 4, and 10 views of it",
         [
             *views,
             f"{_VIEW} format=false",
@@ -101,7 +100,7 @@ def _rounds(tensors: list[str], effort: int) -> Slice:
             [_BUFFER, *made, *_POOLED],
             [_BUFFER, *made, *_POOLED, "acquire"],
         ],
-        states=500 * effort,
+        states=1000 * effort,
     )
 
 
@@ -114,7 +113,7 @@ def _blobs() -> Slice:
         [*on_each(tensors, "manage {}", "allocate {}", "map {}"), *_GROUP],
         starts=[list(map(_new, tensors, each)) for each in sizes],
         within=_pooled_only,
-        states=1000,
+        states=2000,
     )
 
 
@@ -136,8 +135,8 @@ def _views() -> Slice:
             "destroy t0",
             *_GROUP,
         ],
-        starts=[made, [*made, *_POOLED]],
-        states=250,
+        starts=[made, [*made, *_POOLED], [*made, *_POOLED, "acquire"]],
+        states=1000,
     )
 
 
@@ -153,6 +152,6 @@ def _moves() -> Slice:
             *("new t1 from=t0", "move t0 from=t0", _new("t1", 8), _VIEW),
             *("import t0 u0+0", "destroy t0", *_GROUP),
         ],
-        starts=[made, [*made, *_POOLED]],
-        states=400,
+        starts=[made, [*made, *_POOLED], [*made, _new("t1", 8), "manage t0", "manage t1"]],
+        states=1500,
     )

@@ -2,7 +2,7 @@
 
 from handlespec.allocator import group as g
 from handlespec.allocator import tensor as t
-from handlespec.allocator.lifetimes import THROWS
+from handlespec.allocator.lifetimes import LIFETIMES, THROWS
 from handlespec.allocator.tensor import (
     ALLOCATED,
     EMPTY,
@@ -69,6 +69,8 @@ GROUP = OLD_GROUP.derive(
     OLD_GROUP["release"].but(does=g.take_from_listed_tensors),
 )
 
-ACL_23_11 = ACL_18_05.derive("acl-23.11", TENSOR, GROUP, BUFFER,
+MANY_ROUNDS = LIFETIMES.derive(LIFETIMES["finish-outside-round"].but(gives=THROWS, status=MISUSE))
+
+ACL_23_11 = ACL_18_05.derive("acl-23.11", TENSOR, GROUP, MANY_ROUNDS, BUFFER,
                              summary="Compute Library 23.11's TensorAllocator and memory group")
 # fmt: on

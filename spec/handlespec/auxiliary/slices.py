@@ -69,7 +69,7 @@ def _nesting(handlers: list[str], effort: int) -> Slice:
         ],
         starts=[[], _PACKED],
         symmetric=handlers,
-        states=600 * effort,
+        states=2000 * effort,
     )
 
 
@@ -86,5 +86,5 @@ def _descriptions() -> Slice:
             *("allocate t0", "free t0", *_GETS[1:]),
         ],
         starts=[[_TENSOR], _PACKED],
-        states=400,
+        states=2000,
     )
