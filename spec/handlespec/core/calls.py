@@ -140,6 +140,8 @@ class Call:
     def variants(self, values: Callable[[Param, Any], Any]) -> Iterator["Call"]:
         """Each well-formed call that has one argument replaced by one of its `values`."""
         for param in self.op.params:
+            if param.default is None and self.args[param.name] is None:
+                continue  # Left out, so there is no value of its type to vary.
             for value in values(param, self.args[param.name]):
                 call = self.with_args(**{param.name: value})
                 if call != self and not (self.op.objects_to and self.op.objects_to(call.args)):

@@ -5,7 +5,7 @@ from typing import Any
 
 from handlespec.core.outcomes import DOUBLE_FREE, FOREIGN_FREE, NULL, Pointer, Read, is_failure
 from handlespec.core.step import Event, Freed, Took, Wrote
-from handlespec.core.table import DEFINED, DESTROYED, UNDEFINED, Row, Status, Table
+from handlespec.core.table import DEFINED, DESTROYED, UNDEFINED, Guard, Row, Status, Table
 from handlespec.core.values import Address
 from handlespec.core.world import FREED, LIVE, Draft, Memory
 
@@ -28,6 +28,8 @@ class Firing:
         self.rows: list[str] = []
         self.events: list[Event] = []
         self.status: Status = DEFINED
+        #: The guard or row to blame if the specification's own code raises.
+        self.running = "the table"
 
     def get(self, key: str) -> Any:
         record = self.draft.get(key)
@@ -44,12 +46,13 @@ class Firing:
     def send(self, key: str, op: str, args: Mapping[str, Any]) -> Any:
         table = self.tables[key.rstrip("0123456789")]
         ctx = Context(self, table, key, args)
-        before = ctx.state
+        before, sender = ctx.state, self.running
         event = table.machine.events.get(op)
         if event is None or before not in event.transitions:
             self.note(NO_OBJECT, UNDEFINED)
         else:
             event.trigger(ctx, ctx)
+        self.running = sender
         if ctx.state == DESTROYED:
             self.draft.put(key, table.blank._replace(state=DESTROYED))
         elif ctx.state != before:
@@ -68,8 +71,14 @@ class Context:
         self.state: str = firing.get(key).state
         self.outcome: Any = None
 
+    def ask(self, guard: Guard) -> bool:
+        self._firing.running = f"guard {guard.test.__name__}"
+        return guard(self)
+
     def follow(self, row: Row) -> None:
-        self._firing.note(f"{self._table.name}.{row.name}", row.status)
+        name = f"{self._table.name}.{row.name}"
+        self._firing.note(name, row.status)
+        self._firing.running = f"row {name}"
         if row.does:
             row.does(self)
         self.outcome = row.gives if isinstance(row.gives, str) else row.gives(self)

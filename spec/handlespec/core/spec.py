@@ -110,8 +110,8 @@ class Spec:
         except Unwind as unwind:
             outcome = UNSUPPORTED if firing.status == ABSENT else unwind.outcome
         except Exception as error:
-            row = f"row {firing.rows[-1]}" if firing.rows else "a guard"
-            raise InputError(f"{self.name}: {row} failed on '{call}': {error!r}") from error
+            blamed = f"{self.name}: {firing.running}"
+            raise InputError(f"{blamed} failed on '{call}': {error!r}") from error
         if not isinstance(outcome, str | Pointer | Read):
             raise InputError(f"{self.name}: row {firing.rows[0]} gives {outcome!r}, no outcome")
         if firing.status >= UNDEFINED:

@@ -78,7 +78,7 @@ class Row:
 
     @property
     def guards(self) -> tuple[Guard, ...]:
-        return (self.when,) if isinstance(self.when, Guard) else self.when
+        return (self.when,) if callable(self.when) else self.when
 
     @property
     def outcome(self) -> str:
@@ -157,7 +157,7 @@ class Table:
                 row.op,
                 source,
                 None if target == source else target,
-                conditions=list(row.guards),
+                conditions=[lambda ctx, guard=guard: ctx.ask(guard) for guard in row.guards],
                 before=lambda ctx, row=row: ctx.follow(row),
             )
         return machine

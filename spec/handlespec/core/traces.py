@@ -46,12 +46,13 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             lines = iter(partial(file.readline, limits.LINE_BYTES + 1), "")
             for number, line in enumerate(lines, 1):
-                if len(line) > limits.LINE_BYTES:
+                if len(line) > limits.LINE_BYTES and not line.endswith("\n"):
                     limit = f"the limit of {limits.LINE_BYTES} characters"
                     raise InputError(f"{path}:{number}: the line is over {limit}")
-                if "\0" in line:
+                text = line.partition("#")[0].strip()
+                if "\0" in line or "\N{REPLACEMENT CHARACTER}" in text:
                     raise InputError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
-                if text := line.partition("#")[0].strip():
+                if text:
                     yield number, text
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

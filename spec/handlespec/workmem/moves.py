@@ -65,9 +65,8 @@ def _memory(scene: Scene, managed: list[str]) -> Iterator[str]:
         end = sizes[block]
         offset = end + -end % 8 if rng.random() < 0.75 else rng.randrange(end)
         places.append(f"place {block} offset={offset}")
-        sizes[block] = max(
-            end, offset + 1, offset + scene.world[handle].size - rng.randint(0, 4) // 4
-        )
+        room = scene.world[handle].size - (rng.random() < 0.2)
+        sizes[block] = max(end, offset + max(room, 1))
     for block, size in sizes.items():
         yield f"block {block} size={size} source={'malloc' if rng.random() < 0.9 else 'dmabuf'}"
     yield from places

@@ -44,7 +44,7 @@ def _one_place() -> Slice:
         "1 handle of either kind, and 1 place: good, misaligned, short or of another source",
         [
             *(_new("h0", kind) for kind in KINDS),
-            _BUFFER,
+            *(_BUFFER, "poke u0+0 0102030405060708", "peek u0+0 size=16", "drop u0"),
             "allocate h0",
             *(f"import h0 {words}" for words in imports),
             "construct w0 managed=h0",
