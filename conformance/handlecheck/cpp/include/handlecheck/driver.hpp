@@ -26,7 +26,7 @@ struct Options {
 template <class World>
 struct Operation {
     Text name;
-    Reply (*run)(World&, const Request&);
+    Reply (World::*run)(const Request&);
 };
 
 template <class World>
@@ -120,7 +120,7 @@ private:
                 reject("no data type", *dtype);
             }
             const Watching watching;
-            return operation.run(*world_, request);
+            return (world_->*operation.run)(request);
         }
         if (name == "end") return end();
         if (name == "peek") {

@@ -51,22 +51,18 @@ template <class Adapter>
 class HandleWorld {
 public:
     static Operations<HandleWorld> operations() {
-        Operations<HandleWorld> table;
+        Operations<HandleWorld> table{{"new", &HandleWorld::create},
+                                      {"map", &HandleWorld::map},
+                                      {"destroy", &HandleWorld::destroy}};
         // `member` is detected by name alone, so a wrong signature fails to compile.
-#define HANDLECHECK_OFFER(name, member)                                               \
-    if constexpr (accepts([](auto* adapter) -> decltype(                              \
-                              &std::remove_pointer_t<decltype(adapter)>::member) {    \
-                      return nullptr;                                                 \
-                  }))                                                                 \
-    table.push_back({name, [](HandleWorld& world, const Request& request) {           \
-                         return world.member(request);                                \
-                     }})
-        HANDLECHECK_OFFER("new", create);
+#define HANDLECHECK_OFFER(name, member)                                                          \
+    if constexpr (accepts([](auto* adapter) -> decltype(                                         \
+                              &std::remove_pointer_t<decltype(adapter)>::member) { return {}; })) \
+    table.push_back({name, &HandleWorld::member})
         HANDLECHECK_OFFER("manage", manage);
         HANDLECHECK_OFFER("allocate", allocate);
         HANDLECHECK_OFFER("acquire", acquire);
         HANDLECHECK_OFFER("release", release);
-        HANDLECHECK_OFFER("map", map);
         HANDLECHECK_OFFER("unmap", unmap);
         HANDLECHECK_OFFER("import", import_memory);
         HANDLECHECK_OFFER("can_import", can_import);
@@ -80,10 +76,6 @@ public:
         HANDLECHECK_OFFER("shape", shape);
         HANDLECHECK_OFFER("strides", strides);
 #undef HANDLECHECK_OFFER
-        table.push_back({"destroy", [](HandleWorld& world, const Request& request) {
-                             world.handles_.destroy(request.word(1));
-                             return Reply("ok");
-                         }});
         return table;
     }
 
@@ -136,6 +128,7 @@ private:
         return keep(request, adapter_.subtensor(*whole.handle, tensor.shape, origin), tensor);
     }
 
+    Reply destroy(const Request& request) { return handles_.destroy(request.word(1)), "ok"; }
     Reply acquire(const Request&) { return adapter_.acquire(), "ok"; }
     Reply release(const Request&) { return adapter_.release(), "ok"; }
     Reply manage(const Request& request) { return adapter_.manage(handle(request)), "ok"; }
