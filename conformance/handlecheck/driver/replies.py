@@ -3,7 +3,7 @@
 import ctypes
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, SupportsFloat
 
 from handleimpl.memory import address_of
 
@@ -74,7 +74,7 @@ def pointer(result: Any) -> tuple[int, int | None]:
     if isinstance(result, ctypes.c_void_p | ctypes.c_char_p | ctypes._Pointer):
         return ctypes.cast(result, ctypes.c_void_p).value or 0, None
     # A NumPy scalar is a buffer too, but only an array has a length.
-    if hasattr(result, "__index__") and not hasattr(result, "__len__"):
+    if not hasattr(result, "__len__") and isinstance(result, SupportsFloat):
         address = int(number(result))
         if address < 0:
             raise WrongType(result, "an address that is not negative")

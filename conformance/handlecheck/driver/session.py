@@ -119,6 +119,8 @@ class Driver:
             return self._world.compile(line)
         except Unsupported:
             return lambda: "unsupported"
+        except (LookupError, TypeError, ValueError):
+            return lambda: f"invalid: the {self._world.family} family has no call {line[:80]!r}"
 
     def _begin(self) -> str:
         self._flush()

@@ -4,6 +4,7 @@ A request is compiled once, by the method `on_OPERATION`, into a step that makes
 returns the reply. Steps outlive traces, so they look objects up by name each time that they run.
 """
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from math import prod
@@ -31,6 +32,11 @@ def integers(text: str | None, separator: str = ",") -> Shape:
 
 def words(text: str | None, separator: str = ",") -> list[str]:
     return text.split(separator) if text else []
+
+
+def _identity(made: object) -> int:
+    """An int stands for a pointer into a C library, so its value is what identifies it."""
+    return ~made if type(made) is int else id(made)
 
 
 def method_name(operation: str) -> str:
@@ -101,6 +107,8 @@ class World(ABC, Generic[A]):
         if isinstance(error, WrongType):
             return f"invalid: a method of {type(self.adapter).__name__} {error}"
         reply = self._reply_for(type(error))
+        if reply == f"throws {type(error).__name__}" and type(error).__module__ == "builtins":
+            _show_origin(error)
         if not reply.startswith("crash"):
             self.thrown[type(error)] = reply
         return reply
@@ -124,7 +132,7 @@ class World(ABC, Generic[A]):
         if made is None:
             raise WrongType(made, "a new object")
         self.objects[name] = made
-        self.names[id(made)] = name
+        self.names[_identity(made)] = name
         if need:
             self.needs[name] = need
         return "ok"
@@ -132,9 +140,9 @@ class World(ABC, Generic[A]):
     def name_of(self, result: object) -> str:
         if result is None:
             return "null"
-        if id(result) not in self.names:
+        if _identity(result) not in self.names:
             raise WrongType(result, "an object of this trace")
-        return self.names[id(result)]
+        return self.names[_identity(result)]
 
     def tensor(self, options: Options, aligned: bool = True) -> tuple[str, Shape, Need]:
         """The data type and shape in a request, and what such a tensor needs."""
@@ -245,6 +253,14 @@ class World(ABC, Generic[A]):
 
     def _is_unseen(self, address: int) -> bool:
         return not self.adapter.observes_heap and self.heap.find(address) is None
+
+
+def _show_origin(error: Exception) -> None:
+    """One of Python's own exceptions is most likely a slip, and its name alone says little."""
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    print(f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error}", file=sys.stderr)
 
 
 _SPECIAL_REPLIES: dict[type, str] = {

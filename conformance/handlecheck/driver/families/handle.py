@@ -91,8 +91,12 @@ B = TypeVar("B", bound=BasicHandleAdapter[Any])
 
 
 class BasicHandleWorld(World[B]):
+    def __init__(self, adapter: B) -> None:
+        super().__init__(adapter)
+        self._destroy: Callable[[Any], object] = adapter.destroy
+
     def destroy(self, name: str, doomed: Any) -> str:
-        return replies.void(self.adapter.destroy, doomed)
+        return replies.nothing(self._destroy(doomed))
 
     def on_new(self, options: Options, name: str) -> Step:
         dtype, shape, need = self.tensor(options)
