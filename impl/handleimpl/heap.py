@@ -18,7 +18,7 @@ _GUARD_SIZE = 64
 _GUARD = b"\xfd" * _GUARD_SIZE
 _BUFFER_ALIGNMENT = 256
 _SMALL_BLOCK = 4096
-_RECENT_GUARDS = 512
+_RECENT_GUARDS = 128
 _MOST_KEPT_BLOCKS = 4096
 _MOST_KEPT_BYTES = 8 << 20
 
@@ -146,7 +146,7 @@ class Heap(Memory):
     def check_guards(self, recent_only: bool = False) -> None:
         """Note an overrun if a write through a raw pointer has hit a guard.
 
-        `recent_only` stops at the newest 256 blocks, so that frequent checks stay linear.
+        `recent_only` stops at the newest 64 blocks, so that frequent checks stay linear.
         """
         guards = self._guards
         if recent_only and len(guards) > _RECENT_GUARDS:

@@ -3,6 +3,7 @@
 from .errors import NullPointerException
 from .handles import MALLOC, MALLOC_FLAG, StorageHandle, TensorHandle, TensorInfo
 from .memory import Buffer
+from .pools import MemoryManager
 
 
 class Ref2008Handle(StorageHandle):
@@ -60,7 +61,9 @@ class LegacyHandle(Ref2008Handle):
 class OverlayHandle(LegacyHandle):
     """`ref-overlay`: every handle imports, and an import lies over whatever memory it has."""
 
-    imported = 0
+    def __init__(self, info: TensorInfo, manager: MemoryManager, importable: bool = False) -> None:
+        super().__init__(info, manager, importable)
+        self.imported = 0
 
     def manage(self) -> None:
         self.check_can_manage()

@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import gc
 import os
 import resource
 import signal
@@ -70,6 +71,8 @@ def main(arguments: list[str]) -> int:
         except BrokenPipeError:
             os._exit(1)  # the harness has gone
 
+    gc.freeze()  # what is loaded by now stays, and collections need not walk it
+    gc.set_threshold(50_000)  # a long trace makes many objects, and next to no garbage
     send(["", driver.greeting])
     for lines in _batches(requests):
         driver.stream(lines, send)

@@ -105,7 +105,28 @@ class AllocatorAdapter(BasicTensorAdapter[T]):
         raise Unsupported
 
 
-class AllocatorWorld(World[AllocatorAdapter[Any]]):
+B = TypeVar("B", bound=BasicTensorAdapter[Any])
+
+
+class BasicTensorWorld(World[B]):
+    def destroy(self, name: str, doomed: Any) -> str:
+        return replies.void(self.adapter.destroy, doomed)
+
+    def on_allocate(self, options: Options, name: str) -> Step:
+        return self.call(self.adapter.allocate, name)
+
+    def on_free(self, options: Options, name: str) -> Step:
+        return self.call(self.adapter.free, name)
+
+    def on_import(self, options: Options, name: str, address: str) -> Step:
+        import_, locate = self.adapter.import_, self.address(address)
+        return self.call(lambda tensor: import_(tensor, locate()), name, replies.status)
+
+    def on_resizable(self, options: Options, name: str) -> Step:
+        return self.call(self.adapter.resizable, name, replies.flag)
+
+
+class AllocatorWorld(BasicTensorWorld[AllocatorAdapter[Any]]):
     family = "allocator"
     base = AllocatorAdapter
     operations = (
@@ -122,9 +143,6 @@ class AllocatorWorld(World[AllocatorAdapter[Any]]):
     def begin(self) -> None:
         self._extra_owners.clear()
         super().begin()
-
-    def destroy(self, name: str, doomed: Any) -> str:
-        return replies.void(self.adapter.destroy, doomed)
 
     def drop(self, base: int) -> None:
         """The last owner of a buffer frees it, be that the caller or a tensor."""
@@ -143,20 +161,12 @@ class AllocatorWorld(World[AllocatorAdapter[Any]]):
     def on_move(self, options: Options, name: str) -> Step:
         return self.call(lambda tensor: self.adapter.move(tensor, self.get(options["from"])), name)
 
-    def on_allocate(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.allocate, name)
-
-    def on_free(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.free, name)
-
     def on_import(self, options: Options, name: str, address: str) -> Step:
-        locate = self.address(address)
         if options.get("owning") != "true":
-            return self.call(
-                lambda tensor: self.adapter.import_(tensor, locate()), name, replies.status
-            )
+            return super().on_import(options, name, address)
         if not self.defines("import_owning") or not address.startswith("u"):
             raise Unsupported
+        locate = self.address(address)
         locate_buffer = self.address(address.partition("+")[0])
 
         def import_owning(tensor: Any) -> bool:
@@ -210,9 +220,6 @@ class AllocatorWorld(World[AllocatorAdapter[Any]]):
             return reply(address, need(description.size, description.alignment))
 
         return step
-
-    def on_resizable(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.resizable, name, replies.flag)
 
     def on_info(self, options: Options, name: str, field: str) -> Step:
         dimension = int(options.get("dim", 0))

@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 from .. import replies
 from ..adapter import Shape, Unsupported
 from ..addresses import Need
-from ..world import Options, Probe, Step, World
-from .allocator import BasicTensorAdapter
+from ..world import Options, Probe, Step
+from .allocator import BasicTensorAdapter, BasicTensorWorld
 
 T = TypeVar("T")
 H = TypeVar("H")
@@ -58,7 +58,7 @@ class AuxAdapter(BasicTensorAdapter[T], Generic[T, H, D]):
         raise Unsupported
 
 
-class AuxWorld(World[AuxAdapter[Any, Any, Any]]):
+class AuxWorld(BasicTensorWorld[AuxAdapter[Any, Any, Any]]):
     family = "aux"
     base = AuxAdapter
     operations = (
@@ -80,23 +80,11 @@ class AuxWorld(World[AuxAdapter[Any, Any, Any]]):
     def destroy(self, name: str, doomed: Any) -> str:
         if name in self._handlers:
             return replies.void(self.adapter.destroy_handler, self._handlers.pop(name))
-        return replies.void(self.adapter.destroy, doomed)
+        return super().destroy(name, doomed)
 
     def on_new(self, options: Options, name: str) -> Step:
         dtype, shape, need = self.tensor(options, aligned=False)
         return lambda: self.keep(name, self.adapter.new(dtype, shape), need)
-
-    def on_allocate(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.allocate, name)
-
-    def on_free(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.free, name)
-
-    def on_import(self, options: Options, name: str, address: str) -> Step:
-        locate = self.address(address)
-        return self.call(
-            lambda tensor: self.adapter.import_(tensor, locate()), name, replies.status
-        )
 
     def on_add(self, options: Options, name: str) -> Step:
         slot, const = int(options["slot"]), options.get("const") == "true"
@@ -154,6 +142,3 @@ class AuxWorld(World[AuxAdapter[Any, Any, Any]]):
 
     def on_map(self, options: Options, name: str) -> Probe:
         return name
-
-    def on_resizable(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.resizable, name, replies.flag)

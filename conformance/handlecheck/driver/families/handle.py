@@ -17,22 +17,22 @@ H = TypeVar("H")
 class BasicHandleAdapter(Adapter, Generic[H]):
     """The calls on a handle of type `H` that the `handle` and `workmem` families share."""
 
-    def new(self, dtype: str, shape: Shape, kind: str) -> H:
+    def new(self, dtype: str, shape: Shape, kind: str, /) -> H:
         """Make a handle. `kind` is `managed` or `importable`."""
         raise Unsupported
 
-    def destroy(self, handle: H) -> None:
+    def destroy(self, handle: H, /) -> None:
         """Do what the destructor does."""
         raise Unsupported
 
-    def allocate(self, handle: H) -> None:
+    def allocate(self, handle: H, /) -> None:
         raise Unsupported
 
-    def map(self, handle: H) -> Pointer:
+    def map(self, handle: H, /) -> Pointer:
         """Where the data is."""
         raise Unsupported
 
-    def import_(self, handle: H, address: int, source: str) -> bool:
+    def import_(self, handle: H, address: int, source: str, /) -> bool:
         """`address` is 0 for null. `source` is `malloc`, `dmabuf` and so on."""
         raise Unsupported
 
@@ -40,7 +40,7 @@ class BasicHandleAdapter(Adapter, Generic[H]):
 class HandleAdapter(BasicHandleAdapter[H]):
     """Adapts a tensor handle of type `H`. `new` and `destroy` are required."""
 
-    def manage(self, handle: H) -> None:
+    def manage(self, handle: H, /) -> None:
         raise Unsupported
 
     def acquire(self) -> None:
@@ -49,40 +49,40 @@ class HandleAdapter(BasicHandleAdapter[H]):
     def release(self) -> None:
         raise Unsupported
 
-    def unmap(self, handle: H) -> None:
+    def unmap(self, handle: H, /) -> None:
         raise Unsupported
 
-    def can_import(self, handle: H, address: int, source: str) -> bool:
+    def can_import(self, handle: H, address: int, source: str, /) -> bool:
         raise Unsupported
 
-    def import_flags(self, handle: H) -> int:
+    def import_flags(self, handle: H, /) -> int:
         """The sources on offer, as bits. Malloc is 1."""
         raise Unsupported
 
-    def unimport(self, handle: H) -> None:
+    def unimport(self, handle: H, /) -> None:
         raise Unsupported
 
-    def copy_in(self, handle: H, data: bytes) -> None:
+    def copy_in(self, handle: H, data: bytes, /) -> None:
         raise Unsupported
 
-    def copy_out(self, handle: H) -> Buffer:
+    def copy_out(self, handle: H, /) -> Buffer:
         """The tensor's bytes."""
         raise Unsupported
 
-    def decorate(self, handle: H, dtype: str, shape: Shape) -> H | None:
+    def decorate(self, handle: H, dtype: str, shape: Shape, /) -> H | None:
         """A view of the handle, or None."""
         raise Unsupported
 
-    def subtensor(self, handle: H, shape: Shape, origin: Shape) -> H | None:
+    def subtensor(self, handle: H, shape: Shape, origin: Shape, /) -> H | None:
         raise Unsupported
 
-    def parent(self, handle: H) -> H | None:
+    def parent(self, handle: H, /) -> H | None:
         raise Unsupported
 
-    def shape(self, handle: H) -> Sequence[int]:
+    def shape(self, handle: H, /) -> Sequence[int]:
         raise Unsupported
 
-    def strides(self, handle: H) -> Sequence[int]:
+    def strides(self, handle: H, /) -> Sequence[int]:
         """In bytes."""
         raise Unsupported
 

@@ -1,4 +1,5 @@
 """Check with: handlecheck test --impl python:adapter.py:MyAdapter"""
+# mypy: disable-error-code="import-not-found"
 
 from math import prod
 from typing import ClassVar
