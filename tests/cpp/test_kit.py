@@ -1,6 +1,8 @@
 """The kit keeps to docs/protocol.md."""
 
 import re
+import select
+import shlex
 import signal
 from pathlib import Path
 
@@ -105,12 +107,23 @@ def test_a_script_ends_with_the_reply_that_the_protocol_gives(probe, script, las
     assert run(probe, script).replies[-1] == last
 
 
-def test_memory_is_given_back_between_traces(ask):
+@pytest.mark.parametrize("freed, kilobytes", [(True, 50_000), (False, 200_000)])
+def test_memory_is_given_back_between_traces(ask, freed, kilobytes):
     for _ in range(100):
         ask("trace")
-        ask(f"give @{base(ask('take plain size=4000000')):x}")
+        block = base(ask("take plain size=4000000"))
+        if freed:
+            ask(f"give @{block:x}")
     status = Path(f"/proc/{ask.process.pid}/status").read_text()
-    assert int(re.search(r"VmRSS:\s*(\d+) kB", status)[1]) < 100_000
+    assert int(re.search(r"VmRSS:\s*(\d+) kB", status)[1]) < kilobytes
+
+
+def test_a_driver_dies_with_its_parent(probe):
+    # The shell stays as the parent, and the input stays open, so only the signal can end it.
+    with conversation(shlex.join(["sh", "-c", f"{probe.removeprefix('exec:')}; exit"])) as ask:
+        ask.process.kill()
+        assert select.select([ask.process.stdout], [], [], 30)[0]
+        assert ask.process.stdout.read() == ""
 
 
 def test_a_batch_larger_than_the_buffers_is_answered_in_full():

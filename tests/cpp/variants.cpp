@@ -43,7 +43,7 @@ private:
         if (is("over-allocated")) return new char[size + 2 * padding] + padding;
         void* memory = nullptr;
         if (is("mmap") || noted()) {
-            memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
             if (noted()) handlecheck::heap().note_allocation(memory, size);
         } else if (is("threads") || is("thread-leak")) {
             std::thread([&] { memory = ::operator new(size); }).join();
@@ -64,7 +64,9 @@ private:
         else ::operator delete(memory);
     }
 
-    bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+    bool do_is_equal(const memory_resource& other) const noexcept override {
+        return this == &other;
+    }
 
     std::pmr::monotonic_buffer_resource arena_{std::pmr::new_delete_resource()};
     std::pmr::unsynchronized_pool_resource recycler_{std::pmr::new_delete_resource()};

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import platformdirs
+from handlecheck.storage import cache_dir
 
 
 class BuildError(Exception):
@@ -54,7 +54,7 @@ def build(source: Path, toolchain: Toolchain, flags: Sequence[str] = ()) -> Path
     key.update(repr((program, command, link)).encode())
     name = f"{source.stem}-{key.hexdigest()[:24]}"
 
-    folder = _cache_folder()
+    folder = cache_dir().absolute() / "drivers"
     if (folder / name).is_file():
         return folder / name
     try:
@@ -77,11 +77,6 @@ def _words(variable: str) -> tuple[str, ...]:
         return tuple(shlex.split(os.environ.get(variable, "")))
     except ValueError as error:
         raise BuildError(f"cannot read {variable}: {error}") from None
-
-
-def _cache_folder() -> Path:
-    root = os.environ.get("HANDLECHECK_CACHE") or platformdirs.user_cache_dir("handlecheck")
-    return Path(root).absolute() / "drivers"
 
 
 @cache

@@ -88,7 +88,8 @@ void load(const char* path) {
     if (!library) throw std::runtime_error(dlerror());
     make_backend = entry_point<void*()>(library, "BackendFactory");
     armnn::BackendVersion theirs;
-    entry_point<void(uint32_t*, uint32_t*)>(library, "GetVersion")(&theirs.m_Major, &theirs.m_Minor);
+    const auto get_version = entry_point<void(uint32_t*, uint32_t*)>(library, "GetVersion");
+    get_version(&theirs.m_Major, &theirs.m_Minor);
     const armnn::BackendVersion ours = armnn::IBackendInternal::GetApiVersion();
     if (theirs.m_Major != ours.m_Major || theirs.m_Minor > ours.m_Minor) {
         throw std::runtime_error("it was built for backend API " + show(theirs) +

@@ -26,7 +26,8 @@ public:
     Reply handler(const Request& request) {
         acl::TensorInfo& info = requested(request);
         const auto make = [&](auto... last) {
-            return std::make_shared<Handler>(slot(request), info, pack_, request.flag("pack_inject"),
+            return std::make_shared<Handler>(slot(request), info, pack_,
+                                             request.flag("pack_inject"),
                                              request.flag("bypass_alloc"), last...);
         };
         if constexpr (std::is_constructible_v<Handler, int, acl::TensorInfo&, acl::ITensorPack&,

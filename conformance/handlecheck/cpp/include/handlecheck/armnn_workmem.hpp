@@ -37,8 +37,8 @@ public:
 
     Reply layer(const Request& request) {
         Descriptor added;
-        split(request.list("in"), ',', [&](Text name) { added.m_Inputs.push_back(&named(name)); });
-        split(request.list("out"), ',', [&](Text name) { added.m_Outputs.push_back(&named(name)); });
+        split(request.list("in"), ',', [&](Text h) { added.m_Inputs.push_back(&named(h)); });
+        split(request.list("out"), ',', [&](Text h) { added.m_Outputs.push_back(&named(h)); });
         layers_.push_back(added);
         return "ok";
     }
@@ -93,7 +93,8 @@ public:
 
     Reply allocate(const Request& request) {
         if (log_.alive.count(request.word(1))) return named(request.word(1)).Allocate(), "ok";
-        for (PlannedBlock& each : blocks_) each.allocator->failing = request.find("fail") == each.name;
+        const auto failing = request.find("fail");
+        for (PlannedBlock& each : blocks_) each.allocator->failing = failing == each.name;
         return memory(request).Allocate(), "ok";
     }
 
@@ -120,7 +121,8 @@ public:
             for (unsigned index = 0; index < layers_.size(); ++index) {
                 const auto& reads = memory(request).GetWorkingMemDescriptorAt(index).m_Inputs;
                 for (std::size_t i = 0; i < reads.size(); ++i) {
-                    if (&reads[i] == &*position) return std::to_string(index) + ':' + std::to_string(i);
+                    if (&reads[i] != &*position) continue;
+                    return std::to_string(index) + ':' + std::to_string(i);
                 }
             }
             return "wild";

@@ -228,7 +228,8 @@ private:
         const unsigned char* after = bytes(block.end());
         unsigned char damage = 0;
         for (std::size_t i = 0; i < guard_size; ++i) {
-            damage |= static_cast<unsigned char>((before[i] ^ guard_byte) | (after[i] ^ guard_byte));
+            damage |= static_cast<unsigned char>(before[i] ^ guard_byte);
+            damage |= static_cast<unsigned char>(after[i] ^ guard_byte);
         }
         if (damage) report("overrun");
     }

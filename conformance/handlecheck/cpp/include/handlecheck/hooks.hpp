@@ -80,9 +80,6 @@ extern "C" void __cxa_guard_release(handlecheck::detail::StaticGuard* guard) noe
 
 }  // namespace __cxxabiv1
 
-// A sanitizer's report ends the process, which pins it to the call. A null dereference stays
-// `crash segv`, as in any other build, and abandoned worlds are not reported as leaks.
-extern "C" const char* __asan_default_options() {
-    return "abort_on_error=1:handle_segv=0:detect_leaks=0";
-}
+// A sanitizer's report ends the process, which pins it to the call. Abandoned worlds are no leaks.
+extern "C" const char* __asan_default_options() { return "abort_on_error=1:detect_leaks=0"; }
 extern "C" const char* __ubsan_default_options() { return "halt_on_error=1:abort_on_error=1"; }
