@@ -119,8 +119,8 @@ class Context:
     def take(self, size: int, alignment: int = 16, zeroed: bool = False) -> Address:
         """A fresh block from the heap."""
         block = self.unused_key()
-        self.put(block, Memory(LIVE, size, max(alignment, 16)))
-        self._firing.events.append(Took(block, size, zeroed))
+        self.put(block, Memory(LIVE, size, max(alignment, 16), zeroed=zeroed))
+        self._firing.events.append(Took(block, size))
         return Address(block)
 
     def free(self, address: Address | None) -> None:
@@ -157,7 +157,7 @@ class Context:
         )
 
     def read(self, address: Address, size: int) -> Read:
-        return Read(address, size)
+        return Read(address, size, self.get(address.base).zeroed)
 
     def write(self, address: Address, data: bytes) -> None:
         self._firing.events.append(Wrote(address, data))

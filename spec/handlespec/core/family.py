@@ -1,6 +1,6 @@
 """A family: the operations that its versions share, and how to choose calls for a search."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -95,7 +95,7 @@ class Family:
             raise unknown(f"{self.name} operation", words[0], self.ops)
         return END if words == ["end"] else self.ops[words[0]].read(words[1:])
 
-    def probes_of(self, names: Iterable[str]) -> Iterator[Call]:
-        for name in ("", *names):
-            for probe in self.probes.get(name.rstrip("0123456789"), ()):
-                yield self.call(probe.format(name))
+    def probes_of(self, name: str) -> list[Call]:
+        """The probes of an object, or with "" those that belong to none."""
+        templates = self.probes.get(name.rstrip("0123456789"), ())
+        return [self.call(template.format(name)) for template in templates]

@@ -43,6 +43,8 @@ class Read(NamedTuple):
 
     address: Address
     size: int
+    #: What nobody has written is 0, as opposed to anything.
+    zeroed: bool
 
     def __str__(self) -> str:
         return f"the {self.size} bytes at {self.address}"

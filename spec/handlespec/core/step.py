@@ -12,7 +12,6 @@ from handlespec.core.values import Address, renamed
 class Took(NamedTuple):
     block: str
     size: int
-    zeroed: bool
 
 
 class Freed(NamedTuple):

@@ -1,5 +1,6 @@
 """Reading and writing `.trace` files."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
@@ -12,6 +13,9 @@ from handlespec.core.calls import Call
 from handlespec.core.errors import InputError
 from handlespec.core.family import Family
 from handlespec.core.outcomes import OK, ends_trace, read_outcome
+
+# A law, or an undefined call, leaves no one outcome to put in its place.
+_CORRECTION = re.compile(r"->[^#]*#\s*expected:\s*+(?:law .*|undefined.*|(.*))", re.IGNORECASE)
 
 
 class Line(NamedTuple):
@@ -39,8 +43,11 @@ def trace_of(name: str, calls: Iterable[Call], outcomes: Iterable[str]) -> Trace
     return Trace(name, [Line(*pair) for pair in zip(calls, outcomes, strict=False)])
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines of a user's file that say something, without their comments."""
+def numbered_lines(path: Path, corrected: bool = False) -> Iterator[tuple[int, str]]:
+    """The lines of a user's file that say something, without their comments.
+
+    If `corrected`, the outcome in a comment `# expected: ...` replaces the one on its line.
+    """
     try:
         # A comment may be in any encoding; elsewhere, a replaced byte is an error on its line.
         with path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -49,6 +56,8 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
                 if len(line) > limits.LINE_BYTES and not line.endswith("\n"):
                     limit = f"the limit of {limits.LINE_BYTES} characters"
                     raise InputError(f"{path}:{number}: the line is over {limit}")
+                if corrected:
+                    line = _CORRECTION.sub(lambda found: f"-> {found[1]}" if found[1] else "", line)
                 text = line.partition("#")[0].strip()
                 if "\0" in line or "\N{REPLACEMENT CHARACTER}" in text:
                     raise InputError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
@@ -66,9 +75,9 @@ def located(place: object) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from None
 
 
-def read_traces(path: Path, family: Family) -> Iterator[Trace]:
+def read_traces(path: Path, family: Family, corrected: bool = False) -> Iterator[Trace]:
     """The traces of a file, one at a time, so that its length costs no memory."""
-    return parse_traces(numbered_lines(path), family, path)
+    return parse_traces(numbered_lines(path, corrected), family, path)
 
 
 def parse_traces(lines: Iterable[tuple[int, str]], family: Family, path: Path) -> Iterator[Trace]:

@@ -28,7 +28,8 @@ class Type:
     read: Callable[[str], Any]
     write: Callable[[Any], str] = str
     simpler: Callable[[Any], Iterable[Any]] = lambda _: ()
-    choices: tuple[Any, ...] = ()
+    #: One value of each class that behaviour tends to depend on, given any value.
+    classes: Callable[[Any], Iterable[Any]] = lambda _: ()
     holds_names: bool = False
 
 
@@ -115,6 +116,10 @@ def _simpler_addresses(address: Address | None) -> Iterator[Address]:
         yield from (Address(address.base, offset) for offset in _smaller(address.offset))
 
 
+def _alignments(address: Address | None) -> list[Address | None]:
+    return [address and Address(address.base, offset) for offset in (0, 1, 2, 4, 8)]
+
+
 def _simpler_bytes(data: bytes) -> list[bytes]:
     return [simple for simple in (b"\1", b"\1" * len(data)) if simple != data]
 
@@ -127,7 +132,9 @@ def one_of(what: str, *choices: str) -> Type:
             raise unknown(what, word, choices)
         return word
 
-    return Type(read, simpler=lambda word: choices[: choices.index(word)], choices=choices)
+    return Type(
+        read, simpler=lambda word: choices[: choices.index(word)], classes=lambda _: choices
+    )
 
 
 def name(letters: str) -> Type:
@@ -153,10 +160,12 @@ SIZE = Type(_read_size, simpler=lambda size: _smaller(size, least=1))
 SHAPE = Type(_read_shape, lambda shape: "x".join(map(str, shape)), _simpler_shapes)
 BYTES = Type(lambda word: bytes.fromhex(_hex(word)), bytes.hex, _simpler_bytes)
 DTYPE = one_of("data type", *ELEMENT_BYTES)
-ADDRESS = Type(read_address, lambda at: str(at or "null"), _simpler_addresses, holds_names=True)
+ADDRESS = Type(
+    read_address, lambda at: str(at or "null"), _simpler_addresses, _alignments, holds_names=True
+)
 FLAG = Type(
     lambda word: _flag(word) == "true",
     lambda flag: str(flag).lower(),
     lambda flag: (False,) if flag else (),
-    choices=(False, True),
+    lambda _: (False, True),
 )

@@ -27,6 +27,7 @@ class Memory(NamedTuple):
     alignment: int = 256
     #: How many of the implementation's objects keep a caller's buffer alive.
     sharers: int = 0
+    zeroed: bool = True
 
 
 def commit(world: World, writes: Iterable[tuple[str, Any]]) -> None:

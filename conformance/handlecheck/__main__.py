@@ -1,0 +1,3 @@
+from handlecheck.cli import main
+
+raise SystemExit(main())

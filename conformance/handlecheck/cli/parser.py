@@ -1,0 +1,61 @@
+"""The commands and their arguments."""
+
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+
+from handlecheck.options import add_accept_options, add_search_options, add_timeout_option
+
+_EPILOG = """\
+SPEC    a built-in name (see 'list'), FILE.py:NAME or MODULE:NAME
+TARGET  ctypes:NAME, python:FILE.py:CLASS, python:MODULE:CLASS, exec:COMMAND
+        or armnn:BACKEND.so
+
+exit status: 0 agrees, 1 differs, 2 could not check
+"""
+
+
+def make_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "handlecheck",
+        description="Checks tensor memory handles against state-machine specifications.",
+        epilog=_EPILOG,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> ArgumentParser:
+        return commands.add_parser(
+            name, help=summary, description=summary, epilog=_EPILOG,
+            formatter_class=RawDescriptionHelpFormatter,
+        )  # fmt: skip
+
+    command("test", "run the conformance suite: --impl TARGET [--against SPEC]")
+
+    add = command("validate", "check recorded traces against a specification").add_argument
+    add("files", nargs="+", metavar="FILE")
+    add("--against", metavar="SPEC", help="default: the laws")
+
+    add = command("replay", "run the calls of traces and print the outcomes").add_argument
+    add("files", nargs="+", metavar="FILE")
+    add("--impl", required=True, metavar="TARGET")
+    add("--in-process", action="store_true", help="run a Python target here, for a debugger")
+    add_timeout_option(add)
+
+    add = command("shrink", "print the shortest trace that fails the same way").add_argument
+    add("file", metavar="FILE")
+    add("--impl", required=True, metavar="TARGET")
+    add("--against", metavar="SPEC", help="default: the one declared, else the laws")
+    add("--save-traces", metavar="DIR", help="also write each result there")
+    add_timeout_option(add)
+
+    add = command("diff", "list every change of behaviour, by cause").add_argument
+    add("old", metavar="OLD", help="a SPEC or a TARGET")
+    add("new", metavar="NEW", help="a SPEC or a TARGET")
+    add_accept_options(add)
+    add_search_options(add)
+
+    command("list", "list the built-in specifications and implementations")
+
+    add = command("init", "write a working implementation and adapter to edit").add_argument
+    add("language", choices=("python", "cpp"))
+    add("folder", metavar="DIR")
+    return parser

@@ -1,0 +1,30 @@
+"""`handlecheck replay`: the traces, with an implementation's outcomes, on standard output."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from handlecheck.cli import AGREES, DIFFERS
+from handlecheck.compare.replay import replay
+from handlecheck.report.text import plural, replay_text
+from handlecheck.targets.target import Target
+from handlespec import InputError
+from handlespec.core.traces import Trace, read_traces
+
+
+def run(given: Namespace) -> int:
+    traces = wrong = 0
+    with Target(given.impl, given.call_timeout, given.in_process) as target:
+        for path in map(Path, given.files):
+            before = traces
+            for trace in read_traces(path, target.offer.family):
+                traces += 1
+                result = replay(target, trace.lines, path)
+                print(Trace(trace.name, result.lines))
+                if result.differs_at is not None:
+                    wrong += 1
+                    print(replay_text(path, trace, result), file=sys.stderr)
+            if traces == before:
+                raise InputError(f"{path}: there is no call to run")
+    print(f"{plural(traces, 'trace')} replayed, {wrong} differing", file=sys.stderr)
+    return DIFFERS if wrong else AGREES

@@ -1,0 +1,40 @@
+"""`handlecheck shrink`: each failing trace of a file, made as short as it can be."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from handlecheck.cli import AGREES, DIFFERS
+from handlecheck.compare.lockstep import Conformance
+from handlecheck.report.traces import save_trace, trace_text
+from handlecheck.search.check import same_family
+from handlecheck.search.finding import Finding
+from handlecheck.search.shrink import shrink
+from handlecheck.specs import load_spec
+from handlecheck.targets.target import Target
+from handlespec import InputError
+from handlespec.core.traces import read_traces
+
+
+def run(given: Namespace) -> int:
+    path, traces, failing = Path(given.file), 0, 0
+    with Target(given.impl, given.call_timeout) as target:
+        spec = load_spec(given.against or target.offer.spec)
+        same_family(spec, target)
+        oracle = Conformance(spec, target, misuse=True)
+        for trace in read_traces(path, spec.family):
+            traces += 1
+            if failure := next(oracle.failures(trace.calls), None):
+                failing += 1
+                target.expect(failure.symptom.actual)
+                finding = Finding.of(shrink(oracle, failure), [])
+                print(trace_text(finding))
+                if given.save_traces:
+                    save_trace(finding, Path(given.save_traces))
+    if not traces:
+        raise InputError(f"{path}: there is no call to run")
+    if not failing:
+        print(
+            f"{path}: nothing fails on {given.impl}, so there is nothing to shrink", file=sys.stderr
+        )
+    return DIFFERS if failing else AGREES

@@ -1,0 +1,1 @@
+"""Comparing what an implementation did with what was due."""

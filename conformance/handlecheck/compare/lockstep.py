@@ -1,0 +1,149 @@
+"""A specification and an implementation, taking the same calls side by side."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from handlecheck.compare.dialogue import Dialogue, pinned
+from handlecheck.compare.failure import Failure
+from handlecheck.compare.judge import Judge
+from handlecheck.compare.recording import failure_of
+from handlecheck.targets.greeting import Offer
+from handlecheck.targets.target import Target
+from handlespec import Spec
+from handlespec.core.caller import END
+from handlespec.core.calls import Call
+from handlespec.core.outcomes import LEAK
+from handlespec.core.step import Step
+from handlespec.core.table import DEFINED, DESTROYED
+from handlespec.core.traces import Line
+from handlespec.core.world import World, commit
+
+UNTRACKED = "not observed: the size and liveness of memory that the driver did not see being taken"
+
+
+def is_asked(call: Call, offer: Offer) -> bool:
+    """A target that lacks any other operation answers `unsupported`, and so fails."""
+    return not call.op.optional or call.op.name in offer.ops
+
+
+class Lockstep:
+    """One trace."""
+
+    def __init__(self, spec: Spec, dialogue: Dialogue, misuse: bool) -> None:
+        self.spec, self.dialogue, self.misuse = spec, dialogue, misuse
+        self.world: World = {}
+        self.steps: list[Step] = []
+        self.judge = Judge(dialogue.target.offer.observes_heap)
+        #: The index of the first step that the implementation got wrong.
+        self.wrong: int | None = None
+        #: The steps that were not probes.
+        self.calls_made = 0
+        self._judged = 0
+        self._probes: dict[str, list[Call]] = {"": spec.family.probes_of("")}
+
+    @property
+    def over(self) -> bool:
+        ended = bool(self.steps) and (self.steps[-1].fatal or self.steps[-1].call is END)
+        return ended or self.wrong is not None or self.dialogue.over
+
+    def add(self, call: Call, unless: Callable[[Step], bool] | None = None) -> Step | None:
+        """Makes the call on both sides, if the specification allows it."""
+        if not is_asked(call, self.dialogue.target.offer):
+            return None
+        if not (calls := self._both_namings(call) if call.shown_block else (call, call)):
+            return None
+        if call is END:
+            step, writes = self.spec.step(dict(self.world), call), ()
+        else:
+            step, writes = self.spec.predict(self.world, calls[0])
+        if self.over or not step.allowed(self.misuse) or (unless and unless(step)):
+            return None
+        if step.fatal:
+            self.dialogue.flush()  # So that the death is pinned to this call.
+        commit(self.world, writes)
+        self.steps.append(step)
+        self.calls_made += 1
+        self.dialogue.add(calls[1])
+        if self.dialogue.one_by_one:
+            self.settle()
+        if call.made:
+            self._probes[call.made] = self.spec.family.probes_of(call.made)
+        return step
+
+    def probe(self) -> None:
+        """Asks what every live object shows, where that is defined."""
+        for name, probes in list(self._probes.items()):
+            if name and getattr(self.world.get(name), "state", DESTROYED) == DESTROYED:
+                del self._probes[name]
+                continue
+            for call in probes:
+                step, _ = self.spec.predict(self.world, call)
+                if step.status == DEFINED and not step.fatal and not self.over:
+                    self.steps.append(step)
+                    self.dialogue.add(call)
+
+    def settle(self) -> bool:
+        """Whether all is well so far."""
+        self.dialogue.flush()
+        if self.wrong is None:
+            start, self._judged = self._judged, len(self.dialogue.replies)
+            wrong = self.judge.first_wrong(self.steps[start:], self.dialogue.replies[start:])
+            self.wrong = None if wrong is None else start + wrong
+        return self.wrong is None
+
+    def failure(self) -> Failure | None:
+        if self.settle() or self.wrong is None:
+            return None
+        steps = self.steps[: self.wrong + 1]
+        failure = failure_of(self.spec, steps, self.dialogue.lines, self.judge.why)
+        failure.output = self.dialogue.target.connection.output
+        return failure
+
+    def unexplained_death(self) -> Failure:
+        """All the calls, of which the driver died at one."""
+        lines = [Line(call) for call in self.dialogue.calls]
+        lines[-1] = lines[-1]._replace(outcome=self.dialogue.replies[-1])
+        return failure_of(self.spec, self.steps, lines, "")
+
+    def _both_namings(self, call: Call) -> tuple[Call, Call] | None:
+        """A call on a block, as the specification and as the trace name that block."""
+        assert call.shown_block
+        if not self.settle():
+            return None
+        if "/" in call.shown_block.base:
+            place = self.judge.concrete(call.shown_block)
+            name = place and self.dialogue.name(place.position, place.block)
+            return name and (call, call.with_address(name))
+        if (position := self.dialogue.position(call.shown_block)) is None:
+            return None
+        address = self.judge.abstract(position, self.dialogue.block(call.shown_block))
+        return address and (call.with_address(address), call)
+
+
+@dataclass
+class Conformance:
+    """The oracle for an implementation against a specification."""
+
+    spec: Spec
+    target: Target
+    misuse: bool = False
+    #: The latest trace that was run.
+    last: Lockstep = field(init=False, repr=False)
+
+    def failures(self, calls: Sequence[Call], probing: bool = False) -> Iterator[Failure]:
+        def play(dialogue: Dialogue) -> Failure | None:
+            run = self.last = Lockstep(self.spec, dialogue, self.misuse)
+            for call in calls:
+                if run.add(call) and probing:
+                    run.probe()
+            return run.failure()
+
+        failure = pinned(self.target, play)
+        # What a library sets up once and keeps, such as a static table, is no leak.
+        if failure and failure.symptom.actual == LEAK:
+            failure = pinned(self.target, play)
+        if failure:
+            yield failure
+
+    def first_sign(self, calls: Sequence[Call]) -> Failure | None:
+        return next(self.failures(calls, probing=True), None)

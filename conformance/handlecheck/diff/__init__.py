@@ -1,0 +1,1 @@
+"""Every change of behaviour between two specifications or implementations."""

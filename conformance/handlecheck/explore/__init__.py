@@ -1,0 +1,1 @@
+"""Every reachable state of a specification, as NumPy tables."""

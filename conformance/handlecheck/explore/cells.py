@@ -1,0 +1,127 @@
+"""Worlds as rows of integers: a column for each key, and a number for each record in it."""
+
+from collections.abc import Callable, Sequence
+from itertools import permutations
+from random import Random
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from handlespec.core.values import renamed, strings_in
+from handlespec.core.world import LIVE, Memory
+
+Ints = NDArray[Any]
+
+#: Of blocks made by one object, no more are told apart at a time.
+_MOST_BLOCKS = 3
+
+
+def renamings(names: Sequence[str]) -> list[dict[str, str]]:
+    """Every way to swap `names` about, the identity first."""
+    return [dict(zip(names, order, strict=True)) for order in permutations(names)]
+
+
+class Cells:
+    """A cell is one record under one key, on one side of a comparison. Cell 0 is absence."""
+
+    def __init__(self, symmetric: Sequence[str], within: Callable[[Any], bool]) -> None:
+        self._renamings, self._within = renamings(symmetric), within
+        self.columns: dict[tuple[int, str], int] = {}
+        self.records: list[Any] = [None]
+        self._keys: list[tuple[int, str]] = [(0, "")]
+        self._numbers: dict[tuple[int, Any], int] = {}
+        self._bits: dict[str, int] = {}
+        self._random = Random(0)
+        # One row a cell; see `_describe`.
+        self._facts = np.zeros((1, 4 + len(self._renamings)), np.int64)
+
+    def column(self, side: int, key: str) -> int:
+        return self.columns.setdefault((side, key), len(self.columns))
+
+    def number(self, side: int, key: str, record: Any) -> int:
+        if record is None:
+            return 0
+        number = self._numbers.setdefault((self.column(side, key), record), len(self.records))
+        if number == len(self.records):
+            self.records.append(record)
+            self._keys.append((side, key))
+        return number
+
+    def widened(self, rows: Ints) -> Ints:
+        """`rows`, with a column for every key met so far."""
+        self._catch_up()
+        if (missing := len(self.columns) - rows.shape[1]) == 0:
+            return rows
+        return np.hstack([rows, np.zeros((len(rows), missing), rows.dtype)])
+
+    def digest(self, rows: Ints) -> Ints:
+        """64 bits for each row. Absent cells count for nothing, so width plays no part."""
+        self._catch_up()
+        return self._facts[:, 0].take(rows).sum(axis=1)  # type: ignore[no-any-return]
+
+    def in_scope(self, rows: Ints) -> Ints:
+        return ~self._facts[:, 1].astype(bool).take(rows).any(axis=1)  # type: ignore[return-value]
+
+    def collect_garbage(self, rows: Ints) -> None:
+        """Forgets freed blocks that nothing points at, so that their keys come round again."""
+        mentioned = np.bitwise_or.reduce(self._facts[:, 2].take(rows), axis=1)
+        collectable = self._facts[:, 3].take(rows)
+        rows[(collectable != 0) & (collectable & mentioned[:, None] == 0)] = 0
+
+    def canonical(self, rows: Ints) -> tuple[Ints, Ints]:
+        """For each row, the least digest of any renaming of it, and which renaming that is."""
+        digests = self._facts[:, 0]
+        renamed_digests = np.array(
+            [digests.take(cells).take(rows).sum(axis=1) for cells in self._renamed]
+        )
+        return renamed_digests.min(axis=0), renamed_digests.argmin(axis=0)
+
+    def rename(self, rows: Ints, which: Ints) -> Ints:
+        result = np.zeros_like(rows)
+        for turn, names in enumerate(self._renamings):
+            chosen = np.flatnonzero(which == turn)
+            # A key whose renaming has no column holds no record in any row.
+            order = [
+                self.columns.get((side, renamed(key, names)), -1) for side, key in self.columns
+            ]
+            source = [column for column, target in enumerate(order) if target >= 0]
+            moved = self._renamed[turn].take(rows[chosen][:, source])
+            result[np.ix_(chosen, [order[column] for column in source])] = moved
+        return result
+
+    @property
+    def _renamed(self) -> Ints:
+        return self._facts[:, 4:].T
+
+    def _catch_up(self) -> None:
+        new: list[list[int]] = []
+        # Describing a cell may number its renamings, which then need describing too.
+        while len(self._facts) + len(new) < len(self.records):
+            new.append(self._describe(len(self._facts) + len(new)))
+        if new:
+            self._facts = np.vstack([self._facts, np.array(new, np.int64)])
+
+    def _describe(self, cell: int) -> list[int]:
+        (side, key), record = self._keys[cell], self.records[cell]
+        _, unnamed, serial = key.rpartition("/")
+        out_of_scope = not self._within(record) or bool(unnamed and int(serial) >= _MOST_BLOCKS)
+        mentions = 0
+        for other in strings_in(record):
+            mentions |= self._bit(other) if "/" in other else 0
+        held = isinstance(record, Memory) and record.state == LIVE
+        others = (
+            self.number(side, *renamed((key, record), names)) for names in self._renamings[1:]
+        )
+        return [
+            self._random.getrandbits(64) - (1 << 63),
+            out_of_scope,
+            mentions,
+            self._bit(key) if unnamed and not held else 0,
+            cell,
+            *others,
+        ]
+
+    def _bit(self, key: str) -> int:
+        # Two keys that share a bit only keep each other a little longer.
+        return self._bits.setdefault(key, 1 << len(self._bits) % 63)

@@ -1,0 +1,103 @@
+"""One call applied to many worlds at once.
+
+A call reads only a few records, so the table itself runs once for each combination of those, and
+NumPy hands the result to every world that shares it.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from handlecheck.explore.cells import Cells, Ints
+from handlespec.core.step import Step
+from handlespec.core.world import Readable, World, Writes
+
+Predict = Callable[[Readable, Any], tuple[Step, Writes]]
+
+
+class StepBook:
+    """Numbers steps, equal ones alike."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._numbers: dict[Hashable, int] = {}
+        self._answers: dict[Callable[[Step], bool], Ints] = {}
+
+    def number(self, step: Step) -> int:
+        number = self._numbers.setdefault(step.identity, len(self.steps))
+        if number == len(self.steps):
+            self.steps.append(step)
+        return number
+
+    def ask(self, test: Callable[[Step], bool], numbers: Ints) -> Ints:
+        """`test` of the steps with these numbers."""
+        answers = self._answers.get(test, np.zeros(0, bool))
+        if new := self.steps[len(answers) :]:
+            answers = self._answers[test] = np.append(answers, list(map(test, new)))
+        return answers.take(numbers)
+
+
+class _RowAsWorld:
+    def __init__(self, cells: Cells, side: int, row: list[int]) -> None:
+        self._cells, self._side, self._row = cells, side, row
+        self.columns_read: set[int] = set()
+
+    def get(self, key: str, /) -> Any:
+        column = self._cells.column(self._side, key)
+        self.columns_read.add(column)
+        return self._cells.records[self._row[column]] if column < len(self._row) else None
+
+
+class Stepper:
+    """For one side of an exploration."""
+
+    def __init__(self, side: int, predict: Predict, cells: Cells, book: StepBook) -> None:
+        self._side, self._predict, self._cells, self._book = side, predict, cells, book
+        self._footprints: dict[Hashable, set[int]] = {}
+        self._known: dict[Hashable, dict[int, tuple[int, list[tuple[int, int]]]]] = {}
+
+    def apply(self, given: Hashable, rows: Ints) -> tuple[Ints, Ints]:
+        """The number of the step that each row takes, and the rows afterwards."""
+        while True:
+            rows = self._cells.widened(rows)
+            footprint = self._footprints.setdefault(given, set())
+            digests = self._cells.digest(rows[:, list(footprint)])
+            distinct, first, group = np.unique(digests, return_index=True, return_inverse=True)
+            if (results := self._results(given, distinct.tolist(), rows, first)) is not None:
+                break
+        steps = np.array([step for step, _ in results], np.int32)[group]
+        if not any(writes for _, writes in results):
+            return steps, rows
+        rows = self._cells.widened(rows)
+        patch = np.full((len(results), rows.shape[1]), -1, np.int32)
+        for at, (_, writes) in enumerate(results):
+            for column, cell in writes:
+                patch[at, column] = cell
+        patch = patch[group]
+        return steps, np.where(patch < 0, rows, patch)
+
+    def world(self, row: list[int]) -> World:
+        keys = zip(self._cells.columns, row, strict=False)
+        records = self._cells.records
+        return {key: records[cell] for (side, key), cell in keys if cell and side == self._side}
+
+    def _results(
+        self, given: Hashable, digests: list[int], rows: Ints, first: Ints
+    ) -> list[tuple[int, list[tuple[int, int]]]] | None:
+        """None if the call turned out to read more than was thought, so groups must be split."""
+        cells, side = self._cells, self._side
+        known, footprint = self._known.setdefault(given, {}), self._footprints[given]
+        read: set[int] = set()
+        for at, digest in enumerate(digests):
+            if digest not in known:
+                world = _RowAsWorld(cells, side, rows[first[at]].tolist())
+                step, writes = self._predict(world, given)
+                read |= world.columns_read
+                if world.columns_read <= footprint:
+                    patch = [(cells.column(side, k), cells.number(side, k, r)) for k, r in writes]
+                    known[digest] = self._book.number(step), patch
+        if read <= footprint:
+            return [known[digest] for digest in digests]
+        footprint |= read
+        return None

@@ -1,0 +1,1 @@
+"""Finding failures and making them short."""

@@ -1,0 +1,107 @@
+"""The searches that make up a conformance run of one implementation against one specification."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from zlib import crc32
+
+from handlecheck.compare.dialogue import Dialogue
+from handlecheck.compare.lockstep import UNTRACKED, Conformance, Lockstep
+from handlecheck.explore.cache import graph_of, slices_of
+from handlecheck.options import Options
+from handlecheck.search.finding import Signature
+from handlecheck.search.tour import Tour, run
+from handlecheck.search.triage import Tally, Triage
+from handlecheck.search.walks import Batch, Walker
+from handlecheck.targets.target import Target
+from handlespec import InputError, Spec
+from handlespec.core.caller import END
+from handlespec.core.calls import Call
+from handlespec.core.family import Slice
+
+
+def same_family(spec: Spec, target: Target) -> None:
+    if spec.family is not target.offer.family:
+        raise InputError(
+            f"{spec.name} is of the {spec.family.name} family, "
+            f"and {target.name} of the {target.offer.family.name} family"
+        )
+
+
+@dataclass
+class Check:
+    spec: Spec
+    target: Target
+    options: Options
+    accepted: Sequence[Signature] = ()
+
+    def __post_init__(self) -> None:
+        same_family(self.spec, self.target)
+        options = self.options
+        self.oracle = Conformance(self.spec, self.target, options.misuse)
+        self.triage = Triage(self.oracle, self.target, self.accepted)
+        self.slices = slices_of(self.spec.family, options.objects, options.effort.reach)
+        self._tours: dict[str, Tour | None] = {}
+
+    def story(self, calls: Sequence[Call], probing: bool = True) -> Tally:
+        """These calls, then the end of the trace."""
+        tally = Tally()
+        failure = next(self.oracle.failures([*calls, END], probing), None)
+        last = self.oracle.last
+        steps = last.steps[: len(failure.calls)] if failure else last.steps
+        tally.calls, tally.checked = len(steps), min(len(steps), last.calls_made)
+        tally.rows.update(row for step in steps for row in step.rows)
+        if last.judge.saw_untracked:
+            tally.notes.add(UNTRACKED)
+        if failure:
+            self.triage.examine(tally, failure.calls, lambda: failure)
+        return tally
+
+    def wander(self, shard: int) -> Tally:
+        """Random walks through each slice in turn."""
+        tally, budget = Tally(), self.options.effort.walk_calls
+        tours = [tour for slice in self.slices if (tour := self._tour(slice, f"walks {shard}"))]
+
+        def batches() -> Iterator[tuple[Tour, Batch]]:
+            # Small batches first, so that a fault shows at once.
+            for number, tour in enumerate(cycle(tours)):
+                if tally.checked >= budget or number > budget / 500 or all(t.stuck for t in tours):
+                    return
+                # A larger slice has more to hide.
+                largest = min(384, 24 + int(len(tour.graph.next) ** 0.6), budget // 300)
+                if not tour.stuck:
+                    yield (
+                        tour,
+                        tour.walker.wander(min(24 * (1 + number // len(tours)) ** 2, largest)),
+                    )
+
+        run(self.target, batches(), tally, self.options.jobs)
+        tally.coverage.append(f"random walks through {len(tours)} slices: {tally.checked:,} calls")
+        return tally
+
+    def cover(self, slice: Slice) -> Tally:
+        tally = Tally()
+        if tour := self._tour(slice, "cover"):
+            tour.cover(tally, self.options.effort.cover_calls, self.options.jobs)
+        return tally
+
+    def generate(self, shard: int) -> Tally:
+        from handlecheck.search import stateful
+
+        def begin() -> Lockstep:
+            return Lockstep(self.spec, Dialogue(self.target), self.options.misuse)
+
+        tally, examples = Tally(), self.options.effort.examples
+        sequences = stateful.Sequences(begin, self.triage, tally)
+        stateful.search(self.spec.family, sequences, examples, self.options.seed * 1000 + shard)
+        tally.coverage.append(f"Hypothesis, any shape, type and content: {tally.checked:,} calls")
+        return tally
+
+    def _tour(self, slice: Slice, purpose: str) -> Tour | None:
+        if slice.name not in self._tours:
+            graph = graph_of([self.spec], slice, self.options.misuse)
+            walker = graph and Walker(graph, [self.target.offer], self.options.misuse)
+            self._tours[slice.name] = walker and Tour(self.spec, self.target, walker, self.triage)
+        if tour := self._tours[slice.name]:
+            tour.walker.seed(self.options.seed, crc32(f"{slice.name} {purpose}".encode()))
+        return tour

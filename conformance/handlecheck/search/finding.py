@@ -1,0 +1,129 @@
+"""A failure in its final form: shrunk, generalised, and plain enough to store as JSON."""
+
+import re
+import zlib
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple, Self
+
+from handlecheck.compare.failure import MISUSE_MARK, Failure, Oracle, Symptom, symptom_of
+from handlecheck.search.shrink import reproduce, with_call
+from handlespec.core.calls import Call
+from handlespec.core.family import Family
+from handlespec.core.values import NAME_PATTERN
+
+
+class Signature(NamedTuple):
+    """What tells one deviation from another, whichever way a search came upon it."""
+
+    op: str
+    expected: str
+    actual: str
+    ops: frozenset[str]
+    #: The classes of argument (data types, kinds, sources, alignments) with which it happens.
+    arguments: frozenset[tuple[str, str]]
+
+    def covers(self, other: "Signature") -> bool:
+        return self[:4] == other[:4] and other.arguments <= self.arguments
+
+
+def signature_of(symptom: Symptom, alternatives: list[list[Call]]) -> Signature:
+    calls = [call for line in alternatives for call in line]
+    arguments = {
+        (call.op.name, NAME_PATTERN.sub("", f"{param.name}={call.args[param.name]}"))
+        for call in calls
+        for param in call.op.params
+        if any(True for _ in param.type.classes(call.args[param.name]))
+    }
+    ops = frozenset(call.op.name for call in calls)
+    expected, actual = (
+        kind.removesuffix(MISUSE_MARK) for kind in (symptom.expected, symptom.actual)
+    )
+    return Signature(symptom.op, expected, actual, ops, frozenset(arguments))
+
+
+def alternatives_of(oracle: Oracle, failure: Failure) -> list[list[Call]]:
+    """For each call: itself, then those that differ in one class of argument and fail alike."""
+    return [
+        [
+            line.call,
+            *(
+                other
+                for other in call.variants(lambda param, value: param.type.classes(value))
+                if not call.shown_block and fails_alike(oracle, failure, at, other)
+            ),
+        ]
+        for at, (call, line) in enumerate(zip(failure.calls, failure.lines, strict=True))
+    ]
+
+
+def fails_alike(oracle: Oracle, failure: Failure, at: int, other: Call) -> bool:
+    found = reproduce(oracle, with_call(failure.calls, at, other), failure.symptom)
+    return found is not None and len(found.calls) == len(failure.calls)
+
+
+@dataclass
+class Finding:
+    name: str
+    title: str
+    calls: list[str]
+    #: What the implementation gave for each call, and what was due. In a diff, NEW and OLD.
+    actual: list[str]
+    expected: list[str]
+    rule: str = ""
+    why: str = ""
+    output: str = ""
+    #: For each call, others that could take its place.
+    alternatives: list[list[str]] = field(default_factory=list)
+    unstable: bool = False
+    accepted: bool = False
+    saved_as: str = ""
+    #: In a diff: breaks callers, now allowed, or changed; and the finding that this follows from.
+    effect: str = ""
+    cause: str = ""
+
+    @classmethod
+    def of(cls, failure: Failure, alternatives: list[list[Call]], **more: Any) -> Self:
+        op, expected, actual, why = failure.symptom
+        earlier = [call for call in failure.calls[:-1] if not call.made]
+        steps = ", ".join(dict.fromkeys(call.op.name for call in earlier))
+        gave, due = failure.lines[-1].outcome, failure.expected[-1]
+        if why:
+            title = f"{op} gives {actual}: {why}"
+        elif expected == actual:
+            title = (
+                f"{op} gives other bytes" if actual == "bytes" else f"{op} gives {gave}, not {due}"
+            )
+        else:
+            title = f"{op} {_gives(actual)} instead of {expected}"
+        ops = sorted({call.op.name for call in failure.calls} - {"buffer"})
+        digest = zlib.crc32(repr((tuple(failure.symptom), ops)).encode()) & 0xFFFFFF
+        slug = re.sub(r"[^a-z0-9]+", "-", f"{op} {actual}".lower().replace("'", ""))[:48]
+        return cls(
+            f"{slug.strip('-')}-{digest:06x}",
+            f"after {steps}: {title}" if steps else title,
+            [line.call.text for line in failure.lines],
+            [line.outcome or "" for line in failure.lines],
+            failure.expected,
+            failure.rule,
+            why,
+            failure.output,
+            [[call.text for call in line[1:]] for line in alternatives],
+            **more,
+        )
+
+    def every_call(self, family: Family) -> list[list[Call]]:
+        """For each line: its call, then the alternatives."""
+        lines = zip(self.calls, self.alternatives, strict=True)
+        return [list(map(family.call, (call, *others))) for call, others in lines]
+
+    def signature(self, family: Family) -> Signature:
+        op = family.call(self.calls[-1]).op
+        symptom = symptom_of(op, self.expected[-1], self.actual[-1])
+        return signature_of(symptom, self.every_call(family))
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def _gives(kind: str) -> str:
+    return kind if kind.startswith("throws") else f"gives {kind}"

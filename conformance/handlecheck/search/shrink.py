@@ -1,0 +1,139 @@
+"""Making a failing trace short and plain, by replaying simpler ones."""
+
+from collections.abc import Callable, Iterator
+from itertools import combinations, permutations
+
+from handlecheck.compare.failure import Failure, Oracle, Symptom
+from handlespec.core.calls import Call
+from handlespec.core.values import tensor_bytes
+
+Calls = list[Call]
+
+#: Up to this length, the passes that try every pair of calls are worth their cost.
+_SHORT = 16
+
+
+def reproduce(oracle: Oracle, calls: Calls, symptom: Symptom) -> Failure | None:
+    return next((f for f in oracle.failures(calls) if f.symptom == symptom), None)
+
+
+def shrink(oracle: Oracle, failure: Failure) -> Failure:
+    """The simplest trace found that fails with the same symptom."""
+    tried: set[int] = set()
+
+    def improve(candidates: Callable[[Calls], Iterator[Calls]]) -> bool:
+        nonlocal failure
+        for calls in candidates(failure.calls):
+            if (key := hash(tuple(calls))) not in tried:
+                tried.add(key)
+                if found := reproduce(oracle, calls, failure.symptom):
+                    failure = found
+                    return True
+        return False
+
+    failure = _without_spare_calls(oracle, failure)
+    while any(map(improve, _PASSES)):
+        pass
+    return reproduce(oracle, renumbered(failure.calls), failure.symptom) or failure
+
+
+def _without_spare_calls(oracle: Oracle, failure: Failure) -> Failure:
+    """One quick sweep, which leaves the thorough passes little to do."""
+
+    def attempt(keep: Callable[[int, Call], bool]) -> bool:
+        nonlocal failure
+        *body, last = failure.calls
+        calls = [*(call for at, call in enumerate(body) if keep(at, call)), last]
+        found = len(calls) < len(failure.calls) and reproduce(oracle, calls, failure.symptom)
+        failure = found or failure
+        return bool(found)
+
+    attempt(lambda _, call: not call.op.access)
+    for made in [call.made for call in failure.calls if call.made]:
+        attempt(lambda _, call: made not in call.names)  # noqa: B023
+    for op in dict.fromkeys(call.op for call in failure.calls):
+        attempt(lambda _, call: call.op is not op)  # noqa: B023
+    size = len(failure.calls)
+    while size := size // 2:
+        for end in range(len(failure.calls) - 1, 0, -size):
+            attempt(lambda at, _: not end - size <= at < end)  # noqa: B023
+    return failure
+
+
+def renumbered(calls: Calls) -> Calls:
+    """Objects of each letter numbered from 0, in the order in which they are made."""
+    names: dict[str, str] = {}
+    counts: dict[str, int] = {}
+    for made in dict.fromkeys(call.made for call in calls if call.made):
+        counts[made[0]] = counts.get(made[0], -1) + 1
+        names[made] = f"{made[0]}{counts[made[0]]}"
+    return [call.renamed(names) for call in calls]
+
+
+def _drop_one(calls: Calls) -> Iterator[Calls]:
+    return (calls[:at] + calls[at + 1 :] for at in reversed(range(len(calls) - 1)))
+
+
+def _drop_two(calls: Calls) -> Iterator[Calls]:
+    pairs = combinations(range(len(calls) - 1), 2)
+    for a, b in pairs if len(calls) <= 2 * _SHORT else ():
+        yield calls[:a] + calls[a + 1 : b] + calls[b + 1 :]
+
+
+def _merge_objects(calls: Calls) -> Iterator[Calls]:
+    """One object does the work of two."""
+    made = [call.made for call in calls if call.made]
+    for spare, kept in permutations(made if len(made) <= _SHORT else (), 2):
+        if spare[0] == kept[0]:
+            yield [call.renamed({spare: kept}) for call in calls if call.made != spare]
+
+
+def _size(call: Call) -> int | None:
+    dtype, shape = call.args.get("dtype"), call.args.get("shape")
+    return tensor_bytes(dtype, shape) if dtype and shape else None
+
+
+def with_call(calls: Calls, at: int, new: Call) -> Calls:
+    """`calls` with one replaced. Data that filled a tensor is made to fit its new size."""
+    old_size, new_size = _size(calls[at]), _size(new)
+
+    def refitted(call: Call) -> Call:
+        if not new_size or new.made not in call.names:
+            return call
+        filled = (k for k, v in call.args.items() if isinstance(v, bytes) and len(v) == old_size)
+        return call.with_args(**{k: call.args[k].ljust(new_size, b"\1")[:new_size] for k in filled})
+
+    return [*calls[:at], new, *map(refitted, calls[at + 1 :])]
+
+
+def _simplify_arguments(calls: Calls) -> Iterator[Calls]:
+    for at, call in enumerate(calls):
+        for simpler in call.variants(lambda param, value: param.type.simpler(value)):
+            yield with_call(calls, at, simpler)
+
+
+def _replace_two_by_one(calls: Calls) -> Iterator[Calls]:
+    """A call is dropped, and another moves, or changes its object, to make up for it."""
+    made = [call.made for call in calls if call.made]
+    for fewer in _drop_one(calls) if len(calls) <= _SHORT else ():
+        for at, call in enumerate(fewer):
+            for other in made if call.names and not call.made else ():
+                if other[0] == call.subject[0] and other != call.subject:
+                    yield [*fewer[:at], call.renamed({call.subject: other}), *fewer[at + 1 :]]
+            if at < len(fewer) - 2 and not call.made:
+                yield [*fewer[:at], fewer[at + 1], call, *fewer[at + 2 :]]
+
+
+def _make_objects_first(calls: Calls) -> Iterator[Calls]:
+    def rank(call: Call) -> int:
+        return 2 if not call.made else call.op.name != "buffer"
+
+    for at in range(1, len(calls) - 1):
+        if rank(calls[at]) < rank(calls[at - 1]) and set(calls[at].names) == {calls[at].made}:
+            yield [*calls[: at - 1], calls[at], calls[at - 1], *calls[at + 1 :]]
+
+
+_PASSES = (
+    _drop_one, _merge_objects, _make_objects_first, _simplify_arguments, _drop_two,
+    _replace_two_by_one,
+)  # fmt: skip

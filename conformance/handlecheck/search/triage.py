@@ -1,0 +1,151 @@
+"""From the many failures that a search meets to a few findings, each reported once."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from handlecheck.compare.failure import Failure, Oracle
+from handlecheck.search.finding import Finding, Signature, alternatives_of, signature_of
+from handlecheck.search.shrink import reproduce, shrink
+from handlecheck.targets.target import Target
+from handlespec.core.calls import Call
+from handlespec.core.outcomes import HANG, LEAK, ends_trace
+
+#: A cache that grows now and then looks like a leak that does not repeat, this many times.
+_ONE_TIME_ALLOCATIONS = 10
+
+
+class ProbingOracle(Oracle, Protocol):
+    def first_sign(self, calls: Sequence[Call]) -> Failure | None:
+        """The earliest failure, with every live object looked at after each call."""
+
+
+@dataclass
+class Tally:
+    """What one part of a search did."""
+
+    #: Outcomes compared, and the calls among them that were not probes.
+    calls: int = 0
+    checked: int = 0
+    rows: set[str] = field(default_factory=set)
+    findings: list[Finding] = field(default_factory=list)
+    coverage: list[str] = field(default_factory=list)
+    notes: set[str] = field(default_factory=set)
+
+    def found(self, finding: Finding) -> None:
+        if not any(finding is known for known in self.findings):
+            self.findings.append(finding)
+
+
+class Triage:
+    def __init__(
+        self, oracle: ProbingOracle, target: Target, accepted: Sequence[Signature]
+    ) -> None:
+        self._oracle, self._target, self._accepted = oracle, target, accepted
+        self._findings: list[tuple[Signature, Finding]] = []
+        self._visits: Counter[Hashable] = Counter()
+        self._at_site: dict[Hashable, Finding] = {}
+        self._one_time_allocations = 0
+
+    def is_familiar(self, tally: Tally, site: Hashable, detail: Hashable) -> bool:
+        """Whether a failure looks so like an earlier one that it is not worth shrinking.
+
+        Ever rarer visits to a site are looked into all the same, as two faults may share one.
+        Where the earlier one is accepted, so is each that differs in any `detail`.
+        """
+        self._visits.update((site, (site, detail)))
+        visits, known = self._visits[site], self._at_site.get(site)
+        if known is None or (known.accepted and self._visits[site, detail] == 1):
+            return False
+        tally.found(known)
+        costly = ends_trace(known.actual[-1]) and not known.accepted
+        return costly or not (visits <= 3 or visits.bit_count() == 1)
+
+    def examine(
+        self,
+        tally: Tally,
+        calls: Sequence[Call],
+        seen: Callable[[], Failure],
+        site: Hashable = None,
+    ) -> Failure | None:
+        """Runs failing calls again and adds the finding. `seen` is how they failed before."""
+        failure = self.confirm(calls)
+        if failure:
+            finding: Finding | None = self._finding(failure)
+        else:
+            finding = self._unrepeatable(seen(), tally)
+        if finding:
+            tally.found(finding)
+            if site not in self._at_site or not finding.accepted:
+                self._at_site[site] = finding
+        return failure
+
+    def confirm(self, calls: Sequence[Call]) -> Failure | None:
+        return next(self._oracle.failures(calls), None)
+
+    def _finding(self, failure: Failure) -> Finding:
+        oracle = self._oracle
+        self._target.expect(failure.symptom.actual)
+        shrunk = shrink(oracle, failure)
+        # One fault has many late symptoms. Its first sign is the same for them all.
+        sign = oracle.first_sign(shrunk.calls)
+        if sign and sign.symptom != shrunk.symptom:
+            shrunk = min(shrink(oracle, sign), shrunk, key=lambda found: len(found.calls))
+        plain = signature_of(shrunk.symptom, [[line.call] for line in shrunk.lines])
+        for _, known in self._findings:
+            if known.calls == [line.call.text for line in shrunk.lines]:
+                return known
+        if not self._repeats(shrunk):
+            return self._keep(plain, self._unstable(failure))
+        alternatives = alternatives_of(oracle, shrunk)
+        signature = signature_of(shrunk.symptom, alternatives)
+        accepted = any(entry.covers(signature) for entry in self._accepted)
+        return self._keep(signature, Finding.of(shrunk, alternatives, accepted=accepted))
+
+    def _keep(self, signature: Signature, finding: Finding) -> Finding:
+        for other, known in self._findings:
+            as_short = len(known.calls) <= len(finding.calls) or known.unstable
+            if (
+                known.name == finding.name
+                and as_short
+                and (known.unstable or other.covers(signature))
+            ):
+                return known
+        self._findings.append((signature, finding))
+        return finding
+
+    def _repeats(self, failure: Failure) -> bool:
+        """In this process and in a new one, with all the patience that the user asked for."""
+        target = self._target
+        patience, target.patience = target.patience, target.timeout
+        try:
+            for _ in range(0 if failure.symptom.actual == HANG else 4):
+                if not reproduce(self._oracle, failure.calls, failure.symptom):
+                    return False
+            if any(signature[:3] == failure.symptom[:3] for signature, _ in self._findings):
+                return True
+            target.connection.close()
+            return bool(reproduce(self._oracle, failure.calls, failure.symptom))
+        finally:
+            target.patience = patience
+
+    def _unrepeatable(self, seen: Failure, tally: Tally) -> Finding | None:
+        if seen.symptom.actual == LEAK and self._one_time_allocations < _ONE_TIME_ALLOCATIONS:
+            self._one_time_allocations += 1
+            tally.notes.add("memory was kept once but not on a second run, as a static would be")
+            return None
+        # Calls made after a known fault may have damaged the process.
+        for _, known in self._findings:
+            if not known.accepted:
+                return known
+        signature = signature_of(seen.symptom, [[line.call] for line in seen.lines])
+        return self._keep(signature, self._unstable(seen))
+
+    def _unstable(self, seen: Failure) -> Finding:
+        finding = Finding.of(seen, [[line.call] for line in seen.lines], unstable=True)
+        finding.name = f"unstable-{seen.symptom.op}"
+        finding.title = (
+            f"unstable: {seen.symptom.op} gave {finding.actual[-1][:40]}, but not on every run"
+        )
+        return finding

@@ -1,0 +1,166 @@
+"""Long walks through a graph, a batch at a time, as the lines to send and the steps to expect."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from handlecheck.compare.lockstep import is_asked
+from handlecheck.explore.cells import Ints
+from handlecheck.explore.graph import NO_EDGE, Graph
+from handlecheck.targets.greeting import Offer
+from handlespec.core.table import DEFINED
+
+_NONE = -1
+#: How strongly a batch favours an operation. Leaving some out reaches what a mix never would.
+_SWARM = np.array([0.01, 0.3, 1, 1, 4], np.float32)
+
+
+class Batch(NamedTuple):
+    #: [side, line]: the number of each line's step.
+    steps: Ints
+    #: Walk `n` has the lines from `bounds[n]` to `bounds[n + 1]`, the first of them `trace`.
+    bounds: list[int]
+    #: [line]: the edge (state times calls, plus call) that it takes or probes after, or -1.
+    edges: Ints
+    #: [line]: a call of the walk, as opposed to a probe or `trace`.
+    is_call: Ints
+
+
+class Walker:
+    def __init__(self, graph: Graph, offers: list[Offer], misuse: bool) -> None:
+        self.graph, self._rng = graph, np.random.default_rng(0)
+        steps = graph.steps
+        #: The number that stands for the line `trace`.
+        self.opening = len(steps)
+        self._texts = np.array([f"{step.call}\n" for step in steps] + ["trace\n"], object)
+        defined = np.array([step.status == DEFINED and not step.fatal for step in steps])
+        allowed = np.array([step.allowed(misuse) for step in steps])
+        self.can_end = allowed[graph.end].all(axis=0)
+        self._shows = defined[graph.step[:, :, graph.probes]].all(axis=0)
+        asked = [all(is_asked(call, offer) for offer in offers) for call in graph.calls]
+        self.asked = (graph.next != NO_EDGE) & asked
+        self.usable = self.asked.copy()
+        self._weights = _weights(graph) * self.usable
+        self._ops = np.unique([call.op.name for call in graph.calls], return_inverse=True)[1]
+        self._starts = np.array([start[:2] for start in graph.starts])
+        longest = max(len(setups[0]) for _, _, setups in graph.starts)
+        self._setups = np.array(
+            [[[self.opening, *s] + [_NONE] * (longest - len(s)) for s in setups]
+             for _, _, setups in graph.starts]
+        ).transpose(1, 0, 2)  # fmt: skip
+        self._start_of = np.zeros(len(graph.next), np.intp)
+        self._start_of[self._starts[:, 0]] = np.arange(len(self._starts))
+        self.tree = graph.tree(self.usable)
+
+    def seed(self, *entropy: int) -> None:
+        self._rng = np.random.default_rng(entropy)
+
+    def text(self, batch: Batch) -> str:
+        return "".join(self._texts.take(batch.steps[0]).tolist())
+
+    def avoid(self, edges: Ints) -> None:
+        """Takes none of these edges from now on."""
+        self.usable &= ~edges
+        self._weights *= self.usable
+        self._shows &= ~edges[:, self.graph.probes]
+        self.tree = self.graph.tree(self.usable)
+
+    def cover(self, todo: Ints, count: int, length: int) -> Batch | None:
+        """Walks that go straight to edges still `todo`, nearest first, and strike them off."""
+        todo &= self.usable & (self.tree.depth >= 0)[:, None]
+        if not len(waiting := np.flatnonzero(todo.any(axis=1))):
+            return None
+        return self._walk(waiting[:count], length, todo, probing=True)
+
+    def wander(self, count: int) -> Batch:
+        """Random walks, for faults in state that the specification does not have."""
+        rng = self._rng
+        # Half set out from the start, since hidden state depends on the way to a state.
+        anywhere = rng.choice(np.flatnonzero(self.tree.depth >= 0), count)
+        goals = np.where(rng.random(count) < 0.5, anywhere, rng.choice(self._starts[:, 0], count))
+        # A probe may itself mend or disturb hidden state, so some walks go without.
+        probing = rng.random() < 0.85
+        return self._walk(goals, int(rng.choice((14, 28, 28, 60))), None, probing)
+
+    def _walk(self, goals: Ints, length: int, todo: Ints | None, probing: bool) -> Batch:
+        graph, rng, count = self.graph, self._rng, len(goals)
+        planned, start = self._shortest_ways(goals)
+        state, naming = self._starts[start, 0], graph.after_turn[0, self._starts[start, 1]]
+        favour = rng.choice(_SWARM, (count, self._ops.max() + 1))[:, self._ops]
+        if probing:
+            favour[:, graph.probes] = 0
+        going = np.ones(count, bool)
+        path = []
+        for at in range(planned.shape[1] + length):
+            odds = self._weights[state] * favour
+            if todo is not None:
+                # Calls that stay in a state go first, or the walk would have to come back.
+                stays = graph.next[state] == state[:, None]
+                odds += todo[state] * np.where(stays, np.float32(1e12), np.float32(1e6))
+            odds = odds.cumsum(axis=1)
+            call = (odds > odds[:, -1:] * rng.random((count, 1), np.float32)).argmax(axis=1)
+            if at < planned.shape[1]:
+                call = np.where(planned[:, at] >= 0, planned[:, at], call)
+            going &= self.usable[state, call]
+            if todo is not None:
+                todo[state[going], call[going]] = False
+            after = np.where(going, graph.next[state, call], state)
+            turned = np.where(going, graph.after_turn[naming, graph.turn[state, call]], naming)
+            path.append((going, state, call, naming, after, turned))
+            going = going & (after >= 0)
+            state, naming = after, turned
+        return self._lines(start, *np.array(path).transpose(1, 2, 0), probing=probing)
+
+    def _shortest_ways(self, goals: Ints) -> tuple[Ints, Ints]:
+        tree, state = self.tree, goals.copy()
+        planned = np.full((len(goals), tree.depth[goals].max()), _NONE)
+        while len(away := np.flatnonzero(tree.depth[state] > 0)):
+            planned[away, tree.depth[state[away]] - 1] = tree.call[state[away]]
+            state[away] = tree.parent[state[away]]
+        return planned, self._start_of[state]
+
+    def _lines(self, start: Ints, *path: Ints, probing: bool) -> Batch:
+        graph = self.graph
+        made, state, call, naming, after, turned = path
+        made = made.astype(bool)
+        probes = graph.probes if probing else graph.probes[:0]
+        calls = np.where(made, graph.renamed[naming, graph.step[:, state, call]], _NONE)
+        shown = (made & (after >= 0))[..., None] & self._shows[after][..., : len(probes)]
+        views = graph.renamed[turned[..., None], graph.step[:, after[..., None], probes]]
+        body = np.concatenate([calls[..., None], np.where(shown, views, _NONE)], axis=-1)
+        last = after[:, -1]
+        ends = (after >= 0).all(axis=1) & self.can_end[last]
+        sides, count = len(body), len(start)
+        parts = (
+            self._setups[:, start],
+            body.reshape(sides, count, -1),
+            np.where(ends, graph.end[:, last], _NONE)[..., None],
+        )
+        steps = np.concatenate(parts, axis=-1)
+        sent = steps[0] >= 0
+        edges, is_call = np.full(sent.shape, _NONE), np.ones(sent.shape, bool)
+        middle = slice(parts[0].shape[-1], -1)
+        edges[:, middle] = np.repeat(state * len(graph.calls) + call, body.shape[-1], axis=1)
+        is_call[:, middle] = np.tile(np.arange(body.shape[-1]) == 0, body.shape[-2])
+        is_call[:, 0] = False
+        bounds = [0, *sent.sum(axis=1).cumsum().tolist()]
+        return Batch(steps[:, sent], bounds, edges[sent], is_call[sent])
+
+
+def _weights(graph: Graph) -> Ints:
+    """Rare rows and calls that change the state weigh more; those that close off calls, less."""
+    is_edge = graph.next != NO_EDGE
+    uses = np.bincount(graph.step[0][is_edge], minlength=len(graph.steps))
+    uses_of_rows: Counter[tuple[str, ...]] = Counter()
+    for step, count in zip(graph.steps, uses.tolist(), strict=True):
+        uses_of_rows[step.rows] += count
+    rarity = np.array([(1 + uses_of_rows[step.rows]) ** -0.25 for step in graph.steps], np.float32)
+    # So that an operation weighs the same however many arguments it is tried with.
+    alike = Counter((call.op, call.subject) for call in graph.calls)
+    share = np.array([alike[call.op, call.subject] ** -0.7 for call in graph.calls], np.float32)
+    degree = is_edge.sum(axis=1).astype(np.float32) + 1
+    left = np.where(graph.next >= 0, degree.take(graph.next, mode="clip") / degree[:, None], 0.1)
+    moves = np.where(graph.next == np.arange(len(degree))[:, None], 1, 8)
+    weights = rarity[graph.step[0]] * share * moves * np.clip(left, 0.25, 1) ** 5
+    return weights.astype(np.float32)  # type: ignore[no-any-return]

@@ -1,0 +1,48 @@
+"""A folder of `.trace` files as regression tests, one test a trace."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+from handlecheck.compare.replay import replay
+from handlecheck.report.text import replay_text
+from handlecheck.suite.subject import Subject
+from handlecheck.suite.verdict import conclude
+from handlespec import InputError
+from handlespec.core.traces import Trace, read_traces
+
+
+class TraceFile(pytest.File):
+    def __init__(self, *, subject: Subject, **more: Any) -> None:
+        super().__init__(**more)
+        self.subject = subject
+
+    def collect(self) -> Iterator["TraceItem"]:
+        try:
+            traces = list(read_traces(self.path, self.subject.family, corrected=True))
+        except InputError as error:
+            raise self.CollectError(str(error)) from None
+        if not traces:
+            raise self.CollectError(f"{self.path}: there is no call to run")
+        for trace in traces:
+            yield TraceItem.from_parent(self, name=trace.name, subject=self.subject, trace=trace)
+
+
+class TraceItem(pytest.Item):
+    def __init__(self, *, subject: Subject, trace: Trace, **more: Any) -> None:
+        super().__init__(**more)
+        self.subject, self.trace = subject, trace
+
+    def runtest(self) -> None:
+        """The calls must meet the specification, and then give the outcomes that are written."""
+        subject, trace = self.subject, self.trace
+        tally, complaints = subject.regressions.story(trace.calls, probing=False), []
+        if not tally.findings and any(line.outcome for line in trace.lines):
+            result = replay(subject.target, trace.lines, self.path)
+            if result.differs_at is not None:
+                complaints.append(replay_text(self.path, trace, result))
+        conclude(self, subject, tally, complaints)
+
+    def reportinfo(self) -> tuple[Any, int, str]:
+        return self.path, self.trace.lines[0].number - 1, self.name

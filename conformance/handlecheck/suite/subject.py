@@ -1,0 +1,147 @@
+"""One implementation under test, as the tests of the suite see it."""
+
+import re
+import shlex
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from handlecheck.diff.accept import Entry, read_entries
+from handlecheck.diff.sides import Pair, Side
+from handlecheck.options import Options
+from handlecheck.report.model import Run, rank
+from handlecheck.report.text import finding_text, wrap
+from handlecheck.report.traces import save_trace
+from handlecheck.search.check import Check, same_family
+from handlecheck.search.finding import Finding
+from handlecheck.search.triage import Tally
+from handlecheck.specs import load_spec
+from handlecheck.targets.target import Target
+from handlespec import InputError, Spec
+from handlespec.core.family import Family
+from handlespec.core.table import DEFINED, MISUSE
+from handlespec.core.traces import Trace, located, read_traces
+
+FAILURES = "handlecheck-failures"
+
+
+class Subject:
+    def __init__(self, name: str, against: str | None, given: Namespace, options: Options) -> None:
+        self.name, self._given, self.options = name, given, options
+        self._against = against
+        self._printed: dict[str, tuple[Finding, str]] = {}
+
+    @cached_property
+    def target(self) -> Target:
+        return Target(self.name, self.options.timeout, self._given.in_process)
+
+    @cached_property
+    def against(self) -> str:
+        """The specification as a command names it; empty for the laws."""
+        return self._against or self.target.offer.spec or ""
+
+    @cached_property
+    def spec(self) -> Spec:
+        if self._against:
+            return load_spec(self._against)
+        with located(f"the specification that {self.name} declares"):
+            return load_spec(self.against)
+
+    @property
+    def family(self) -> Family:
+        return self.spec.family
+
+    @property
+    def label(self) -> str:
+        return self.spec.name
+
+    def connect(self) -> None:
+        """Brings out any mistake in the options before the first test."""
+        same_family(self.spec, self.target)
+        assert self.entries is not None
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return read_entries(Path(self._given.accept), self.family) if self._given.accept else []
+
+    @cached_property
+    def pair(self) -> Pair:
+        """Runs an accepted difference to its end, even where it passes through another."""
+        sides = Side(self.against, self.spec), Side(self.name, self.spec, self.target)
+        return Pair(*sides, misuse=True)
+
+    @cached_property
+    def current_entries(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.still_happens(self.pair)]
+
+    @cached_property
+    def check(self) -> Check:
+        accepted = [entry.signature for entry in self.current_entries]
+        return Check(self.spec, self.target, self.options, accepted)
+
+    @cached_property
+    def regressions(self) -> Check:
+        """For a trace that a user keeps, where any misuse is meant."""
+        return replace(self.check, options=replace(self.options, misuse=True))
+
+    def close(self) -> None:
+        vars(self).pop("check", None)
+        if "target" in vars(self):
+            self.target.close()
+
+    @property
+    def failures_folder(self) -> Path:
+        own = Path(FAILURES, re.sub(r"[^\w.-]+", "_", self.label))
+        return Path(self._given.save_traces or own)
+
+    def earlier_failures(self) -> Iterator[Trace]:
+        for path in sorted(self.failures_folder.glob("*.trace")):
+            # The folder may be shared with other families. These only speed a search up.
+            with suppress(InputError):
+                yield from read_traces(path, self.family)
+
+    def share(self, tally: Tally) -> Run:
+        """One test's part of the report."""
+        return Run(
+            f"{self.name} against {self.against or 'the laws'}", self.family.name, self.against,
+            calls=tally.calls, checked=tally.checked, findings=list(tally.findings),
+            coverage=tally.coverage, notes=[*self._unobserved(), *sorted(tally.notes)],
+            rows_reached=sorted(tally.rows), rows_wanted=self._rows_wanted,
+        )  # fmt: skip
+
+    def explain(self, finding: Finding, test: str) -> str:
+        """In full the first time, with its trace saved."""
+        shown, first_test = self._printed.get(finding.name, (None, ""))
+        if shown and rank(shown) <= rank(finding):
+            finding.saved_as = shown.saved_as
+            return wrap(f"{finding.title}; the trace is under {first_test}")
+        self._printed[finding.name] = finding, test
+        try:
+            save_trace(finding, self.failures_folder)
+        except InputError:
+            with suppress(InputError, OSError):
+                save_trace(finding, Path(tempfile.mkdtemp(prefix=f"{FAILURES}-")))
+        against = ["--against", self.against] if self.against else []
+        repeat = ["handlecheck", "test", "--impl", self.name, *against, finding.saved_as]
+        return finding_text(finding, shlex.join(repeat) if finding.saved_as else "")
+
+    @cached_property
+    def _rows_wanted(self) -> list[str]:
+        ops, offered = self.family.ops, self.target.offer.ops
+        left_out = {name for name, op in ops.items() if op.optional and name not in offered}
+        most = MISUSE if self.options.misuse else DEFINED
+        rows = self.spec.rows.items()
+        return [name for name, row in rows if row.status <= most and row.op not in left_out]
+
+    def _unobserved(self) -> Iterator[str]:
+        offer = self.target.offer
+        if lacking := [op for op in self.spec.ops if op not in offer.ops]:
+            yield f"operations that the target does not offer: {', '.join(lacking)}"
+        if lacking := [dtype for dtype in self.spec.dtypes if dtype not in offer.dtypes]:
+            yield f"data types that the target does not offer: {', '.join(lacking)}"
+        if not offer.observes_heap:
+            yield "not observed: frees, leaks, block sizes and overruns of the target's own memory"

@@ -1,0 +1,37 @@
+"""An implementation against a specification. The plugin supplies each test's parameters."""
+
+import pytest
+
+from handlecheck.diff.accept import Entry
+from handlecheck.search.triage import Tally
+from handlecheck.suite.subject import Subject
+from handlecheck.suite.verdict import conclude
+from handlespec.core.family import Slice
+from handlespec.core.traces import Trace
+
+
+def test_accepted_deviation_remains(
+    request: pytest.FixtureRequest, subject: Subject, entry: Entry
+) -> None:
+    gone = entry not in subject.current_entries
+    conclude(request.node, subject, Tally(), [entry.complaint] * gone)
+
+
+def test_earlier_failure(request: pytest.FixtureRequest, subject: Subject, earlier: Trace) -> None:
+    conclude(request.node, subject, subject.check.story(earlier.calls, probing=False))
+
+
+def test_scenario(request: pytest.FixtureRequest, subject: Subject, scenario: Trace) -> None:
+    conclude(request.node, subject, subject.check.story(scenario.calls))
+
+
+def test_random_walks(request: pytest.FixtureRequest, subject: Subject, walks: int) -> None:
+    conclude(request.node, subject, subject.check.wander(walks))
+
+
+def test_every_transition(request: pytest.FixtureRequest, subject: Subject, slice: Slice) -> None:
+    conclude(request.node, subject, subject.check.cover(slice))
+
+
+def test_hypothesis(request: pytest.FixtureRequest, subject: Subject, examples: int) -> None:
+    conclude(request.node, subject, subject.check.generate(examples))

@@ -1,0 +1,1 @@
+"""Reaching an implementation: its process and the line protocol."""

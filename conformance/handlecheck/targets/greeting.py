@@ -1,0 +1,45 @@
+"""What a driver says about itself."""
+
+from dataclasses import dataclass
+
+from handlespec import InputError
+from handlespec.catalog import family_named
+from handlespec.core.errors import quoted, unknown
+from handlespec.core.family import Family
+from handlespec.core.values import DTYPE
+
+PREFIX, VERSION = "handlecheck ", "1"
+
+
+@dataclass(frozen=True)
+class Offer:
+    family: Family
+    ops: frozenset[str]
+    dtypes: frozenset[str]
+    observes_heap: bool
+    spec: str | None
+
+
+def read_greeting(line: str) -> Offer:
+    version, *words = line.removeprefix(PREFIX).split() or [""]
+    if version != VERSION:
+        raise InputError(f"the driver speaks protocol {quoted(version)}, and not {VERSION}")
+    fields = {key: value for key, _, value in (word.partition("=") for word in words)}
+    for key in ("family", "ops", "dtypes"):
+        if key not in fields:
+            raise InputError(f"the greeting lacks {key}=; see docs/protocol.md")
+
+    def listed(key: str) -> list[str]:
+        return [item for item in fields.get(key, "").split(",") if item]
+
+    family = family_named(fields["family"])
+    for op in listed("ops"):
+        if op not in family.ops:
+            raise unknown(f"{family.name} operation", op, family.ops)
+    return Offer(
+        family,
+        frozenset(listed("ops")),
+        frozenset(map(DTYPE.read, listed("dtypes"))),
+        "heap" in listed("observes"),
+        fields.get("spec") or None,
+    )

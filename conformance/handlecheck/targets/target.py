@@ -1,0 +1,146 @@
+"""An implementation under test, and connections to it."""
+
+import shlex
+import sys
+from typing import NamedTuple, Self
+
+from handlecheck.targets.child import Child
+from handlecheck.targets.greeting import Offer, read_greeting
+from handlespec import InputError
+from handlespec.core.errors import unknown
+from handlespec.core.outcomes import HANG
+from handlespec.core.traces import located
+
+SCHEMES = ("ctypes", "python", "exec", "armnn")
+_FORMS = ("ctypes:NAME", "python:FILE.py:CLASS", "exec:COMMAND", "armnn:BACKEND.so")
+
+
+def is_target(name: str) -> bool:
+    scheme, colon, _ = name.partition(":")
+    return bool(colon) and scheme in SCHEMES
+
+
+class Answer(NamedTuple):
+    replies: list[str]
+    #: How the driver died before it had answered everything, if it did.
+    death: str | None = None
+
+
+class Connection:
+    """One driver, which is started again after it has died."""
+
+    def __init__(self, command: list[str]) -> None:
+        self._command = command
+        self._child: Child | None = None
+        self.greeting = ""
+
+    def start(self) -> Child:
+        if self._child is None or self._child.death:
+            self._child = Child(self._command)
+            self.greeting = self._child.greeting()
+        return self._child
+
+    @property
+    def output(self) -> str:
+        return self._child.output if self._child else ""
+
+    def ask(self, requests: str, count: int, patience: float) -> Answer:
+        child = self.start()
+        if requests.startswith("trace\n"):
+            child.forget_output()
+        return Answer(child.ask(requests, count, patience), child.death)
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+            self._child = None
+
+
+class InProcess(Connection):
+    """A Python implementation in this process, where a debugger can reach it."""
+
+    def __init__(self, name: str) -> None:
+        from handlecheck import driver
+
+        super().__init__([])
+        try:
+            self._driver = driver.load(name)
+        except driver.LoadError as error:
+            raise InputError(str(error)) from None
+        self.greeting = self._driver.greeting
+
+    def ask(self, requests: str, count: int, patience: float) -> Answer:
+        return Answer(self._driver.answer(requests.splitlines()))
+
+
+class Target:
+    def __init__(self, name: str, timeout: float = 5, in_process: bool = False) -> None:
+        self.name, self.in_process = name, in_process
+        #: Seconds of silence that make a hang.
+        self.timeout = timeout
+        #: The same, for searches. It shrinks once a hang is certain, as each one is a wait.
+        self.patience = timeout
+        self._command = _command(name)
+        if in_process and not self.is_python:
+            raise InputError(f"{name}: only ctypes: and python: targets can run in process")
+        self._connections: list[Connection] = []
+        try:
+            with located(name):
+                self.connection = self.connections(1)[0]
+                if not in_process:
+                    self.connection.start()
+                self.offer: Offer = read_greeting(self.connection.greeting)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def is_python(self) -> bool:
+        return self.name.startswith(("ctypes:", "python:"))
+
+    def expect(self, outcome: str) -> None:
+        """Says that the implementation is known to give `outcome`, and will be made to again."""
+        if outcome == HANG:
+            self.patience = self.timeout / 20
+
+    def connections(self, count: int) -> list[Connection]:
+        while len(self._connections) < (1 if self.in_process else count):
+            self._connections.append(
+                InProcess(self.name) if self.in_process else Connection(self._command)
+            )
+        return self._connections[:count]
+
+    def close(self) -> None:
+        for connection in self._connections:
+            connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _command(name: str) -> list[str]:
+    scheme, _, rest = name.partition(":")
+    if not is_target(name) or not rest.strip():
+        raise unknown("target", name, _FORMS)
+    if scheme == "armnn":
+        from handlecheck import cpp
+
+        try:
+            return cpp.armnn_command(rest)
+        except cpp.BuildError as error:
+            raise InputError(f"{name}: {error}") from None
+    if scheme == "exec":
+        try:
+            words = shlex.split(rest)
+        except ValueError as error:
+            raise InputError(f"{name}: {error}") from None
+        return (
+            ["env", *words]
+            if words[0].partition("=")[0].isidentifier() and "=" in words[0]
+            else words
+        )
+    # -P, or a user's own module called `select` or `types` could replace the standard one.
+    return [sys.executable, "-P", "-m", "handlecheck.driver", name]
