@@ -53,6 +53,25 @@ def make_parser() -> ArgumentParser:
     add_accept_options(add)
     add_search_options(add)
 
+    add = command("verify", "prove or refute each law over all states in scope").add_argument
+    add("spec", metavar="SPEC")
+    add_search_options(add)
+
+    add = command("identify", "name the specifications that something matches").add_argument
+    add("subject", metavar="TARGET_OR_FILE")
+    add_search_options(add)
+
+    add = command("export", "print a trace as a standalone test").add_argument
+    add("file", metavar="FILE")
+    add("--to", required=True, choices=("pytest", "cpp"))
+    add("--against", metavar="SPEC", help="take the expected outcomes from this specification")
+    add("--impl", metavar="TARGET", help="what the test runs on")
+
+    add = command("show", "print a specification as a table or diagram").add_argument
+    add("spec", metavar="SPEC")
+    add("newer", nargs="?", metavar="NEWER", help="a second SPEC, whose changes are marked")
+    add("--format", choices=("table", "markdown", "mermaid", "dot"), default="table")
+
     command("list", "list the built-in specifications and implementations")
 
     add = command("init", "write a working implementation and adapter to edit").add_argument
