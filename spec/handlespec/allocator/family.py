@@ -1,6 +1,7 @@
 """The operations of the allocator family."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ TENSOR = Param("tensor", TENSOR_NAME)
 OPTIONAL_DESCRIPTION = (key("dtype", DTYPE, None), key("shape", SHAPE, None))
 _COORDS = list_of(INTEGER)
 _AT = key("at", _COORDS, ())
+_USUALLY_TRUE = replace(FLAG, simpler=lambda flag: () if flag else (True,))
 _FACT = one_of("fact", "size", "offset", "rank", "stride")
 
 
@@ -100,7 +102,7 @@ FAMILY = Family(
                 key("coords", _COORDS),
                 key("dtype", DTYPE),
                 key("shape", SHAPE),
-                key("format", FLAG, True),
+                key("format", _USUALLY_TRUE, True),
             ),
             objects_to=_too_many_coords,
         ),

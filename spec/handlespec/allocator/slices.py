@@ -79,7 +79,7 @@ def _layouts() -> Slice:
             *views,
             f"{_VIEW} format=false",
             *on_each(_PAIR, *(f"info {{}} {fact}" for fact in facts), *touches, *_PROBES),
-            *on_each(_PAIR, "read {} size=1 at=1,1", "write {} 03 at=1,1"),
+            *on_each(_PAIR, "lock {}", "read {} size=1 at=1,1", "write {} 03 at=1,1"),
         ],
         starts=[
             [f"new t0 dtype={dtype} shape={shape}", "allocate t0", "new t1"]
@@ -128,7 +128,7 @@ def _views() -> Slice:
         "views",
         "a tensor that is empty, allocated, imported or pooled, and a view of it",
         [
-            *on_each(_PAIR, *on_tensor, "lock {}", "read {} size=2", *_PROBES),
+            *on_each(_PAIR, *on_tensor, "read {} size=2", *_PROBES),
             _VIEW,
             "subtensor t0 t0 coords=0 dtype=uint8 shape=4",
             "write t1 0102",
