@@ -37,11 +37,11 @@ def slices(objects: int) -> list[Slice]:
 
 
 def _one_place() -> Slice:
-    places = [("malloc", 0), ("malloc", 1), ("malloc", 12), ("dmabuf", 0)]
+    places = [("malloc", 0), ("malloc", 1), ("dmabuf", 0)]
     imports = ("u0+0 malloc", "u0+1 malloc", "u0+8 dmabuf", "null malloc")
     return Slice(
         "one-place",
-        "1 handle of either kind, and 1 place: good, misaligned, short or of another source",
+        "1 handle of either kind, and 1 place: good, misaligned or of another source",
         [
             *(_new("h0", kind) for kind in KINDS),
             *(_BUFFER, "poke u0+0 0102030405060708", "peek u0+0 size=16", "drop u0"),
@@ -68,14 +68,14 @@ def _blocks(count: int) -> Slice:
         [(0, 8 * at) for at in range(count)],
         [(1 - at % 2, 8 * (at // 2)) for at in range(count)],
         [(0, 2 + 2 * at) for at in range(count)],
-        [(1, 4 * at) for at in range(count - 1)],
+        [(1, 20 - 4 * at) for at in range(count - 1)],
     )
     owners = [f"managed={','.join(order)}" for order in (handles, handles[::-1])]
     if count > 1:
         owners.append(f"managed={','.join(handles[1:])} unmanaged=h0")
     return Slice(
         "blocks",
-        f"{count} handles in 2 blocks, with places apart, overlapping or too few; either may fail",
+        f"{count} handles, 2 blocks that may fail, and places apart, overlapping, short or too few",
         [
             *(f"construct w0 {lists}" for lists in owners),
             *_LIFE,

@@ -7,7 +7,7 @@ from handlespec.core.caller import BUFFER, CALLER
 from handlespec.core.outcomes import ABORT, FALSE, TRUE, throws
 from handlespec.core.spec import Spec
 from handlespec.core.table import ALIVE, DESTROYED, MISUSE, UNBORN, UNDEFINED, Row, Table
-from handlespec.handle.ref import LEGACY, OVERLAY
+from handlespec.handle.ref import DTYPES_BEFORE_INT64, LEGACY, OVERLAY
 from handlespec.workmem import parts as p
 from handlespec.workmem.family import FAMILY
 from handlespec.workmem.layout import BLOCK, LAYOUT
@@ -108,6 +108,7 @@ WORKMEM_LEGACY = Spec(
     FAMILY,
     (WORKMEM, LAYOUT, BLOCK, _as_used_here(LEGACY), BUFFER, CALLER),
     "Arm NN's WorkingMemHandle with the handles of ref-legacy",
+    DTYPES_BEFORE_INT64,
 )
 WORKMEM_OVERLAY = WORKMEM_LEGACY.derive(
     "workmem-overlay",
