@@ -16,7 +16,7 @@ from handlespec.core.outcomes import LEAK
 from handlespec.core.step import Step
 from handlespec.core.table import DEFINED, DESTROYED
 from handlespec.core.traces import Line
-from handlespec.core.world import World, commit
+from handlespec.core.world import World, Writes, commit
 
 UNTRACKED = "not observed: the size and liveness of memory that the driver did not see being taken"
 
@@ -52,8 +52,9 @@ class Lockstep:
             return None
         if not (calls := self._both_namings(call) if call.shown_block else (call, call)):
             return None
+        writes: Writes = ()
         if call is END:
-            step, writes = self.spec.step(dict(self.world), call), ()
+            step = self.spec.step(dict(self.world), call)
         else:
             step, writes = self.spec.predict(self.world, calls[0])
         if self.over or not step.allowed(self.misuse) or (unless and unless(step)):

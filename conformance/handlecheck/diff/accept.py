@@ -131,7 +131,7 @@ def _entry_text(finding: Finding, family: Family) -> str:
 
 
 def update_file(path: Path, family: Family, findings: Iterable[Finding], oracle: Oracle) -> None:
-    """Adds what the file lacks and comments out what has gone. Nothing that a user wrote is lost."""
+    """Adds what the file lacks and comments out what has gone. A user's own words all stay."""
     entries = read_entries(path, family) if path.exists() else []
     text = path.read_bytes() if path.exists() else _HEADER.encode()
     lines = text.splitlines(keepends=True)

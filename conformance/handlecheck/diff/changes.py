@@ -1,13 +1,15 @@
 """Finding the differences between two sides, and sorting them into causes and consequences."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import partial
 
 from handlecheck.compare.failure import MISUSE_MARK, Failure, Symptom
 from handlecheck.diff import candidates
 from handlecheck.diff.sides import Pair
 from handlecheck.diff.wander import wander
 from handlecheck.explore.cache import graphs_of, slices_of
+from handlecheck.explore.graph import NO_EDGE
 from handlecheck.options import Options
 from handlecheck.search.finding import Finding, Signature, alternatives_of, signature_of
 from handlecheck.search.shrink import shrink
@@ -15,6 +17,46 @@ from handlespec.core.calls import Call
 from handlespec.core.outcomes import ERROR, FALSE, LEAK, NULL, TRUE, UNSUPPORTED, is_failure
 
 BREAKS, ALLOWED, CHANGED = "breaks callers", "now allowed", "changed"
+UNDEFINED = "undefined"
+
+
+@dataclass(eq=False)
+class _Difference:
+    failure: Failure
+    #: The first difference that its witness passes through.
+    cause: "_Difference | None"
+
+    @property
+    def root(self) -> "_Difference":
+        return self.cause.root if self.cause else self
+
+    @property
+    def simplicity(self) -> tuple[int, int, bool, list[str]]:
+        symptom, calls = self.failure.symptom, self.failure.calls
+        marks = (symptom.expected + symptom.actual).count(",")
+        return marks, len(calls), not calls[-1].op.access, list(map(str, calls))
+
+    @property
+    def gist(self) -> Hashable:
+        """The symptom, apart from the words after an address unless only those differ."""
+        op, expected, actual, why = self.failure.symptom
+        if UNDEFINED in (expected, actual):
+            # Whichever call it is that would look at, say, a dead region.
+            return expected == UNDEFINED, self.failure.rule.rpartition(" when ")[2]
+        plain = expected.partition(",")[0], actual.partition(",")[0]
+        return op, plain if plain[0] != plain[1] else (expected, actual), why
+
+    @property
+    def way(self) -> frozenset[str]:
+        return frozenset(call.op.name for call in self.failure.calls[:-1])
+
+    def explains(self, other: "_Difference") -> bool:
+        if self.gist != other.gist:
+            return False
+        mine, theirs = self.way - {"buffer", "drop"}, other.way - {"buffer", "drop"}
+        # Many causes move data, so a probe's difference goes only with those reached alike.
+        related = mine == theirs if self.failure.calls[-1].op.access else mine <= theirs
+        return related or UNDEFINED in self.failure.symptom
 
 
 @dataclass
@@ -22,101 +64,110 @@ class Changes:
     pair: Pair
     scope: list[str] = field(default_factory=list)
     compared: int = 0
-    _found: list[tuple[Signature, Failure, Finding]] = field(default_factory=list)
+    _found: dict[tuple[Call, ...], _Difference] = field(default_factory=dict)
+    #: The length of the shortest witness met for a symptom that follows another.
+    _followers: dict[tuple[Symptom, Symptom], int] = field(default_factory=dict)
 
     def search(self, options: Options) -> None:
         old, new = self.pair.old, self.pair.new
         slices = slices_of(old.spec.family, options.objects, options.effort.reach)
         for graph in graphs_of([old.spec, new.spec], slices, options.misuse):
             reads = [call for call in graph.calls if call.op.access and call.op.returns]
-            candidates.search(graph, options.misuse, lambda calls: self._confirm(calls, reads))  # noqa: B023
+            candidates.search(graph, options.misuse, partial(self._confirm, reads=reads))
             if old.target or new.target:
                 self.compared += wander(self.pair, graph, options, len(slices), self.add)
             else:
-                self.compared += int((graph.next != -1).sum())
+                self.compared += int((graph.next != NO_EDGE).sum())
             self.scope.append(graph.describe())
 
     def _confirm(self, calls: list[Call], reads: list[Call]) -> bool:
-        """A difference in the last call's outcome may take earlier addresses to see, and one in
-        what it writes, later reads."""
+        # It may take earlier addresses, or later reads, to see what the last call did.
         probed = [*self.pair.with_probes(calls[:-1]), calls[-1]]
-        for trace, length in (
-            (calls, len(calls)),
-            (probed, len(probed)),
-            (calls + reads, len(calls)),
-        ):
-            for failure in list(self.pair.failures(trace)):
-                if len(failure.calls) >= length:
-                    self.add(failure)
-                    return True
+        for trace, last in ((calls, calls), (probed, probed), (calls + reads, calls)):
+            failures = list(self.pair.failures(trace))
+            if not (failure := next((f for f in failures if len(f.calls) >= len(last)), None)):
+                continue
+            key, length = (failures[0].symptom, failure.symptom), len(failure.calls)
+            if failure is failures[0] or length < self._followers.get(key, length + 1):
+                self._followers[key] = length
+                self.add(failure)
+            return True
         return False
 
-    def add(self, failure: Failure) -> Finding:
+    def add(self, failure: Failure) -> _Difference:
+        failure = self._probe_behind(failure) or failure
         shrunk = shrink(self.pair, failure)
-        for _, known, finding in self._found:
-            if known.calls == shrunk.calls:
-                return finding
-        alternatives = alternatives_of(self.pair, shrunk)
-        signature = signature_of(shrunk.symptom, alternatives)
-        finding = Finding.of(shrunk, alternatives, effect=_effect(shrunk.symptom))
-        self._found.append((signature, shrunk, finding))
-        return finding
+        if probe := self._probe_behind(shrunk):
+            return self.add(probe)
+        if (key := tuple(shrunk.calls)) not in self._found:
+            earlier = next(self.pair.failures(shrunk.calls[:-1]), None)
+            self._found[key] = _Difference(shrunk, earlier and self.add(earlier))
+        return self._found[key]
+
+    def _probe_behind(self, failure: Failure) -> Failure | None:
+        """Where data is elsewhere, of course calls on it differ: the probe says it all."""
+        *before, last = failure.calls
+        family = self.pair.old.spec.family
+        if not last.op.access or last in family.probes_of(last.subject):
+            return None
+        if last.subject not in last.names:  # The caller's own look at a buffer.
+            sign = self.pair.first_sign(before)
+            return sign if sign and sign.calls[-1].op.access else None
+        for probe in (probe for probe in family.probes_of(last.subject) if probe.op.access):
+            for sign in self.pair.failures([*before, probe]):
+                sides = zip(sign.symptom[1:3], failure.symptom[1:3], strict=True)
+                if len(sign.calls) == len(failure.calls) and all(_follows(*s) for s in sides):
+                    return sign
+        return None
 
     def findings(self) -> list[Finding]:
-        """Each cause, followed by its consequences."""
-        causes: dict[int, Finding] = {}
-        at = 0
-        while at < len(self._found):  # Looking for a cause may find one more difference.
-            _, failure, finding = self._found[at]
-            if (earlier := self._earlier_difference(failure)) and (
-                cause := self.add(earlier)
-            ) is not finding:
-                causes[id(finding)] = cause
-            at += 1
-        kept: list[tuple[Signature, Finding]] = []
-        for signature, _, finding in sorted(self._found, key=lambda found: _simplicity(found[2])):
-            if not any(
-                other.covers(signature) and known.name == finding.name for other, known in kept
-            ):
-                kept.append((signature, finding))
-        groups: dict[str, list[Finding]] = {}
-        for _, finding in kept:
-            root, seen = finding, {id(finding)}
-            while id(root) in causes and id(root := causes[id(root)]) not in seen:
-                seen.add(id(root))
-            groups.setdefault(root.name, []).append(finding)
-        return [found for name, group in groups.items() for found in _headed(name, group)]
+        """Each cause, followed by its other forms and one consequence of each kind."""
+        ordered = sorted(self._found.values(), key=lambda difference: difference.simplicity)
+        groups: dict[_Difference, list[_Difference]] = {}
+        for difference in sorted(ordered, key=lambda difference: bool(difference.cause)):
+            root = difference.root
+            head = next((head for head in groups if head.explains(root)), root)
+            groups.setdefault(head, []).append(difference)
+        names: set[str] = set()
+        heads = sorted(groups, key=lambda head: (head.simplicity[1], head.simplicity[3]))
+        return [found for head in heads for found in self._group(groups[head], names)]
 
-    def _earlier_difference(self, failure: Failure) -> Failure | None:
-        """An earlier outcome that differs, or for a call on data, a probe that shows it moved."""
-        before, last = failure.calls[:-1], failure.calls[-1]
-        if first := next(self.pair.failures(before), None):
-            return first
-        if not last.op.access:
-            return None
-        sign = self.pair.first_sign(before)
-        return sign if sign and sign.symptom != failure.symptom else None
+    def _group(self, members: list[_Difference], names: set[str]) -> list[Finding]:
+        group: list[Finding] = []
+        signatures: list[Signature] = []
+        kinds: set[Hashable] = set()
+        for member in members:
+            failure = member.failure
+            kind = member.gist, None if member.cause else member.way - {"drop"}
+            minor = member.cause or member.simplicity[0] or UNDEFINED in failure.symptom
+            if minor and kind in kinds:
+                continue
+            kinds.add(kind)
+            alternatives = alternatives_of(self.pair, failure)
+            signature = signature_of(failure.symptom, alternatives)
+            if any(other.covers(signature) for other in signatures):
+                continue
+            signatures.append(signature)
+            finding = Finding.of(failure, alternatives, effect=_effect(failure.symptom))
+            finding.found_on = self.pair.new.name if self.pair.new.target else ""
+            finding.cause = group[0].name if group else ""
+            stem, count = finding.name, 1
+            while finding.name in names:
+                finding.name = f"{stem}-{(count := count + 1)}"
+            names.add(finding.name)
+            group.append(finding)
+        return group
 
 
-def _simplicity(finding: Finding) -> tuple[int, list[str]]:
-    return len(finding.calls), finding.calls
-
-
-def _headed(name: str, group: Sequence[Finding]) -> list[Finding]:
-    """The cause first. Witnesses of one name are told apart by a number."""
-    ordered = sorted(group, key=lambda finding: finding.name != name)
-    seen: dict[str, int] = {}
-    for finding in ordered:
-        count = seen[finding.name] = seen.get(finding.name, 0) + 1
-        finding.name += f"-{count}" if count > 1 else ""
-        finding.cause = "" if finding is ordered[0] else ordered[0].name
-    return ordered
+def _follows(probe: str, access: str) -> bool:
+    """Whether a call on data went as one would expect from where the data is."""
+    return access == UNDEFINED or probe == NULL or is_failure(probe) == is_failure(access)
 
 
 def _effect(symptom: Symptom) -> str:
     def standing(kind: str) -> int:
         """Higher is better for a caller."""
-        if is_failure(kind) or kind.endswith(MISUSE_MARK) or kind in ("undefined", UNSUPPORTED):
+        if is_failure(kind) or kind.endswith(MISUSE_MARK) or kind in (UNDEFINED, UNSUPPORTED):
             return 0
         refused = kind in (ERROR, LEAK, NULL, "wild") or (kind == FALSE and TRUE in symptom)
         return 1 if refused or "," in kind else 2

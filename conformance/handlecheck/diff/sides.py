@@ -120,9 +120,8 @@ class Pair:
         for guide in (old.steps, new.steps):
             judges = [Judge(not s.target or s.target.offer.observes_heap) for s in self._sides]
             for at, (step, *seen) in enumerate(zip(guide, old.replies, new.replies, strict=False)):
-                if all(
-                    [judge.agrees(step, reply) for judge, reply in zip(judges, seen, strict=True)]
-                ):
+                # Not `and`: each judge must see every step.
+                if judges[0].agrees(step, seen[0]) & judges[1].agrees(step, seen[1]):
                     excused.add(at)
         return {at for at in excused if MISUSE_MARK not in old.outcomes[at] + new.outcomes[at]
                 or old.steps[at].status == new.steps[at].status}  # fmt: skip
@@ -131,7 +130,10 @@ class Pair:
         calls = [step.call for step in old.steps[: at + 1]]
         symptom = symptom_of(calls[-1].op, old.outcomes[at], new.outcomes[at], why)
         lines = [Line(*line) for line in zip(calls, new.outcomes, strict=False)]
-        rule = "" if self.new.target else rule_of(self.new.spec, new.steps[at])
+        side, step = self.new, new.steps[at]
+        if old.steps[at].status == UNDEFINED:
+            side, step = self.old, old.steps[at]
+        rule = "" if side.target and step.status != UNDEFINED else rule_of(side.spec, step)
         return Failure(calls, lines, old.outcomes[: at + 1], symptom, rule)
 
 

@@ -87,7 +87,7 @@ class Cells:
             ]
             source = [column for column, target in enumerate(order) if target >= 0]
             moved = self._renamed[turn].take(rows[chosen][:, source])
-            result[np.ix_(chosen, [order[column] for column in source])] = moved
+            result[chosen[:, None], [order[column] for column in source]] = moved
         return result
 
     @property

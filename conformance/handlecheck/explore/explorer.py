@@ -140,7 +140,7 @@ class _Explorer:
         return len(self.digests) - sum(map(len, self.found)) - len(rows)
 
     def _number(self, rows: Ints, growing: bool) -> tuple[Ints, Ints]:
-        """The state of each row and the turn that makes it so. New states are added if `growing`."""
+        """The state of each row and the turn that makes it so. Adds new ones if `growing`."""
         digests, turn = self.cells.canonical(rows)
         distinct, first, group = np.unique(digests, return_index=True, return_inverse=True)
         at = np.searchsorted(self.digests, distinct)

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from handlecheck.compare.failure import MISUSE_MARK
-from handlecheck.report.text import last_output
+from handlecheck.report.text import last_output, printable
 from handlecheck.search.finding import Finding
 from handlecheck.storage import write_atomically
 
@@ -17,6 +17,7 @@ def trace_text(finding: Finding) -> str:
         f"# {finding.title}",
         *(f"# rule: {rule}" for rule in finding.rule.split("; ") if rule),
     ]
+    lines += [f"# found on: {printable(finding.found_on)}"] * bool(finding.found_on)
     lines += [f"# printed: {line}" for line in last_output(finding.output)]
     lines.append(f"trace {finding.name}")
     rows = zip(finding.calls, finding.expected, finding.actual, strict=True)

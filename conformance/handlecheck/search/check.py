@@ -100,8 +100,10 @@ class Check:
     def _tour(self, slice: Slice, purpose: str) -> Tour | None:
         if slice.name not in self._tours:
             graph = graph_of([self.spec], slice, self.options.misuse)
-            walker = graph and Walker(graph, [self.target.offer], self.options.misuse)
-            self._tours[slice.name] = walker and Tour(self.spec, self.target, walker, self.triage)
+            self._tours[slice.name] = None
+            if graph:
+                walker = Walker(graph, [self.target.offer], self.options.misuse)
+                self._tours[slice.name] = Tour(self.spec, self.target, walker, self.triage)
         if tour := self._tours[slice.name]:
             tour.walker.seed(self.options.seed, crc32(f"{slice.name} {purpose}".encode()))
         return tour

@@ -9,6 +9,7 @@ from handlecheck.compare.failure import MISUSE_MARK, Failure, Oracle, Symptom, s
 from handlecheck.search.shrink import reproduce, with_call
 from handlespec.core.calls import Call
 from handlespec.core.family import Family
+from handlespec.core.outcomes import HANG, UNSUPPORTED, is_failure
 from handlespec.core.values import NAME_PATTERN
 
 
@@ -76,6 +77,8 @@ class Finding:
     alternatives: list[list[str]] = field(default_factory=list)
     unstable: bool = False
     accepted: bool = False
+    #: The target that gave `actual`.
+    found_on: str = ""
     saved_as: str = ""
     #: In a diff: breaks callers, now allowed, or changed; and the finding that this follows from.
     effect: str = ""
@@ -83,24 +86,13 @@ class Finding:
 
     @classmethod
     def of(cls, failure: Failure, alternatives: list[list[Call]], **more: Any) -> Self:
-        op, expected, actual, why = failure.symptom
-        earlier = [call for call in failure.calls[:-1] if not call.made]
-        steps = ", ".join(dict.fromkeys(call.op.name for call in earlier))
-        gave, due = failure.lines[-1].outcome, failure.expected[-1]
-        if why:
-            title = f"{op} gives {actual}: {why}"
-        elif expected == actual:
-            title = (
-                f"{op} gives other bytes" if actual == "bytes" else f"{op} gives {gave}, not {due}"
-            )
-        else:
-            title = f"{op} {_gives(actual)} instead of {expected}"
+        op, _, actual, why = failure.symptom
         ops = sorted({call.op.name for call in failure.calls} - {"buffer"})
         digest = zlib.crc32(repr((tuple(failure.symptom), ops)).encode()) & 0xFFFFFF
         slug = re.sub(r"[^a-z0-9]+", "-", f"{op} {actual}".lower().replace("'", ""))[:48]
         return cls(
             f"{slug.strip('-')}-{digest:06x}",
-            f"after {steps}: {title}" if steps else title,
+            _title(failure, "before" if more.get("effect") else "expected"),
             [line.call.text for line in failure.lines],
             [line.outcome or "" for line in failure.lines],
             failure.expected,
@@ -125,5 +117,18 @@ class Finding:
         return asdict(self)
 
 
-def _gives(kind: str) -> str:
-    return kind if kind.startswith("throws") else f"gives {kind}"
+def _title(failure: Failure, other_side: str) -> str:
+    op, expected, actual, why = failure.symptom
+    if expected == actual == "a value":
+        expected, actual = failure.expected[-1], failure.lines[-1].outcome or ""
+    verb = "" if is_failure(actual) else "is " if actual in ("undefined", UNSUPPORTED) else "gives "
+    if actual.startswith(("crash", "fault", HANG)):
+        verb = "ends in "
+    if why:
+        title = f"{op} {verb}{actual}, but {why}"
+    elif expected == actual:
+        title = f"{op} gives other bytes" if actual == "bytes" else f"{op} gives another address"
+    else:
+        title = f"{op} {verb}{actual} ({other_side}: {expected})"
+    way = dict.fromkeys(call.op.name for call in failure.calls[:-1] if not call.made)
+    return f"after {', '.join(way)}: {title}" if way else title

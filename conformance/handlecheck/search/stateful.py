@@ -1,24 +1,24 @@
 """The Hypothesis machine, for what tables cannot hold: any shape, type, offset and content."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from random import Random
-from tempfile import TemporaryDirectory
+from typing import Any
 
 from hypothesis import HealthCheck, Phase, Verbosity, seed, settings, strategies
 from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from handlecheck.compare.dialogue import Dialogue
 from handlecheck.compare.lockstep import UNTRACKED, Lockstep
 from handlecheck.search.triage import Tally, Triage
+from handlecheck.storage import cache_dir
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.family import Family, Move, Scene
 from handlespec.core.step import Step
 
-_MOVES_IN_A_TRACE = 24
+_RULES_IN_A_TRACE = 14
+_MOVES_IN_A_RULE = 3
 _MOST_DEATHS = 12
 
 
@@ -51,15 +51,20 @@ class LockstepMachine(RuleBasedStateMachine):
         self._calls: list[tuple[int, Hashable]] = []
         self._last_was_made = False
 
-    def play(self, move: Move, rng: Random) -> None:
-        if self.sequences.deaths >= _MOST_DEATHS:
-            return
-        self.scene.rng = rng
-        for text in move(self.scene):
-            self._make(self.run.spec.family.call(text))
-        if not self.run.settle() or self.run.over:
-            self.teardown()
-            self._begin()
+    def play(self, first: Move, rng: Random) -> None:
+        """Hypothesis takes longer to draw a rule than a move takes, so a few more follow it."""
+        family = self.run.spec.family
+        for move in (first, *rng.choices(family.moves, k=_MOVES_IN_A_RULE - 1)):
+            if self.sequences.deaths >= _MOST_DEATHS:
+                return
+            self.scene.rng = rng
+            for text in move(self.scene):
+                self._make(family.call(text))
+                if self.run.over:
+                    break
+            if not self.run.settle() or self.run.over:
+                self.teardown()
+                self._begin()
 
     def _make(self, call: Call) -> None:
         self._last_was_made = bool(step := self.run.add(call, unless=self._mostly_fails))
@@ -76,7 +81,8 @@ class LockstepMachine(RuleBasedStateMachine):
         return step.rows, *(word for word in words if word not in made_by.names + step.call.names)
 
     def _mostly_fails(self, step: Step) -> bool:
-        return step.call is not END and self.sequences.score[self._class_of(step)] > 0
+        made_freely = step.call is END or step.call.op.name == "buffer"
+        return not made_freely and self.sequences.score[self._class_of(step)] > 0
 
     def _shown(self) -> str | None:
         if not self._last_was_made or not self.run.settle() or self.run.over:
@@ -89,6 +95,9 @@ class LockstepMachine(RuleBasedStateMachine):
         if run.steps:
             self._make(END)
         failure = run.failure()
+        if run.dialogue.lost:
+            seen = None if run.steps[-1].fatal else run.unexplained_death
+            failure = sequences.triage.examine_death(tally, [s.call for s in run.steps], seen)
         judged = len(failure.calls) if failure else len(run.steps)
         classes = [kind for at, kind in self._calls if at < judged]
         tally.calls += judged
@@ -97,31 +106,14 @@ class LockstepMachine(RuleBasedStateMachine):
             tally.rows.update(step.rows)
         if run.judge.saw_untracked:
             tally.notes.add(UNTRACKED)
-        sequences.deaths += run.dialogue.died
-        if run.dialogue.lost:
-            self._examine_death(run.dialogue)
-            return
         sequences.score.subtract(classes)
         if failure or run.dialogue.died:
             sequences.score.update(classes[-1:] * 2)
-        if failure:
+            sequences.deaths += bool(failure) and run.dialogue.died
+        if failure and not run.dialogue.lost:
             site = failure.symptom, run.steps[judged - 1].rows
             if not sequences.triage.is_familiar(tally, site, classes[-1]):
                 sequences.triage.examine(tally, failure.calls, lambda: failure, site)
-
-    def _examine_death(self, dialogue: Dialogue) -> None:
-        sequences, calls = self.sequences, [step.call for step in self.run.steps]
-        failure = sequences.triage.confirm(calls)
-        if failure:
-            culprit = [kind for at, kind in self._calls if at < len(failure.calls)][-1]
-            sequences.score[culprit] = 1
-        elif self.run.steps[-1].fatal:
-            return
-        if not (
-            failure and sequences.triage.is_familiar(sequences.tally, failure.symptom, culprit)
-        ):
-            site = failure and failure.symptom
-            sequences.triage.examine(sequences.tally, calls, self.run.unexplained_death, site)
 
 
 def machine_for(family: Family) -> type[LockstepMachine]:
@@ -141,7 +133,7 @@ def search(family: Family, sequences: Sequences, examples: int, random_seed: int
     options = settings(
         settings.get_profile("default"),
         max_examples=examples,
-        stateful_step_count=_MOVES_IN_A_TRACE,
+        stateful_step_count=_RULES_IN_A_TRACE,
         phases=[Phase.generate],
         database=None,
         deadline=None,
@@ -149,16 +141,10 @@ def search(family: Family, sequences: Sequences, examples: int, random_seed: int
         verbosity=Verbosity.quiet,
         suppress_health_check=list(HealthCheck),
     )
-    with _no_files_left_behind():
-        run_state_machine_as_test(seed(random_seed)(lambda: machine(sequences)), settings=options)  # type: ignore[no-untyped-call]
-
-
-@contextmanager
-def _no_files_left_behind() -> Iterator[None]:
     before = storage_directory(intent_to_write=False)
-    with TemporaryDirectory() as folder:
-        set_hypothesis_home_dir(folder)
-        try:
-            yield
-        finally:
-            set_hypothesis_home_dir(getattr(before, "path", before))
+    set_hypothesis_home_dir(cache_dir() / "hypothesis")  # And not the user's folder.
+    try:
+        factory: Any = seed(random_seed)(lambda: machine(sequences))
+        run_state_machine_as_test(factory, settings=options)
+    finally:
+        set_hypothesis_home_dir(str(getattr(before, "path", before)))

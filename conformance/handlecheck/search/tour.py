@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -46,7 +47,7 @@ class Tour:
 
     def cover(self, tally: Tally, budget: int, jobs: int) -> None:
         """Takes every edge, unless the `budget` of calls runs out or faults stand in the way."""
-        graph, done = self.graph, -1
+        graph, left = self.graph, self.taken.size + 1
         wanted = self.walker.asked.copy()
         wanted[:, graph.probes] = False
         self.taken[:] = False
@@ -60,8 +61,9 @@ class Tour:
                 count = min(2 * count, 256)
 
         # Walks that a fault cut short leave edges for another round.
-        while done < (done := int((self.taken & wanted).sum())):
-            run(self.target, batches(wanted & ~self.taken), tally, jobs)
+        while left > (left := int((todo := wanted & ~self.taken & self.walker.usable).sum())):
+            run(self.target, batches(todo), tally, jobs)
+        done = (self.taken & wanted).sum()
         tally.coverage.append(f"{graph.describe()}; {done:,} of {wanted.sum():,} transitions")
 
     def judge(self, batch: Batch, answer: Answer, tally: Tally) -> list[tuple[int, int]]:
@@ -101,37 +103,36 @@ class Tour:
             if not self.triage.is_familiar(tally, site, detail):
                 walk, replies = steps[start + 1 : line + 1], answer.replies[start + 1 : line + 1]
                 calls = [step.call for step in walk]
-                self.triage.examine(tally, calls, lambda: self._seen(walk, replies), site)  # noqa: B023
+                self.triage.examine(tally, calls, partial(self._seen, walk, replies), site)
         if answer.death:
             self._investigate_death(batch, steps, answer, tally)
 
     def _investigate_death(
         self, batch: Batch, steps: list[Step], answer: Answer, tally: Tally
     ) -> None:
-        self.deaths += 1
         at = int(np.searchsorted(batch.bounds, len(answer.replies), side="right"))
         first, stop = batch.bounds[at - 1] + 1, batch.bounds[at]
-        walk = steps[first:stop]
-        calls = [step.call for step in walk]
-        if not self.walker.usable.flat[batch.edges[first:stop][batch.edges[first:stop] >= 0]].all():
+        walk, edges = steps[first:stop], batch.edges[first:stop]
+        if not self.walker.usable.flat[edges[edges >= 0]].all():
             return  # Made before an earlier death was understood.
-        failure = self.triage.confirm(calls)
-        if failure or not walk[-1].fatal:
-            site = failure and (failure.symptom, walk[len(failure.calls) - 1].rows)
-            if not (site and self.triage.is_familiar(tally, site, failure and failure.calls[-1])):
-                replies = [*[None] * (len(walk) - 1), answer.death]
-                self.triage.examine(tally, calls, lambda: self._seen(walk, replies), site)
+        replies = [*[None] * (len(walk) - 1), answer.death]
+        seen = None if walk[-1].fatal else partial(self._seen, walk, replies)
+        failure = self.triage.examine_death(tally, [step.call for step in walk], seen)
         last = first + len(failure.calls) - 1 if failure else stop - 1
         judged = np.zeros(len(steps), bool)
         judged[first : last + 1] = True
         self._count(batch, judged, tally)
-        self._avoid_death(int(batch.edges[last]), expected=not failure)
+        foreseen = not failure and not seen
+        self.deaths += not foreseen
+        if foreseen:
+            tally.notes.add("each row that kills the process was tried once in a slice")
+        self._avoid_death(int(batch.edges[last]), foreseen)
 
-    def _avoid_death(self, edge: int, expected: bool) -> None:
+    def _avoid_death(self, edge: int, foreseen: bool) -> None:
         """First that call on such an object; from the second death on, its rows altogether."""
         graph = self.graph
         rows = graph.steps[graph.step[0].flat[edge]].rows if edge >= 0 else ()
-        if not expected and rows not in self._deadly:
+        if not foreseen and rows not in self._deadly:
             self._deadly.add(rows)
             self._avoid_classes(self._classes(np.array([edge])))
         elif edge < 0:

@@ -68,21 +68,32 @@ class Triage:
         calls: Sequence[Call],
         seen: Callable[[], Failure],
         site: Hashable = None,
-    ) -> Failure | None:
+    ) -> None:
         """Runs failing calls again and adds the finding. `seen` is how they failed before."""
-        failure = self.confirm(calls)
+        failure = next(self._oracle.failures(calls), None)
+        self._add(
+            tally, self._finding(failure) if failure else self._unrepeatable(seen(), tally), site
+        )
+
+    def examine_death(
+        self, tally: Tally, calls: Sequence[Call], seen: Callable[[], Failure] | None
+    ) -> Failure | None:
+        """The driver died somewhere in `calls`. There is no `seen` if the last was to kill it."""
+        failure = next(self._oracle.failures(calls), None)
         if failure:
-            finding: Finding | None = self._finding(failure)
-        else:
-            finding = self._unrepeatable(seen(), tally)
+            site = failure.symptom, failure.rule
+            if not self.is_familiar(tally, site, failure.calls[-1]):
+                self._add(tally, self._finding(failure), site)
+        elif seen:
+            self._add(tally, self._unrepeatable(seen(), tally), None)
+        return failure
+
+    def _add(self, tally: Tally, finding: Finding | None, site: Hashable) -> None:
         if finding:
+            finding.found_on = self._target.name
             tally.found(finding)
             if site not in self._at_site or not finding.accepted:
                 self._at_site[site] = finding
-        return failure
-
-    def confirm(self, calls: Sequence[Call]) -> Failure | None:
-        return next(self._oracle.failures(calls), None)
 
     def _finding(self, failure: Failure) -> Finding:
         oracle = self._oracle

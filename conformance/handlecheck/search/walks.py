@@ -14,6 +14,9 @@ from handlespec.core.table import DEFINED
 _NONE = -1
 #: How strongly a batch favours an operation. Leaving some out reaches what a mix never would.
 _SWARM = np.array([0.01, 0.3, 1, 1, 4], np.float32)
+_AT_ONCE, _NEXT, _TOWARDS = np.array([1e14, 1e7, 1e3], np.float32)
+#: The random calls that follow a walk's last new edge, for damage that shows only later.
+_SUFFIX = 2
 
 
 class Batch(NamedTuple):
@@ -36,8 +39,8 @@ class Walker:
         self._texts = np.array([f"{step.call}\n" for step in steps] + ["trace\n"], object)
         defined = np.array([step.status == DEFINED and not step.fatal for step in steps])
         allowed = np.array([step.allowed(misuse) for step in steps])
-        self.can_end = allowed[graph.end].all(axis=0)
-        self._shows = defined[graph.step[:, :, graph.probes]].all(axis=0)
+        self.can_end: Ints = np.logical_and.reduce(allowed[graph.end])
+        self._shows: Ints = np.logical_and.reduce(defined[graph.step[:, :, graph.probes]])
         asked = [all(is_asked(call, offer) for offer in offers) for call in graph.calls]
         self.asked = (graph.next != NO_EDGE) & asked
         self.usable = self.asked.copy()
@@ -67,11 +70,13 @@ class Walker:
         self.tree = self.graph.tree(self.usable)
 
     def cover(self, todo: Ints, count: int, length: int) -> Batch | None:
-        """Walks that go straight to edges still `todo`, nearest first, and strike them off."""
+        """Walks that go straight to edges still `todo`, the nearer first, and strike them off."""
         todo &= self.usable & (self.tree.depth >= 0)[:, None]
         if not len(waiting := np.flatnonzero(todo.any(axis=1))):
             return None
-        return self._walk(waiting[:count], length, todo, probing=True)
+        return self._walk(
+            waiting[:: max(1, len(waiting) // count // 8)][:count], length, todo, probing=True
+        )
 
     def wander(self, count: int) -> Batch:
         """Random walks, for faults in state that the specification does not have."""
@@ -90,26 +95,32 @@ class Walker:
         favour = rng.choice(_SWARM, (count, self._ops.max() + 1))[:, self._ops]
         if probing:
             favour[:, graph.probes] = 0
-        going = np.ones(count, bool)
+        going, idle = np.ones(count, bool), np.zeros(count, np.intp)
+        waiting = None if todo is None else np.append(todo.any(axis=1), [False, False])
         path = []
         for at in range(planned.shape[1] + length):
-            odds = self._weights[state] * favour
-            if todo is not None:
+            odds = self._weights.take(state, axis=0) * favour
+            if todo is not None and waiting is not None:
                 # Calls that stay in a state go first, or the walk would have to come back.
-                stays = graph.next[state] == state[:, None]
-                odds += todo[state] * np.where(stays, np.float32(1e12), np.float32(1e6))
+                ahead, open_ = graph.next.take(state, axis=0), todo.take(state, axis=0)
+                urgency = np.where(ahead == state[:, None], _AT_ONCE, _NEXT) * open_
+                odds = (odds + urgency) * np.where(waiting[ahead], _TOWARDS, np.float32(1))
             odds = odds.cumsum(axis=1)
             call = (odds > odds[:, -1:] * rng.random((count, 1), np.float32)).argmax(axis=1)
             if at < planned.shape[1]:
                 call = np.where(planned[:, at] >= 0, planned[:, at], call)
             going &= self.usable[state, call]
             if todo is not None:
+                idle = np.where(todo[state, call] | (at <= self.tree.depth[goals]), 0, idle + 1)
+                going &= idle <= _SUFFIX
                 todo[state[going], call[going]] = False
             after = np.where(going, graph.next[state, call], state)
             turned = np.where(going, graph.after_turn[naming, graph.turn[state, call]], naming)
             path.append((going, state, call, naming, after, turned))
             going = going & (after >= 0)
             state, naming = after, turned
+            if not going.any():
+                break
         return self._lines(start, *np.array(path).transpose(1, 2, 0), probing=probing)
 
     def _shortest_ways(self, goals: Ints) -> tuple[Ints, Ints]:

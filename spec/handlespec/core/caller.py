@@ -1,5 +1,6 @@
 """The operations that every family has: the caller's own buffers, and the end of a trace."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from handlespec.core.calls import Op, Param, key
@@ -10,10 +11,12 @@ from handlespec.core.values import ADDRESS, BYTES, SIZE, name
 from handlespec.core.world import FREED, LIVE, Memory
 
 _BUFFER, _AT = name("u"), Param("address", ADDRESS)
+# Room to spare is simplest: a buffer that is too small would look like part of the story.
+_BUFFER_SIZE = replace(SIZE, simpler=lambda size: () if size == 64 else (64, *SIZE.simpler(size)))
 
 END = Op("end", on="caller").read([])
 COMMON_OPS = (
-    Op("buffer", (Param("buffer", _BUFFER, makes=True), key("size", SIZE))),
+    Op("buffer", (Param("buffer", _BUFFER, makes=True), key("size", _BUFFER_SIZE))),
     Op("poke", (_AT, Param("data", BYTES)), on="caller", access=True),
     Op("peek", (_AT, key("size", SIZE)), on="caller", access=True, returns=read_bytes),
     Op("drop", (Param("buffer", _BUFFER),)),

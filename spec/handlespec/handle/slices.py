@@ -31,8 +31,13 @@ def _copies(*sizes: int) -> list[str]:
 
 
 def _offers_at_most(count: int) -> Callable[[object], bool]:
+    """A pool that is offered again and again would make the states endless."""
+
     def within(record: object) -> bool:
-        return not isinstance(record, Manager) or max(len(record.offered), record.pools) <= count
+        if not isinstance(record, Manager):
+            return True
+        repeats = len(record.offered) - len(set(record.offered))
+        return record.pools <= count and repeats <= (record.pools == 1)
 
     return within
 
@@ -87,7 +92,7 @@ def _pools(count: int) -> Slice:
     on_handle = [*_new(["float32"], ["1", "4"], ["managed"]), *_LIFE]
     return Slice(
         "pools",
-        f"{count} managed handles of 2 sizes, up to {count} pools on offer",
+        f"{count} managed handles of 2 sizes; a lone pool may be offered twice",
         [*_each(handles, on_handle), *_MANAGER],
         symmetric=handles,
         within=_offers_at_most(count),
