@@ -1,0 +1,43 @@
+"""The suite's searches, in the suite's order, without its named scenarios."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from handlecheck.search.check import Check
+from handlecheck.search.finding import Finding
+from handlecheck.search.triage import Tally, Triage
+
+Search = Callable[[], Tally]
+
+
+class Caught(BaseException):
+    """Not an `Exception`, which Hypothesis would take for a failure of its own and replay."""
+
+
+def searches(check: Check) -> Iterator[Search]:
+    effort = check.options.effort
+    yield from (partial(check.wander, shard) for shard in range(effort.walk_shards))
+    yield from (partial(check.cover, slice) for slice in check.slices)
+    yield from (partial(check.generate, shard) for shard in range(effort.example_shards))
+
+
+def first_finding(check: Check) -> Finding | None:
+    """Stops as soon as one failure has been shrunk."""
+    found: list[Finding] = []
+
+    def examine(tally: Tally, *arguments: Any) -> object:
+        if not found:
+            failure = Triage.examine(check.triage, tally, *arguments)
+            found.extend(tally.findings)
+            if not found:
+                return failure
+        raise Caught
+
+    vars(check.triage)["examine"] = examine
+    try:
+        for search in searches(check):
+            search()
+    except Caught:
+        return found[0]
+    return None
