@@ -31,10 +31,11 @@ class _Difference:
         return self.cause.root if self.cause else self
 
     @property
-    def simplicity(self) -> tuple[int, int, bool, list[str]]:
+    def simplicity(self) -> tuple[int, int, bool, int, list[str]]:
         symptom, calls = self.failure.symptom, self.failure.calls
         marks = (symptom.expected + symptom.actual).count(",")
-        return marks, len(calls), not calls[-1].op.access, list(map(str, calls))
+        left_out = sum(None in call.args.values() for call in calls if call.made)
+        return marks, len(calls), not calls[-1].op.access, left_out, list(map(str, calls))
 
     @property
     def gist(self) -> Hashable:
@@ -129,7 +130,7 @@ class Changes:
             head = next((head for head in groups if head.explains(root)), root)
             groups.setdefault(head, []).append(difference)
         names: set[str] = set()
-        heads = sorted(groups, key=lambda head: (head.simplicity[1], head.simplicity[3]))
+        heads = sorted(groups, key=lambda head: (head.simplicity[1], head.simplicity[-1]))
         return [found for head in heads for found in self._group(groups[head], names)]
 
     def _group(self, members: list[_Difference], names: set[str]) -> list[Finding]:

@@ -33,6 +33,7 @@ def signature_of(symptom: Symptom, alternatives: list[list[Call]]) -> Signature:
         (call.op.name, NAME_PATTERN.sub("", f"{param.name}={call.args[param.name]}"))
         for call in calls
         for param in call.op.params
+        if call.args[param.name] is not None or param.default is not None
         if any(True for _ in param.type.classes(call.args[param.name]))
     }
     ops = frozenset(call.op.name for call in calls)

@@ -42,6 +42,8 @@ class Scene:
     #: The place, such as `m0+0`, that the implementation gave for the last call, if it gave one
     #: in a block of its own and the call was made.
     shown: Callable[[], str | None]
+    #: For moves to remember what they like, such as the shape of each tensor.
+    notes: dict[str, Any] = field(default_factory=dict)
     _used: dict[str, int] = field(default_factory=dict)
 
     def fresh(self, letter: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from handlespec.core.caller import END
+from handlespec.core.caller import BUFFER, CALLER, END
 from handlespec.core.calls import Call, Op, Param
 from handlespec.core.context import NO_OBJECT, Firing, Unwind
 from handlespec.core.errors import InputError, unknown
@@ -26,10 +26,15 @@ def _destroy(key: str) -> Call:
 class Spec:
     name: str
     family: Family
-    #: `end` destroys objects table by table, in this order.
+    #: `end` destroys objects table by table, in this order. Those of the caller go without saying.
     tables: tuple[Table, ...]
     summary: str = ""
     dtypes: tuple[str, ...] = tuple(ELEMENT_BYTES)
+
+    def __post_init__(self) -> None:
+        named = {table.name for table in self.tables}
+        common = (table for table in (BUFFER, CALLER) if table.name not in named)
+        object.__setattr__(self, "tables", (*self.tables, *common))
 
     def __getitem__(self, name: str) -> Table:
         for table in self.tables:
@@ -103,8 +108,8 @@ class Spec:
             return Step(call, UNSUPPORTED, ABSENT, ())
         firing = Firing(self._by_prefix, draft)
         try:
-            for name in call.names:
-                if name != call.subject and firing.get(name).state in (UNBORN, DESTROYED):
+            for name in call.names[call.subject in call.names[:1] :]:
+                if firing.get(name).state in (UNBORN, DESTROYED):
                     firing.note(NO_OBJECT, UNDEFINED)
             outcome = firing.send(call.subject, call.op.name, call.args)
         except Unwind as unwind:

@@ -3,24 +3,32 @@
 from collections.abc import Iterator
 
 from handlespec.core.family import Move, Scene
-from handlespec.core.values import ELEMENT_BYTES, SHAPE
+from handlespec.core.values import ELEMENT_BYTES, SHAPE, tensor_bytes
 
 _MOST_HANDLES = 8
 _SOURCES = ("malloc",) * 9 + ("dmabuf", "dmabuf-protected", "undefined")
 
 
-def tensor(scene: Scene) -> str:
+def tensor(scene: Scene, name: str = "") -> str:
+    """A description for the handle `name`. Noted, since a user's table has records of its own."""
     rng = scene.rng
     rank = rng.choice((1, 1, 1, 2, 2, 3, 4, 5))
     largest = rng.choice((4, 4, 9, 70, 1100, 70_000) if rank == 1 else (2, 3, 5 if rank < 4 else 3))
     shape = tuple(rng.randint(1, largest) for _ in range(rank))
-    return f"dtype={rng.choice(list(ELEMENT_BYTES))} shape={SHAPE.write(shape)}"
+    dtype = rng.choice(list(ELEMENT_BYTES))
+    scene.notes[name] = dtype, shape
+    return f"dtype={dtype} shape={SHAPE.write(shape)}"
+
+
+def _size(scene: Scene, handle: str) -> int:
+    return tensor_bytes(*scene.notes[handle])
 
 
 def _made(scene: Scene, kind: str) -> Iterator[str]:
     """Leaves the handle last among those alive, unless there are enough already."""
     if len(scene.alive("h")) < _MOST_HANDLES:
-        yield f"new {scene.fresh('h')} {tensor(scene)} kind={kind}"
+        name = scene.fresh("h")
+        yield f"new {name} {tensor(scene, name)} kind={kind}"
 
 
 def new(scene: Scene) -> Iterator[str]:
@@ -57,7 +65,7 @@ def lend(scene: Scene) -> Iterator[str]:
         offset = rng.choice((0, 0, 8, 16, 64, 128, rng.randrange(20), 4 * rng.randrange(20)))
         if rng.random() < 0.5 or not scene.alive("u"):
             buffer = scene.fresh("u")
-            size = scene.world[handle].size + offset + rng.choice((0, 0, 0, 5, 64, -1))
+            size = _size(scene, handle) + offset + rng.choice((0, 0, 0, 5, 64, -1))
             yield f"buffer {buffer} size={max(size, 1)}"
         else:
             buffer = rng.choice(scene.alive("u"))
@@ -68,7 +76,7 @@ def lend(scene: Scene) -> Iterator[str]:
 
 def copy(scene: Scene) -> Iterator[str]:
     for handle in scene.any("h"):
-        size = scene.world[handle].size
+        size = _size(scene, handle)
         if size < 1 << 14 or scene.rng.random() < 0.2:
             yield f"copy_in {handle} {scene.rng.randbytes(size).hex()}"
             yield f"copy_out {handle}"
@@ -77,7 +85,7 @@ def copy(scene: Scene) -> Iterator[str]:
 
 def look(scene: Scene) -> Iterator[str]:
     for handle in scene.alive("h"):
-        if scene.world[handle].size < 1 << 12:
+        if _size(scene, handle) < 1 << 12:
             yield f"copy_out {handle}"
     for buffer in scene.alive("u")[-4:]:
         yield f"peek {buffer}+0 size={min(scene.world[buffer].size, 512)}"
@@ -86,7 +94,7 @@ def look(scene: Scene) -> Iterator[str]:
 def touch_mapping(scene: Scene) -> Iterator[str]:
     """Bytes through the mapped address itself, which the copies could bypass."""
     for handle in scene.any("h"):
-        size = min(scene.world[handle].size, 256)
+        size = min(_size(scene, handle), 256)
         yield f"map {handle}"
         if address := scene.shown():
             yield f"peek {address} size={size}"
@@ -110,12 +118,15 @@ def ask(scene: Scene) -> Iterator[str]:
 
 def view(scene: Scene) -> Iterator[str]:
     for parent in scene.any("h") if len(scene.alive("h")) < _MOST_HANDLES else ():
-        yield f"decorate {scene.fresh('h')} of={parent} {tensor(scene)}"
-        whole = scene.world[parent].shape
+        name = scene.fresh("h")
+        yield f"decorate {name} of={parent} {tensor(scene, name)}"
+        dtype, whole = scene.notes[parent]
         shape = tuple(scene.rng.randint(1, extent) for extent in whole)
         origin = (scene.rng.randint(0, a - b) for a, b in zip(whole, shape, strict=True))
         place = f"shape={SHAPE.write(shape)} origin={','.join(map(str, origin))}"
-        yield f"subtensor {scene.fresh('h')} of={parent} {place}"
+        name = scene.fresh("h")
+        scene.notes[name] = dtype, shape
+        yield f"subtensor {name} of={parent} {place}"
 
 
 def destroy(scene: Scene) -> Iterator[str]:

@@ -4,7 +4,6 @@ A row reads: name, operation, states (or each state's successor), guards, then w
 gives. What a pool does, and which of its calls assert, is in `pooling.py`.
 """
 
-from handlespec.core.caller import BUFFER, CALLER
 from handlespec.core.outcomes import ABORT, FALSE, NULL, TRUE, throws
 from handlespec.core.spec import Spec
 from handlespec.core.table import ALIVE, DESTROYED, MISUSE, UNBORN, UNDEFINED, Guard, Row, Table
@@ -157,7 +156,7 @@ V24 = OVERLAY.derive(
 
 DTYPES_BEFORE_INT64 = ("float32", "uint8", "float16", "int32")
 
-REF_LEGACY = Spec("ref-legacy", FAMILY, (LEGACY, MANAGER, POOL, BUFFER, CALLER),
+REF_LEGACY = Spec("ref-legacy", FAMILY, (LEGACY, MANAGER, POOL),
                   "Arm NN's RefTensorHandle just before the overlay commit")
 REF_OVERLAY = REF_LEGACY.derive("ref-overlay", OVERLAY,
                                 summary="RefTensorHandle at the overlay commit, 6b5f674aad30")
