@@ -9,7 +9,7 @@ _MOST_HANDLES = 8
 _SOURCES = ("malloc",) * 9 + ("dmabuf", "dmabuf-protected", "undefined")
 
 
-def tensor(scene: Scene, name: str = "") -> str:
+def tensor(scene: Scene, name: str) -> str:
     """A description for the handle `name`. Noted, since a user's table has records of its own."""
     rng = scene.rng
     rank = rng.choice((1, 1, 1, 2, 2, 3, 4, 5))

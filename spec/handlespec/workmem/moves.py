@@ -24,7 +24,7 @@ def _key(word: str, items: Iterable[object]) -> str:
 
 def _new(scene: Scene) -> Iterator[str]:
     handle, kind = scene.fresh("h"), scene.rng.choice(("importable", "importable", "managed"))
-    yield f"new {handle} {tensor(scene)} kind={kind}"
+    yield f"new {handle} {tensor(scene, handle)} kind={kind}"
     if scene.rng.random() < 0.25:
         yield f"allocate {handle}"
 
