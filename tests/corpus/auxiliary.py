@@ -6,7 +6,6 @@ from handleimpl.acl import AuxTensorHandler, TensorPack
 from .calls import tensor
 from .registry import fault
 
-PACKED = f"{tensor()}; allocate t0; add t0 slot=0"
 INJECT = "pack_inject=true"
 
 
@@ -20,13 +19,13 @@ class PackKeepsADestroyedHandler(AuxTensorHandler):
         pass
 
 
-@fault(AclAux, f"{tensor()}; add t0 slot=0; {handler()}; map a0")
+@fault(AclAux, f"{handler(flags=INJECT)}; {handler(1, flags='bypass_alloc=true')}; map a1")
 class ExactFitIsNotBorrowed(AuxTensorHandler):
     def fits_in(self, lender):
         return super().fits_in(lender) and self.tensor.info.size != lender.info.size
 
 
-@fault(AclAux, f"{tensor()}; add t0 slot=0; {handler(dtype='float32')}; map a0")
+@fault(AclAux, f"{handler(flags=INJECT)}; {handler(1, dtype='float32')}; map a1")
 class FitIsJudgedByElements(AuxTensorHandler):
     def fits_in(self, lender):
         info = self.tensor.info
@@ -45,7 +44,7 @@ class SlotStaysConst(TensorPack):
         super().add(slot, tensor, const or self.entries.get(slot, (None, False))[1])
 
 
-@fault(AclAux, f"{tensor()}; add t0 slot=1024; get slot=0")
+@fault(AclAux, f"{handler(flags=INJECT, slot=1024)}; get slot=0")
 class SlotIsKeptInEightBits(TensorPack):
     def add(self, slot, tensor, const=False):
         super().add(slot % 256, tensor, const)
@@ -57,7 +56,7 @@ class SlotIsKeptInEightBits(TensorPack):
         return super().get(slot % 256, const)
 
 
-@fault(AclAux, f"{tensor()}; add t0 slot=0; add t0 slot=1; add t0 slot=2; get slot=0")
+@fault(AclAux, f"{handler(flags=INJECT)}; add a0 slot=1; add a0 slot=2; get slot=0")
 class PackHoldsTwoEntries(TensorPack):
     def add(self, slot, tensor, const=False):
         super().add(slot, tensor, const)
@@ -80,7 +79,7 @@ class EvictedEntryComesBack(AuxTensorHandler):
             pack.add(slot, self.evicted)
 
 
-@fault(AclAux, f"{PACKED}; {handler()}; destroy a0; map t0")
+@fault(AclAux, f"{handler(flags=INJECT)}; {handler(1)}; destroy a1; map a0")
 class BorrowerFreesTheLendersBlock(AuxTensorHandler):
     lender = None
 
@@ -94,7 +93,9 @@ class BorrowerFreesTheLendersBlock(AuxTensorHandler):
         super().destroy()
 
 
-@fault(AclAux, f"{PACKED}; {handler()}; allocate t0; {handler(1)}; map a1")
+@fault(
+    AclAux, f"{tensor()}; allocate t0; wrap a0 t0 info=t0; allocate t0; wrap a1 t0 info=t0; map a1"
+)
 class LendersAddressIsCached(AuxTensorHandler):
     def borrow(self, lender):
         address = lender.buffer()
@@ -111,7 +112,7 @@ class ThirdBorrowerGetsNothing(AuxTensorHandler):
 
 @fault(
     AclAux,
-    f"{tensor()}; allocate t0; map t0; poke m0+0 01; wrap a0 t0 info=t0; peek m0+0 size=1",
+    f"{handler(flags=INJECT)}; map a0; poke m0+0 01; {handler(1)}; peek m0+0 size=1",
 )
 class BorrowingClearsTheWorkspace(AuxTensorHandler):
     def borrow(self, lender):

@@ -1,12 +1,13 @@
 """The suite's searches, in the suite's order, without its named scenarios."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from unittest.mock import patch
 
 from handlecheck.search.check import Check
 from handlecheck.search.finding import Finding
-from handlecheck.search.triage import Tally, Triage
+from handlecheck.search.triage import Tally
 
 Search = Callable[[], Tally]
 
@@ -26,18 +27,11 @@ def first_finding(check: Check) -> Finding | None:
     """Stops as soon as one failure has been shrunk."""
     found: list[Finding] = []
 
-    def examine(tally: Tally, *arguments: Any) -> object:
-        if not found:
-            failure = Triage.examine(check.triage, tally, *arguments)
-            found.extend(tally.findings)
-            if not found:
-                return failure
+    def stop(_: Tally, finding: Finding) -> None:
+        found.append(finding)
         raise Caught
 
-    vars(check.triage)["examine"] = examine
-    try:
+    with patch.object(Tally, "found", stop), suppress(Caught):
         for search in searches(check):
             search()
-    except Caught:
-        return found[0]
-    return None
+    return found[0] if found else None
