@@ -1,0 +1,1 @@
+"""A trace as a test that runs without the specification."""

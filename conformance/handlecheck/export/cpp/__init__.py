@@ -1,0 +1,25 @@
+"""`export --to cpp`: doctest cases that make the library's own calls."""
+
+from handlecheck.export.cpp.acl import Allocator, Aux
+from handlecheck.export.cpp.armnn import Handle
+from handlecheck.export.cpp.case import CaseWriter
+from handlecheck.export.cpp.dialect import Dialect, string
+from handlecheck.export.cpp.workmem import Workmem
+from handlecheck.export.plan import Case
+from handlecheck.export.rendering import fill
+
+_DIALECTS: dict[str, type[Dialect]] = {
+    "handle": Handle,
+    "allocator": Allocator,
+    "aux": Aux,
+    "workmem": Workmem,
+}
+
+
+def as_cpp(cases: list[Case], family: str, target: str) -> str:
+    scheme, _, path = target.partition(":")
+    return fill(
+        f"{family}.cpp",
+        body="\n\n".join(CaseWriter(_DIALECTS[family](case), case).text() for case in cases),
+        backend=string(path) if scheme == "armnn" else "",
+    )

@@ -1,0 +1,139 @@
+"""One doctest case: each call of a trace, and the assertions that its outcome calls for."""
+
+import re
+from collections.abc import Iterator
+
+from handlecheck.export.addresses import OwnMemory
+from handlecheck.export.cpp.dialect import Code, Dialect, pointer, string
+from handlecheck.export.plan import Case, Check
+from handlecheck.report.unguided import pointer_in
+from handlespec import InputError
+from handlespec.core.caller import END
+from handlespec.core.outcomes import ABORT, CLEAN, DOUBLE_FREE, HANG, LEAK, NULL, OK, SEGV
+from handlespec.core.outcomes import read_place as returns_place
+from handlespec.core.traces import located
+
+_SIGNALS = {ABORT: "SIGABRT", SEGV: "SIGSEGV", HANG: "SIGALRM"}
+_STANDARD = re.compile(r"bad_\w+|\w+_error|out_of_range|invalid_argument|exception")
+
+
+class CaseWriter:
+    def __init__(self, dialect: Dialect, case: Case) -> None:
+        self._dialect, self._case = dialect, case
+        self._alive: list[str] = []
+        self._buffers: dict[str, int] = {}
+        #: REQUIRE before the last line, as the calls after a wrong outcome may be undefined.
+        self._assert = "REQUIRE"
+
+    def text(self) -> str:
+        case, lines = self._case, [*self._dialect.opening]
+        if any(check.shows_only_on_the_heap for check in case.checks):
+            lines.append(
+                'WARN_MESSAGE(sanitized, "this fault may need -fsanitize=address to show");'
+            )
+        lines += [""] * bool(lines)
+        for check in case.checks:
+            self._assert = "CHECK" if check is case.checks[-1] else "REQUIRE"
+            if check.note:
+                lines.append(f"// {check.note[0].upper()}{check.note[1:]}")
+            with located(check.number):
+                lines += self._statements(check)
+        if not case.safe_to_end:
+            lines.append("// Destroying these now would be undefined.")
+            lines += (f"static_cast<void>({owner}.release());" for owner in self._owners())
+        body = (f"    {line}".rstrip() for line in lines)
+        return "\n".join([f"TEST_CASE({string(case.name)})", "{", *body, "}"])
+
+    def _owners(self) -> list[str]:
+        return list(filter(None, map(self._dialect.owner, reversed(self._alive))))
+
+    def _code(self, check: Check) -> Code:
+        call = check.call
+        if call is END:
+            return Code(", ".join(f"{owner}.reset()" for owner in self._owners()))
+        for name in call.names:
+            if name != call.made and name not in (*self._alive, *self._buffers):
+                raise InputError(f"{name} does not exist here, so '{call}' is undefined")
+        if call.op.name == "buffer":
+            self._buffers[call.made] = call.args["size"]
+        elif call.made and check.due == OK:
+            self._alive.append(call.made)
+        elif call.op.name == "destroy":
+            self._alive.remove(call.subject)
+            return Code(f"{call.subject}.reset()")
+        args = {k: check.argument if check.argument and v is call.shown_block else v
+                for k, v in call.args.items()}  # fmt: skip
+        code: Code = getattr(self._dialect, f"op_{call.op.name}")(args)
+        return code
+
+    def _statements(self, check: Check) -> Iterator[str]:
+        code, due = self._code(check), check.due
+        yield from code.before
+        twice, run = self._dialect.freed_twice, code.expression
+        if due is None:
+            yield from [f"try {{ static_cast<void>({run}); }} catch (...) {{}}"] * bool(run)
+        elif due in _SIGNALS and run:
+            yield f"CHECK(SignalFrom([&] {{ static_cast<void>({run}); }}) == {_SIGNALS[due]});"
+        elif due.startswith("throws ") and run:
+            # The macro would split its first argument at a comma that no parenthesis covers.
+            whole = f"({run})" if "," in re.sub(r"\(.*\)", "", run) or check.call is END else run
+            yield f"{self._assert}_THROWS_AS({whole}, {_exception(due)});"
+        elif due == DOUBLE_FREE and twice and run:
+            yield from (f"{run};", f"CHECK({twice});")
+        else:
+            yield from self._returns(check, code, due)
+            yield from code.after
+            if twice and run and (check.wrong == DOUBLE_FREE or self._assert == "CHECK"):
+                yield f"CHECK_FALSE({twice});"
+
+    def _returns(self, check: Check, code: Code, due: str) -> Iterator[str]:
+        run, call = code.expression, check.call
+        if call is END and due in (CLEAN, LEAK):
+            yield from (f"{owner}.reset();" for owner in self._owners())
+            yield f"// Expected: {due}. Only a sanitizer can see whether memory has leaked."
+        elif check.own_memory:
+            yield from self._own_memory(check.own_memory, code, bool(check.wrong))
+        elif in_buffer := pointer_in(call, due, 0):
+            if in_buffer.address.base not in self._buffers:
+                raise InputError(f"no buffer {in_buffer.address.base} has been made")
+            yield f"{self._assert}(At({run}, 0) == {pointer(in_buffer.address)});"
+        elif due == NULL and (code.makes or call.op.returns is returns_place):
+            yield f"{self._assert}_FALSE({run});"
+        elif code.bytes_at and re.fullmatch(r"[0-9a-f?]+|ok", due):
+            yield from [f"{run};"] * bool(run)
+            for known in re.finditer(r"[0-9a-f]+", due.replace(OK, "")):
+                found = f"Hex({code.bytes_at}, {known.start() // 2}, {len(known[0]) // 2})"
+                yield f'{self._assert}({found} == "{known[0]}");'
+        elif code.value and (value := code.value(due)):
+            yield f"{self._assert}({run} == {value});"
+        elif due != OK or code.value or call.op.returns:
+            raise InputError(f"a C++ test has no way to assert that '{call}' gives {due}")
+        elif code.makes:
+            yield from (f"auto {code.makes} = {run};", *[f"REQUIRE({code.makes});"] * ("->" in run))
+        elif run:
+            yield f"CHECK_NOTHROW({run});" if self._assert == "CHECK" else f"{run};"
+
+    def _own_memory(self, own: OwnMemory, code: Code, was_wrong: bool) -> Iterator[str]:
+        (me, size), due = own.span, own.pointer
+        yield f"void* {me} = At({code.expression}, 0);"
+        if own.same_as:
+            yield f"{self._assert}({me} == {pointer(own.same_as)});"
+        else:
+            yield f"REQUIRE({me} != nullptr);"
+            for buffer, length in self._buffers.items():
+                yield f"{self._assert}(Disjoint({me}, {size or 1}, {buffer}, {length}));"
+        for other in own.clear_of:
+            yield f"{self._assert}(Disjoint({me}, {size}, {other.variable}, {other.size}));"
+        if code.alignment and not due.misaligned:
+            yield f"{self._assert}(Aligned({me}, {code.alignment}));"
+        if was_wrong and due.freed:
+            yield f"CHECK((!sanitized || Poisoned({me}, 1)));"
+        elif was_wrong:
+            yield f"CHECK_FALSE(Poisoned({me}, {size}));"
+
+
+def _exception(outcome: str) -> str:
+    name = outcome.removeprefix("throws ")
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise InputError(f"{name!r} is not the name of a C++ class")
+    return f"std::{name}" if _STANDARD.fullmatch(name) else name

@@ -1,0 +1,63 @@
+"""A file to export: its family, its traces, and what its comments say."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from handlespec import InputError, Spec
+from handlespec.catalog import FAMILY_NAMES, SPEC_NAMES, built_in, family_named
+from handlespec.core.family import Family
+from handlespec.core.traces import Trace, read_traces
+
+_FOUND_ON = re.compile(r"^#\s*found on:[ \t]*(\S.*)", re.MULTILINE)
+_EXPECTED = re.compile(r"[^#]*\w[^#]*#\s*expected:\s*(.*)", re.IGNORECASE)
+
+
+class Source(NamedTuple):
+    path: Path
+    family: Family
+    #: Each trace as it is written, and with its `# expected:` comments applied.
+    traces: list[tuple[Trace, Trace]]
+    #: The text of those comments, by line number.
+    expected: dict[int, str]
+    #: The target that the test is for, if anything names one.
+    target: str
+
+
+def read_source(path: Path, spec: Spec | None, target: str | None) -> Source:
+    try:
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    found_on = _FOUND_ON.search(text)
+    target = target or (found_on[1].strip() if found_on else "")
+    family, written = _first_that_reads(path, [spec.family] if spec else _families_for(target))
+    if not written:
+        raise InputError(f"{path}: there is no call to export")
+    # A specification's outcomes replace the comments, so those need not be readable.
+    corrected = written if spec else read_traces(path, family, corrected=True)
+    comments = enumerate(map(_EXPECTED.match, text.split("\n")), 1)
+    expected = {number: found[1].strip() for number, found in comments if found}
+    return Source(path, family, list(zip(written, corrected, strict=True)), expected, target)
+
+
+def _families_for(target: str) -> list[Family]:
+    # Other targets are not started to ask them: a file's comment must not run a command here.
+    if (name := target.removeprefix("ctypes:")) in SPEC_NAMES:
+        return [built_in(name).family]
+    return list(map(family_named, FAMILY_NAMES))
+
+
+def _first_that_reads(path: Path, families: list[Family]) -> tuple[Family, list[Trace]]:
+    errors = []
+    for family in families:
+        try:
+            return family, list(read_traces(path, family))
+        except InputError as error:
+            errors.append(error)
+
+    def line_of(error: InputError) -> int:
+        number = str(error).removeprefix(f"{path}:").partition(":")[0]
+        return int(number) if number.isdigit() else 0
+
+    raise max(errors, key=line_of)

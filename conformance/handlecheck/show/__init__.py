@@ -1,0 +1,1 @@
+"""A specification's rows as tables and diagrams."""
