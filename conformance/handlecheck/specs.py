@@ -11,6 +11,9 @@ from typing import Any
 from handlespec import InputError, Spec, built_in
 from handlespec.core.errors import unknown
 
+#: In place of a specification: the laws of the family.
+LAWS = "laws"
+
 
 @cache
 def load_spec(name: str) -> Spec:

@@ -5,24 +5,31 @@ from argparse import Namespace
 from pathlib import Path
 
 from handlecheck.cli import AGREES, DIFFERS
+from handlecheck.compare.failure import Oracle
 from handlecheck.compare.lockstep import Conformance
+from handlecheck.laws.search import lawfulness
 from handlecheck.report.traces import save_trace, trace_text
 from handlecheck.search.check import same_family
 from handlecheck.search.finding import Finding
 from handlecheck.search.shrink import shrink
-from handlecheck.specs import load_spec
+from handlecheck.specs import LAWS, load_spec
 from handlecheck.targets.target import Target
 from handlespec import InputError
 from handlespec.core.traces import read_traces
 
 
+def _oracle(against: str, target: Target) -> Oracle:
+    if against == LAWS:
+        return lawfulness(target)
+    same_family(spec := load_spec(against), target)
+    return Conformance(spec, target, misuse=True)
+
+
 def run(given: Namespace) -> int:
     path, traces, failing = Path(given.file), 0, 0
     with Target(given.impl, given.call_timeout) as target:
-        spec = load_spec(given.against or target.offer.spec)
-        same_family(spec, target)
-        oracle = Conformance(spec, target, misuse=True)
-        for trace in read_traces(path, spec.family):
+        oracle = _oracle(given.against or target.offer.spec or LAWS, target)
+        for trace in read_traces(path, target.offer.family):
             traces += 1
             if failure := next(oracle.failures(trace.calls), None):
                 failing += 1

@@ -116,7 +116,11 @@ class LockstepMachine(RuleBasedStateMachine):
                 sequences.triage.examine(tally, failure.calls, lambda: failure, site)
 
 
-def machine_for(family: Family) -> type[LockstepMachine]:
+def machine_for(
+    family: Family, base: type[Any] = LockstepMachine, more: tuple[Move, ...] = ()
+) -> type[Any]:
+    """A subclass of `base` with a rule for each move, which hands it to `base.play`."""
+
     def as_rule(move: Move) -> Callable[..., None]:
         def play(self: LockstepMachine, rng: Random) -> None:
             self.play(move, rng)
@@ -124,12 +128,16 @@ def machine_for(family: Family) -> type[LockstepMachine]:
         play.__name__ = move.__name__
         return rule(rng=strategies.randoms(use_true_random=True))(play)
 
-    rules = {f"move_{move.__name__}": as_rule(move) for move in family.moves}
-    return type(f"{family.name.title()}Machine", (LockstepMachine,), rules)
+    rules = {f"move_{move.__name__}": as_rule(move) for move in (*family.moves, *more)}
+    return type(f"{family.name.title()}Machine", (base,), rules)
 
 
 def search(family: Family, sequences: Sequences, examples: int, random_seed: int) -> None:
     machine = machine_for(family)
+    run_machine(lambda: machine(sequences), examples, random_seed)
+
+
+def run_machine(make: Callable[[], RuleBasedStateMachine], examples: int, random_seed: int) -> None:
     options = settings(
         settings.get_profile("default"),
         max_examples=examples,
@@ -144,7 +152,7 @@ def search(family: Family, sequences: Sequences, examples: int, random_seed: int
     before = storage_directory(intent_to_write=False)
     set_hypothesis_home_dir(cache_dir() / "hypothesis")  # And not the user's folder.
     try:
-        factory: Any = seed(random_seed)(lambda: machine(sequences))
+        factory: Any = seed(random_seed)(make)
         run_state_machine_as_test(factory, settings=options)
     finally:
         set_hypothesis_home_dir(str(getattr(before, "path", before)))

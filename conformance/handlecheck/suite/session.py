@@ -22,6 +22,7 @@ from handlecheck.suite.verdict import SHARE
 from handlespec import InputError
 from handlespec.catalog import SPEC_NAMES
 from handlespec.core.traces import read_traces
+from handlespec.laws import laws_of
 
 _FOLDER = Path(__file__).parent
 
@@ -39,13 +40,14 @@ def _parameters(subject: Subject, name: str) -> Iterable[tuple[str, Any]]:
     options, family = subject.options, subject.family
     if name == "entry":
         return ((entry.name, entry) for entry in subject.entries)
-    if name in ("earlier", "scenario"):
-        traces = (
-            subject.earlier_failures()
-            if name == "earlier"
-            else read_traces(family.scenarios, family)
-        )
-        return ((trace.name, trace) for trace in traces)
+    if name == "earlier":
+        return ((trace.name, trace) for trace in subject.earlier_failures())
+    if (name == "law") == bool(subject.against):
+        return ()
+    if name == "law":
+        return ((law.name, law) for law in laws_of(family).laws if not law.hazard)
+    if name == "scenario":
+        return ((trace.name, trace) for trace in read_traces(family.scenarios, family))
     if name == "slice":
         slices = slices_of(family, options.objects, options.effort.reach)
         return ((slice.name, slice) for slice in slices)

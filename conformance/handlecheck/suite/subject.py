@@ -10,16 +10,19 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from handlecheck.compare.failure import Oracle
 from handlecheck.diff.accept import Entry, read_entries
 from handlecheck.diff.sides import Pair, Side
+from handlecheck.laws.live import Lawfulness
+from handlecheck.laws.search import LawCheck, lawfulness
 from handlecheck.options import Options
 from handlecheck.report.model import Run, rank
 from handlecheck.report.text import finding_text, wrap
 from handlecheck.report.traces import save_trace
 from handlecheck.search.check import Check, same_family
-from handlecheck.search.finding import Finding
+from handlecheck.search.finding import Finding, Signature
 from handlecheck.search.triage import Tally
-from handlecheck.specs import load_spec
+from handlecheck.specs import LAWS, load_spec
 from handlecheck.targets.target import Target
 from handlespec import InputError, Spec
 from handlespec.core.family import Family
@@ -42,7 +45,8 @@ class Subject:
     @cached_property
     def against(self) -> str:
         """The specification as a command names it; empty for the laws."""
-        return self._against or self.target.offer.spec or ""
+        named = self._against or self.target.offer.spec or LAWS
+        return "" if named == LAWS else named
 
     @cached_property
     def spec(self) -> Spec:
@@ -53,15 +57,16 @@ class Subject:
 
     @property
     def family(self) -> Family:
-        return self.spec.family
+        return self.spec.family if self.against else self.target.offer.family
 
     @property
     def label(self) -> str:
-        return self.spec.name
+        return self.spec.name if self.against else LAWS
 
     def connect(self) -> None:
         """Brings out any mistake in the options before the first test."""
-        same_family(self.spec, self.target)
+        if self.against:
+            same_family(self.spec, self.target)
         assert self.entries is not None
 
     @cached_property
@@ -69,8 +74,14 @@ class Subject:
         return read_entries(Path(self._given.accept), self.family) if self._given.accept else []
 
     @cached_property
-    def pair(self) -> Pair:
+    def lawfulness(self) -> Lawfulness:
+        return lawfulness(self.target)
+
+    @cached_property
+    def pair(self) -> Oracle:
         """Runs an accepted difference to its end, even where it passes through another."""
+        if not self.against:
+            return self.lawfulness
         sides = Side(self.against, self.spec), Side(self.name, self.spec, self.target)
         return Pair(*sides, misuse=True)
 
@@ -78,15 +89,26 @@ class Subject:
     def current_entries(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.still_happens(self.pair)]
 
-    @cached_property
-    def check(self) -> Check:
-        accepted = [entry.signature for entry in self.current_entries]
-        return Check(self.spec, self.target, self.options, accepted)
+    @property
+    def _accepted(self) -> list[Signature]:
+        return [entry.signature for entry in self.current_entries]
 
     @cached_property
-    def regressions(self) -> Check:
+    def check(self) -> Check:
+        return Check(self.spec, self.target, self.options, self._accepted)
+
+    @cached_property
+    def law_check(self) -> LawCheck:
+        return LawCheck(self.lawfulness, self.options, self._accepted)
+
+    @property
+    def stories(self) -> Check | LawCheck:
+        return self.check if self.against else self.law_check
+
+    @cached_property
+    def regressions(self) -> Check | LawCheck:
         """For a trace that a user keeps, where any misuse is meant."""
-        return replace(self.check, options=replace(self.options, misuse=True))
+        return replace(self.stories, options=replace(self.options, misuse=True))
 
     def close(self) -> None:
         vars(self).pop("check", None)
@@ -110,7 +132,7 @@ class Subject:
             f"{self.name} against {self.against or 'the laws'}", self.family.name, self.against,
             calls=tally.calls, checked=tally.checked, findings=list(tally.findings),
             coverage=tally.coverage, notes=[*self._unobserved(), *sorted(tally.notes)],
-            rows_reached=sorted(tally.rows), rows_wanted=self._rows_wanted,
+            rows_reached=sorted(tally.rows), rows_wanted=self._rows_wanted if self.against else [],
         )  # fmt: skip
 
     def explain(self, finding: Finding, test: str) -> str:
@@ -125,7 +147,7 @@ class Subject:
         except InputError:
             with suppress(InputError, OSError):
                 save_trace(finding, Path(tempfile.mkdtemp(prefix=f"{FAILURES}-")))
-        against = ["--against", self.against] if self.against else []
+        against = ["--against", self.against or LAWS]
         repeat = ["handlecheck", "test", "--impl", self.name, *against, finding.saved_as]
         return finding_text(finding, shlex.join(repeat) if finding.saved_as else "")
 
@@ -139,9 +161,13 @@ class Subject:
 
     def _unobserved(self) -> Iterator[str]:
         offer = self.target.offer
-        if lacking := [op for op in self.spec.ops if op not in offer.ops]:
+        spec = self.spec if self.against else self.lawfulness.book.guide
+        if not self.against:
+            profile = self.lawfulness.book.describe(self.lawfulness.profile)
+            yield from (f"profile: {line}" for line in profile)
+        if lacking := [op for op in spec.ops if op not in offer.ops]:
             yield f"operations that the target does not offer: {', '.join(lacking)}"
-        if lacking := [dtype for dtype in self.spec.dtypes if dtype not in offer.dtypes]:
+        if lacking := [dtype for dtype in spec.dtypes if dtype not in offer.dtypes]:
             yield f"data types that the target does not offer: {', '.join(lacking)}"
         if not offer.observes_heap:
             yield "not observed: frees, leaks, block sizes and overruns of the target's own memory"

@@ -18,7 +18,7 @@ def test_accepted_deviation_remains(
 
 
 def test_earlier_failure(request: pytest.FixtureRequest, subject: Subject, earlier: Trace) -> None:
-    conclude(request.node, subject, subject.check.story(earlier.calls, probing=False))
+    conclude(request.node, subject, subject.stories.story(earlier.calls, probing=False))
 
 
 def test_scenario(request: pytest.FixtureRequest, subject: Subject, scenario: Trace) -> None:

@@ -1,0 +1,1 @@
+"""Holding an implementation, a recording or a specification to its family's laws."""

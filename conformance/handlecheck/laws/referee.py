@@ -1,0 +1,86 @@
+"""The laws applied to one trace of calls and outcomes, live or recorded."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from handlecheck.compare.contents import Contents, bytes_agree
+from handlecheck.compare.failure import Failure, symptom_of
+from handlecheck.compare.places import read_place
+from handlespec import Address
+from handlespec.core import outcomes
+from handlespec.core.calls import Call
+from handlespec.core.traces import Line
+from handlespec.core.values import read_address
+from handlespec.core.world import World, commit
+from handlespec.laws import terms
+from handlespec.laws.book import Lawbook
+from handlespec.laws.watch import Breach, Spot, Topic, Watch
+
+#: Before a law's name, where a trace has the outcome that was due.
+LAW = "law "
+
+
+def own_memory(position: int) -> Address:
+    """All of it lies on one line, so blocks, arenas and untracked memory are judged alike."""
+    return Address("m", position)
+
+
+def _seen(call: Call, outcome: str) -> str | Spot:
+    if call.op.returns is not outcomes.read_place:
+        return outcome
+    if place := read_place(outcome):
+        return Spot(own_memory(place.position), place.freed, place.short, place.misaligned)
+    where, *marks = outcome.split()
+    if where[0] == "u" and where[1:2].isdigit() and (address := read_address(where)):
+        return Spot(address, *(mark in marks for mark in outcomes.MARKS))
+    return outcome
+
+
+class Referee:
+    def __init__(self, book: Lawbook, profile: dict[Topic, str], learns: bool = False) -> None:
+        """If it `learns`, the first choice in each matter is added to the `profile`."""
+        self._book, self._profile, self._learns = book, profile, learns
+        self.world: World = {}
+        self._contents = Contents()
+        self.applied: Counter[str] = Counter()
+        #: False once the caller has strayed, after which a choice says nothing.
+        self.choices_count = terms.PROFILE in book.laws
+
+    def watch(self, call: Call) -> Watch:
+        """Says which duty the call would break. Nothing changes yet."""
+        return self._book.watch(self.world, call)
+
+    def judge(self, watch: Watch, outcome: str) -> Breach | None:
+        watch.observe(_seen(watch.call, outcome))
+        commit(self.world, watch.world.writes.items())
+        self._judge_bytes(watch, outcome)
+        for topic, choice in watch.choices if self.choices_count else ():
+            if topic in self._profile:
+                reason = f"it chose otherwise before ({topic[0]})"
+                watch.check(terms.PROFILE, self._profile[topic] == choice, reason)
+            elif self._learns and not watch.breaches:
+                self._profile[topic] = choice
+        self.applied.update({law.name for law in watch.applied})
+        return next((breach for breach in watch.breaches if not breach.law.hazard), None)
+
+    def _judge_bytes(self, watch: Watch, outcome: str) -> None:
+        for (storage,) in watch.forgotten:
+            self._contents.forget(storage)
+        for address, data in watch.writes:
+            self._contents.write(address, data)
+        if (transfer := watch.transfer) and transfer.data is None:
+            due = "".join(map(self._contents.read, transfer.spans))
+            if due.strip("?"):
+                watch.check(transfer.law, bytes_agree(due, outcome), "those are not the bytes")
+
+
+def failure_of(
+    calls: Sequence[Call], lines: Sequence[Line], breach: Breach, blame: str = ""
+) -> Failure:
+    """The last of `lines` is the breach."""
+    law, last = breach.law, lines[-1]
+    expected = [*(line.outcome or "" for line in lines[:-1]), LAW + law.name]
+    why = f"{breach.reason} ({law.name}{blame})"
+    symptom = symptom_of(last.call.op, expected[-1], last.outcome or "", why)
+    rule = f"{law.name}: {law.statement.replace(';', ', and')}"
+    return Failure(list(calls), list(lines), expected, symptom, rule)

@@ -1,0 +1,159 @@
+"""The search of one implementation for breaches of the laws."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import cycle
+
+from handlecheck.compare.dialogue import Dialogue
+from handlecheck.compare.failure import Failure
+from handlecheck.explore.cache import graphs_of, slices_of
+from handlecheck.laws.live import Lawfulness, Trial
+from handlecheck.laws.referee import failure_of
+from handlecheck.options import DEPTHS, Options
+from handlecheck.search.finding import Signature
+from handlecheck.search.triage import Tally, Triage
+from handlecheck.search.walks import Walker
+from handlecheck.targets.target import Target
+from handlespec.core.caller import END
+from handlespec.core.calls import Call
+from handlespec.core.traces import Line, read_traces
+from handlespec.laws import laws_of, terms
+from handlespec.laws.watch import Breach, Topic
+
+#: Each death costs a new process.
+_MOST_DEATHS = 30
+#: A call here costs a round trip, so walks get this share of what they get against a table.
+_WALK_SHARE = 0.04
+
+
+class Hunt:
+    """Traces one after another, steered round the situations that mostly fail."""
+
+    def __init__(self, oracle: Lawfulness, triage: Triage | None) -> None:
+        """With no `triage`, it only finds the profile."""
+        self.oracle, self._triage = oracle, triage
+        self.tally = Tally()
+        #: How often each law was put to the test.
+        self.applied: Counter[str] = Counter()
+        self._score: Counter[Hashable] = Counter()
+        self._deaths = 0
+
+    @property
+    def stuck(self) -> bool:
+        return self._deaths >= _MOST_DEATHS
+
+    def begin(self, one_by_one: bool = False) -> Trial:
+        dialogue = Dialogue(self.oracle.target, one_by_one)
+        trial = self.oracle.begin(dialogue, learns=self._triage is None)
+        if not one_by_one:
+            trial.shunned = lambda case: self._score[case] > 0 or self._score[case[:-1]] > 0
+        return trial
+
+    def play(self, calls: Iterable[Call], probing: bool = True) -> None:
+        if self.stuck:
+            return
+        trial = self.begin()
+        for call in calls:
+            if probing:
+                trial.add_and_probe(call)
+            elif trial.add(call) and call.made:
+                trial.introduce(call)
+        self.finish(trial)
+
+    def finish(self, trial: Trial) -> None:
+        trial.add(END)
+        failure = trial.failure()
+        if trial.dialogue.lost:
+            died, trial = trial, self.begin(one_by_one=True)
+            for call in died.calls:
+                trial.add(call)
+            failure = trial.failure() or _unexplained_death(died)
+        tally, cases = self.tally, trial.situations
+        tally.calls += len(cases)
+        tally.checked += max(0, len(cases) - trial.probes_made)
+        self.applied += trial.referee.applied
+        self._score.subtract(part for case in cases for part in (case, case[:-1]))
+        if failure:
+            self._deaths += trial.dialogue.died
+            self._score.update([cases[-1], cases[-1][:-1]] * 2 if cases else ())
+            site, detail = failure.symptom, tuple(cases[-1:])
+            if self._triage and not self._triage.is_familiar(tally, site, detail):
+                self._triage.examine(tally, failure.calls, lambda: failure, site)
+
+
+def _unexplained_death(trial: Trial) -> Failure:
+    lines = [Line(call) for call in trial.dialogue.calls]
+    lines[-1] = lines[-1]._replace(outcome=trial.dialogue.replies[-1])
+    return failure_of(trial.calls, lines, Breach(terms.CALLS_SUCCEED, "no duty forbids the call"))
+
+
+def _survey(hunt: Hunt) -> None:
+    family = hunt.oracle.target.offer.family
+    for texts in hunt.oracle.book.survey():
+        hunt.play(map(family.call, texts), probing=False)
+
+
+def lawfulness(target: Target) -> Lawfulness:
+    """The oracle, once it has found the profile that the target is then held to."""
+    profile: dict[Topic, str] = {}
+    oracle = Lawfulness(laws_of(target.offer.family), target, profile)
+    _survey(Hunt(oracle, None))
+    return oracle
+
+
+@dataclass
+class LawCheck:
+    oracle: Lawfulness
+    options: Options
+    accepted: Sequence[Signature] = ()
+
+    def __post_init__(self) -> None:
+        self.triage = Triage(self.oracle, self.oracle.target, self.accepted)
+
+    def story(self, calls: Sequence[Call], probing: bool = True) -> Tally:
+        """Those of these calls that keep the duties, then the end of the trace."""
+        hunt = Hunt(self.oracle, self.triage)
+        hunt.play(calls, probing)
+        return hunt.tally
+
+    @cached_property
+    def hunt(self) -> Hunt:
+        """The whole search. It is made once, as any call may put any law to the test."""
+        from handlecheck.laws.stateful import generate
+
+        hunt, family = Hunt(self.oracle, self.triage), self.oracle.target.offer.family
+        effort, tally = self.options.effort, hunt.tally
+        _survey(hunt)
+        for scenario in read_traces(family.scenarios, family):
+            hunt.play(scenario.calls)
+        ends = [tally.checked]
+        budget = tally.checked + _WALK_SHARE * effort.walk_calls * effort.walk_shards
+        for number, walk in enumerate(self._walks()):
+            if tally.checked >= budget or number >= budget or hunt.stuck:
+                break
+            # A probe may itself mend or disturb hidden state, so some walks go without.
+            hunt.play(walk, probing=number % 8 > 0)
+        ends.append(tally.checked)
+        generate(hunt, effort.examples * effort.example_shards, self.options.seed)
+        tally.coverage.append(
+            f"calls that keep the duties: {ends[0]:,} in scenarios, {ends[1] - ends[0]:,} in "
+            f"random walks, {tally.checked - ends[1]:,} from Hypothesis"
+        )
+        if hunt.stuck:
+            tally.notes.add(f"the search stopped early, after {_MOST_DEATHS} crashes or hangs")
+        return hunt
+
+    def _walks(self) -> Iterator[list[Call]]:
+        guide, offer = self.oracle.book.guide, self.oracle.target.offer
+        # Walks are random and long, so a small graph serves as well as a large one.
+        slices = slices_of(guide.family, self.options.objects, DEPTHS["quick"].reach)
+        walkers = [Walker(graph, [offer], False) for graph in graphs_of([guide], slices, False)]
+        for number, walker in enumerate(walkers):
+            walker.seed(self.options.seed, number)
+        for walker in cycle(walkers):
+            batch, steps = walker.wander(12), walker.graph.steps
+            for start, stop in zip(batch.bounds, batch.bounds[1:], strict=False):
+                numbers = batch.steps[0][start:stop][batch.is_call[start:stop]]
+                yield [steps[number].call for number in numbers.tolist()]

@@ -1,0 +1,47 @@
+"""The Hypothesis machine for the laws: any shape, type, offset and content."""
+
+from random import Random
+
+from hypothesis.stateful import RuleBasedStateMachine
+
+from handlecheck.laws.search import Hunt
+from handlecheck.search.stateful import machine_for, run_machine
+from handlespec.core.family import Move, Scene
+from handlespec.core.outcomes import UNSUPPORTED
+
+
+class LawMachine(RuleBasedStateMachine):
+    """Moves choose their arguments by the world of the guide, which follows the calls made."""
+
+    def __init__(self, hunt: Hunt) -> None:
+        super().__init__()
+        self._hunt, self._guide = hunt, hunt.oracle.book.guide
+        self._begin()
+
+    def _begin(self) -> None:
+        self._trial = self._hunt.begin()
+        self._scene = Scene(Random(0), {}, self._trial.shown)
+
+    def play(self, move: Move, rng: Random) -> None:
+        if self._hunt.stuck:
+            return
+        trial, self._scene.rng = self._trial, rng
+        for call in map(self._guide.family.call, move(self._scene)):
+            at = len(trial.calls)
+            made = trial.add_and_probe(call) and trial.dialogue.replies[at : at + 1] != [UNSUPPORTED]
+            if made and not call.shown_block:
+                self._guide.step(self._scene.world, call)
+            if trial.over:
+                self.teardown()
+                self._begin()
+                return
+
+    def teardown(self) -> None:
+        if self._trial.calls:
+            self._hunt.finish(self._trial)
+
+
+def generate(hunt: Hunt, examples: int, seed: int) -> None:
+    book = hunt.oracle.book
+    machine = machine_for(book.guide.family, LawMachine, book.moves)
+    run_machine(lambda: machine(hunt), examples, seed)

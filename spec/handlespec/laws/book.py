@@ -1,0 +1,31 @@
+"""A family's laws, and all that a search needs in order to try them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from handlespec.core.family import Move
+from handlespec.core.spec import Spec
+from handlespec.laws.terms import Law
+from handlespec.laws.watch import Topic, Watch
+
+#: What an implementation does wherever the laws leave it a choice.
+Profile = Mapping[Topic, str]
+
+
+@dataclass(frozen=True)
+class Lawbook:
+    watch: type[Watch]
+    laws: tuple[Law, ...]
+    #: Suggests calls to a search. Nothing is judged by it.
+    guide: Spec
+    #: Calls that change nothing of what the caller may do next.
+    looks: frozenset[str]
+    #: Operations about which the laws say nothing.
+    ignored: frozenset[str] = frozenset()
+    #: Asked of each new object, whose name takes the place of `{}`.
+    introductions: tuple[str, ...] = ()
+    #: For what the family's own moves seldom do without breaking a duty.
+    moves: tuple[Move, ...] = ()
+    #: Traces that between them show every choice, and how to put the result in words.
+    survey: Callable[[], Iterable[list[str]]] = tuple
+    describe: Callable[[Profile], Iterable[str]] = lambda _: ()

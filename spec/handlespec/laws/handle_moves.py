@@ -1,0 +1,85 @@
+"""Whole uses of handles that keep the duties, as Arm NN's runtime makes them."""
+
+from collections.abc import Iterator
+from math import prod
+
+from handlespec.core.family import Move, Scene
+from handlespec.core.values import SHAPE
+from handlespec.handle.moves import look, tensor
+
+_MOST_HANDLES = 12
+
+
+def _made(scene: Scene, kind: str, count: int = 1) -> Iterator[str]:
+    for _ in range(count if len(scene.alive("h")) < _MOST_HANDLES else 0):
+        name = scene.fresh("h")
+        yield f"new {name} {tensor(scene, name)} kind={kind}"
+
+
+def _filled(scene: Scene, handle: str, size: int) -> Iterator[str]:
+    if size < 1 << 14:
+        yield f"copy_in {handle} {scene.rng.randbytes(size).hex()}"
+        yield f"copy_out {handle}"
+
+
+def run_network(scene: Scene) -> Iterator[str]:
+    rng, before = scene.rng, len(scene.alive("h"))
+    yield "release"
+    yield from _made(scene, "managed", rng.randint(2, 5))
+    handles = scene.alive("h")[before:]
+    running: list[str] = []
+    for handle in handles:
+        yield f"manage {handle}"
+        running.insert(rng.randint(0, len(running)), handle)
+        while running and rng.random() < 0.4:
+            yield f"allocate {running.pop()}"
+    for handle in scene.alive("h"):
+        yield f"allocate {handle}"
+    yield "acquire"
+    for handle in handles:
+        yield from _filled(scene, handle, scene.world[handle].size)
+    yield from look(scene)
+
+
+def infer(scene: Scene) -> Iterator[str]:
+    """Each inference imports again, and the earlier buffer may be freed."""
+    rng, earlier = scene.rng, ""
+    yield from _made(scene, "importable")
+    for handle in scene.alive("h")[-1:] * rng.randint(1, 4):
+        size, buffer, offset = scene.world[handle].size, scene.fresh("u"), rng.choice((0, 0, 64))
+        yield f"buffer {buffer} size={2 * size + 1024}"
+        yield from (f"{op} {handle} {buffer}+{offset} malloc" for op in ("can_import", "import"))
+        yield from _filled(scene, handle, size)
+        yield f"peek {buffer}+0 size={min(size + 128, 512)}"
+        if earlier:
+            yield f"drop {earlier}" if rng.random() < 0.5 else f"peek {earlier}+0 size=128"
+        yield from (f"{op} {handle}" for op in ("strides", "shape", "import_flags"))
+        earlier = buffer
+    for handle in scene.alive("h")[-1:] * (rng.random() < 0.4):
+        yield from (f"{op} {handle}" for op in ("unimport", "destroy"))
+
+
+def carve(scene: Scene) -> Iterator[str]:
+    """A view, sometimes of a view or reaching outside, with bytes going both ways."""
+    rng = scene.rng
+    for root in scene.any("h"):
+        parent, whole, element = root, scene.world[root].shape, scene.world[root].element
+        for _ in range(rng.choice((1, 1, 2))):
+            view, shape = scene.fresh("h"), tuple(rng.randint(1, extent) for extent in whole)
+            origin = [rng.randint(0, a - b) for a, b in zip(whole, shape, strict=True)]
+            if rng.random() < 0.2:
+                dim = rng.randrange(len(whole))
+                origin[dim] = whole[dim] - shape[dim] + 1
+            place = f"shape={SHAPE.write(shape)} origin={','.join(map(str, origin))}"
+            yield f"subtensor {view} of={parent} {place}"
+            yield f"allocate {root}"
+            yield from (f"{op} {view}" for op in ("parent", "shape", "manage", "allocate"))
+            yield from _filled(scene, root, scene.world[root].size)
+            yield f"copy_out {view}"
+            yield from _filled(scene, view, element * prod(shape))
+            yield f"copy_out {root}"
+            parent, whole = view, shape
+        yield f"destroy {parent}"
+
+
+MOVES: tuple[Move, ...] = (run_network, infer, carve)

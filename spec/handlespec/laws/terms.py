@@ -1,0 +1,118 @@
+"""Each law and each duty by name. `docs/laws.md` has the same list."""
+
+from typing import NamedTuple
+
+
+class Law(NamedTuple):
+    name: str
+    statement: str
+    #: Desirable, but real backends differ, so only `verify` asks for it.
+    hazard: bool = False
+    #: A breach does such harm that `verify` also looks for one that takes a broken duty.
+    safety: bool = False
+    #: Shows only to a driver that observes the heap.
+    needs_heap: bool = False
+
+
+class Duty(NamedTuple):
+    name: str
+    statement: str
+    #: What the caller knows of its tensors still holds once this is broken.
+    survivable: bool = False
+
+
+# fmt: off
+OWNERSHIP = Law("caller-keeps-ownership", safety=True, statement=
+    "no call frees a caller's buffer, and only a write through a tensor changes its bytes")
+NO_LEAK = Law("no-leak", safety=True, needs_heap=True, statement=
+    "when every object is gone, no block that one took is still held")
+NO_DOUBLE_FREE = Law("no-double-free", "no block is freed twice", safety=True, needs_heap=True)
+NO_OVERRUN = Law("no-overrun", "no call writes next to a block or buffer", needs_heap=True)
+CALLS_SUCCEED = Law("valid-calls-succeed",
+    "a call that keeps the duties does not crash or hang, and throws only to refuse")
+MAP_IS_USABLE = Law("map-is-usable",
+    "with storage, map gives live, aligned memory that covers the tensor and stays put until "
+    "unmap; with none, it throws or gives null")
+DISJOINT = Law("live-tensors-are-disjoint", safety=True, statement=
+    "only views, imports and pooled tensors whose lifetimes do not overlap share bytes")
+IMPORT_ALIASES = Law("import-aliases", safety=True, statement=
+    "after an import succeeds, the tensor maps to that address and writes show on both sides")
+LAST_IMPORT_WINS = Law("last-import-wins",
+    "an imported tensor accepts another buffer that is as good, and then maps to that one")
+REFUSAL_IS_CLEAN = Law("refusal-is-clean",
+    "a refusal is reported in the agreed way, the refused buffer never shows, and own storage "
+    "stays")
+FLAGS = Law("flags-tell-the-truth",
+    "flags never change, a source outside them is refused, and a handle made for importing "
+    "accepts a well aligned buffer from a source among them")
+PROBE = Law("probe-predicts-import",
+    "can_import changes nothing, and on a handle made for importing true means that the import "
+    "succeeds")
+UNIMPORT_IS_SAFE = Law("unimport-is-safe",
+    "unimport never fails, and with nothing imported it leaves nothing dangling")
+ROUND_TRIP = Law("bytes-round-trip",
+    "bytes that were written come back until the storage is replaced, reused or released")
+LAYOUT = Law("layout-is-stable",
+    "a tensor keeps the shape that it was given, and strides that lay its elements side by side")
+VIEW_ALIASES = Law("view-aliases-parent",
+    "a view names its parent, and lies at its origin in the parent's storage")
+VIEW_INSIDE = Law("view-stays-inside", "a view that would reach outside its parent is refused")
+PROFILE = Law("profile-is-kept", "where there is a choice, it is made the same way every time")
+ALIGNMENT = Law("alignment-is-honoured",
+    "a tensor's memory has the alignment asked for, and an import that lacks it is refused")
+MOVE_TRANSFERS = Law("move-transfers-storage", "a move hands the storage over where it lies")
+BORROWS_OR_OWNS = Law("aux-borrows-or-owns",
+    "unless bypassed, a handler borrows from a tensor that is large enough, or else owns storage")
+PACK = Law("pack-tells-the-truth",
+    "a slot shows what was put there, and no longer a handler that has been destroyed")
+CYCLES = Law("working-memory-cycles",
+    "allocate and free are idempotent, and after allocate every managed handle is at its place")
+BINDINGS = Law("bindings-are-exact",
+    "an unknown or repeated id throws, and every valid list of ids passes")
+
+NO_DANGLING = Law("no-dangling-mapping", hazard=True, safety=True, statement=
+    "a live tensor never maps to memory that the implementation has freed")
+NO_SHORT = Law("no-short-mapping", hazard=True, safety=True, statement=
+    "a tensor never maps to a block of the implementation's that is too small")
+REFUSAL_CHANGES_NOTHING = Law("refusal-changes-nothing", hazard=True, safety=True, statement=
+    "a refused import leaves the earlier one in place")
+
+EVERY_FAMILY = (OWNERSHIP, NO_LEAK, NO_DOUBLE_FREE, NO_OVERRUN, CALLS_SUCCEED, MAP_IS_USABLE,
+                DISJOINT, IMPORT_ALIASES, NO_DANGLING, NO_SHORT)
+
+USE_LIVE_OBJECTS = Duty("use-live-objects", "name only objects that exist")
+STAY_INSIDE = Duty("stay-inside", "touch only bytes inside a live buffer or a mapped tensor")
+NEED_STORAGE = Duty("need-storage",
+    "move bytes, lock, or map a view only while the tensor is known to have storage")
+LEND_FIT_BUFFER = Duty("lend-a-fit-buffer", survivable=True, statement=
+    "import a live buffer that is not null and is large enough")
+LEND_HOST_MEMORY = Duty("lend-own-host-memory",
+    "import only the caller's own host memory, as what it is, and keep it the caller's")
+KEEP_BUFFER = Duty("keep-buffer-alive", "do not use a tensor whose buffer has been dropped",
+    survivable=True)
+KEEP_PARENT = Duty("keep-parent-alive",
+    "keep a tensor, and its storage, for as long as a view or a borrower uses it")
+DESCRIBE_VIEW = Duty("describe-the-view", "give a view a description that its parent can have")
+LEAVE_VIEWS = Duty("leave-views-alone", "give a view no storage of its own, and do not move it")
+MANAGE_ONCE = Duty("manage-once", "manage a tensor at most once")
+MANAGE_FIRST = Duty("manage-before-allocate", "manage a tensor before it has storage")
+ALLOCATE_ONCE = Duty("allocate-once", "allocate a tensor once", survivable=True)
+PLAN_FIRST = Duty("plan-before-acquire", "begin and end lifetimes before the pool is in use")
+CLOSE_LIFETIMES = Duty("close-lifetimes", "end every lifetime before the pool is made",
+    survivable=True)
+ALTERNATE = Duty("acquire-and-release-in-turn", "acquire and release in turn, acquire first")
+WHILE_ACQUIRED = Duty("touch-while-acquired", survivable=True, statement=
+    "touch pooled or working memory only while it is acquired")
+KEEP_POOLED = Duty("keep-pooled-tensors", survivable=True, statement=
+    "leave a pooled tensor in place for as long as its pool is used")
+LEAVE_POOLED = Duty("leave-members-alone",
+    "do not free or move a member of a group, nor make a moved tensor one")
+KEEP_PACK = Duty("keep-the-pack-sound",
+    "make a handler only on a slot whose tensor is alive, and leave an injected slot alone")
+SOUND_LAYOUT = Duty("describe-a-sound-layout",
+    "construct once, from slots that exist, distinct ids, and for each managed handle an "
+    "importable one with an aligned place that fits")
+LEAVE_MANAGED = Duty("leave-managed-handles", "give a managed handle no memory of your own")
+ALLOCATOR_SUCCEEDS = Duty("allocator-succeeds", "supply an allocator that does not throw")
+ALL_IDS = Duty("give-every-id", "validate one id for each binding")
+# fmt: on
