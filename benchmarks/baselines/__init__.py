@@ -1,0 +1,1 @@
+"""The same jobs done without handlecheck: by plain Hypothesis, and by SPIN."""

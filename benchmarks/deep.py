@@ -1,0 +1,86 @@
+"""Seconds from the start of a search to a shrunk trace, on faults that the baselines can reach."""
+
+import multiprocessing
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from statistics import geometric_mean, median
+
+from tests.corpus.hunt import first_finding
+from tests.corpus.registry import faults
+
+from handlecheck.options import Options
+from handlecheck.search.check import Check
+from handlecheck.targets.target import Target
+
+from .baselines.searches import BASELINES, search
+from .measure import figure, table
+
+#: The tuned baseline's weights were set for these.
+_FAULTS = (
+    "PoolDoesNotGrow",
+    "OldAddressComesBackAfterRelease",
+    "ImportedHandleKeepsItsPool",
+    "PoolRemembersItsFirstSize",
+    "OldestOfferIsTaken",
+)
+_MORE_FAULTS = (
+    "RefusalDropsStorage",
+    "OldImportComesBackAfterRelease",
+    "ThirdTenantCannotGrowThePool",
+    "FirstTenantTakesThePoolAlong",
+    "DestructionUnregistersASharedBuffer",
+)
+_OURS = {"handlecheck": False, "handlecheck, in process": True}
+
+Outcome = tuple[float, int | None]
+"""Seconds, and the length of the shrunk trace if there is one."""
+
+
+def _search(searcher: str, name: str, seed: int, cap: float) -> Outcome:
+    fault = faults()[name]
+    if searcher in BASELINES:
+        _, module, adapter = fault.target().split(":")
+        result = search(searcher, getattr(import_module(module), adapter), seed, cap)
+        return (result.seconds, result.length) if result.length else (cap, None)
+    with Target(fault.target(), in_process=_OURS[searcher]) as target:
+        spec, start = fault.spec, time.perf_counter()
+        finding = first_finding(Check(spec, target, Options(seed=seed)))
+        return (time.perf_counter() - start, len(finding.calls)) if finding else (cap, None)
+
+
+def _cell(outcomes: list[Outcome], shortest: int) -> str:
+    misses = sum(length is None for _, length in outcomes)
+    short = sum(length is not None and length <= shortest for _, length in outcomes)
+    middle = f"{'≥ ' * (2 * misses >= len(outcomes))}{figure(median(s for s, _ in outcomes))}"
+    return f"{middle} ({misses} missed, {short} shortest)"
+
+
+def run(given: Namespace) -> None:
+    seeds, cap = (1, 2.0) if given.sample else (9, 60.0) if given.full else (3, 6.0)
+    names = [name for name in _FAULTS + _MORE_FAULTS * given.full if given.only in name]
+    searchers = (*_OURS, *BASELINES)
+    medians: dict[str, list[float]] = {searcher: [] for searcher in searchers}
+    # Each search has a process to itself: imports are done, and nothing else is remembered.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__])
+
+    def rows(pool: ProcessPoolExecutor) -> Iterator[list[object]]:
+        pool.submit(_search, "handlecheck", _FAULTS[0], 0, cap).result()  # warms the cache
+        for name in names:
+            shortest, cells = len(faults()[name].calls), []
+            for searcher in searchers:
+                runs = [pool.submit(_search, searcher, name, n + 1, cap) for n in range(seeds)]
+                outcomes = [each.result() for each in runs]
+                medians[searcher].append(median(seconds for seconds, _ in outcomes))
+                cells.append(_cell(outcomes, shortest))
+            yield [name, shortest, *cells]
+        if names:
+            means = [geometric_mean(medians[searcher]) for searcher in searchers]
+            yield ["geometric mean", "", *(f"{figure(m)} ({m / means[0]:.1f}x)" for m in means)]
+
+    title = f"Seconds to a shrunk trace: median of {seeds} seeds; a miss counts as the cap, {cap:g}"
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+        table(title, ("fault", "calls", *searchers), rows(pool))
