@@ -123,7 +123,7 @@ class Film:
             _, key, start = min(near, default=(0, base, 0))
             seen = seen._replace(address=Address(key, offset - start), extent=size)
             if key not in frame.blocks:
-                unseen = Block(f"{key}, not seen yet", 0, False, False)
+                unseen = Block(f"{key}, elsewhere", 0, False, False)
                 frame = frame._replace(blocks=frame.blocks | {key: unseen})
         return frame.with_holder(Holder(holder.name, "", seen or outcome, departs=True))
 

@@ -66,8 +66,8 @@ class Canvas:
         for key, block in frame.blocks.items():
             x, width = self._span(key, 0, block.size or self._bytes[key])
             label = block.label + f", {block.size} B" * bool(block.size)
-            if len(label) * _CHARACTER > self._column + _GAP + 8:
-                label = label.replace("block of ", "").replace(" of ", " ").replace(",", "")
+            if len(label) * _CHARACTER > self._column + _GAP:
+                label = label.replace("block of ", "")
             yield Shape("lane", x, _HEAD, width, height - _HEAD)
             kind = "freed" if block.freed else "buffer" if block.callers else "block"
             yield Shape(kind, x, _HEAD, width, _BLOCK)

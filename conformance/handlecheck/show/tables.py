@@ -47,8 +47,12 @@ def print_tables(title: str, machines: list[Machine]) -> None:
         console.print("", heading, table, sep="\n")
 
 
+def _plain(text: str) -> str:
+    return printable(_escaped(text))
+
+
 def _markdown_row(entry: Entry, marked: bool) -> str:
-    cells = [_escaped(cell.replace("->", "\N{RIGHTWARDS ARROW}")) for cell in entry[2:]]
+    cells = [_plain(cell.replace("->", "\N{RIGHTWARDS ARROW}")) for cell in entry[2:]]
     if marked:
         cells.insert(0, entry.mark and f"**{entry.mark}**")
     return f"| {' | '.join(cells)} |"
@@ -58,8 +62,8 @@ def as_markdown(title: str, machines: list[Machine], level: int = 1) -> str:
     marked = any(entry.mark for machine in machines for entry in machine.entries)
     columns = ["change"] * marked + ["row", "call", "in state", "if", "does", "gives", "then"]
     head = [f"| {' | '.join(columns)} |", f"|{' --- |' * len(columns)}"]
-    blocks = [f"{'#' * level} {_escaped(title)}"]
+    blocks = [f"{'#' * level} {_plain(title)}"]
     for machine in machines:
         rows = (_markdown_row(entry, marked) for entry in machine.entries)
-        blocks += [f"{'#' * level}# {_escaped(machine.name)}", "\n".join([*head, *rows])]
+        blocks += [f"{'#' * level}# {_plain(machine.name)}", "\n".join([*head, *rows])]
     return "\n\n".join(blocks)

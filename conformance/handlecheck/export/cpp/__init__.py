@@ -18,8 +18,9 @@ _DIALECTS: dict[str, type[Dialect]] = {
 
 def as_cpp(cases: list[Case], family: str, target: str) -> str:
     scheme, _, path = target.partition(":")
+    dialect = _DIALECTS[family]
     return fill(
-        f"{family}.cpp",
-        body="\n\n".join(CaseWriter(_DIALECTS[family](case), case).text() for case in cases),
+        dialect.template,
+        body="\n\n".join(CaseWriter(dialect(case), case).text() for case in cases),
         backend=string(path) if scheme == "armnn" else "",
     )

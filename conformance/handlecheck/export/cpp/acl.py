@@ -66,6 +66,7 @@ class _Tensors(Dialect):
 
 
 class Allocator(_Tensors):
+    template = "allocator.cpp"
     opening = (
         "Allocator allocator;",
         "auto manager = std::make_shared<MemoryManagerOnDemand>(",
@@ -119,6 +120,7 @@ class Allocator(_Tensors):
 
 
 class Aux(_Tensors):
+    template = "auxiliary.cpp"
     opening = ("ITensorPack pack;",)
 
     def __init__(self, case: Case) -> None:

@@ -59,6 +59,7 @@ class ArmnnDialect(Dialect):
 
 
 class Handle(ArmnnDialect):
+    template = "handle.cpp"
     opening = ("Backend backend;",)
 
     def __init__(self, case: Case) -> None:

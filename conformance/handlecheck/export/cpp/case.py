@@ -90,9 +90,11 @@ class CaseWriter:
         run, call = code.expression, check.call
         if call is END and due in (CLEAN, LEAK):
             yield from (f"{owner}.reset();" for owner in self._owners())
-            yield f"// Expected: {due}. Only a sanitizer can see whether memory has leaked."
+            if self._dialect.leaked and due == CLEAN:
+                yield f"CHECK_FALSE({self._dialect.leaked});"
+            yield f"// Expected: {due}. Only a sanitizer can see a leak from the heap."
         elif check.own_memory:
-            yield from self._own_memory(check.own_memory, code, bool(check.wrong))
+            yield from self._own_memory(check.own_memory, code, check.shows_only_on_the_heap)
         elif in_buffer := pointer_in(call, due, 0):
             if in_buffer.address.base not in self._buffers:
                 raise InputError(f"no buffer {in_buffer.address.base} has been made")
@@ -109,15 +111,18 @@ class CaseWriter:
         elif due != OK or code.value or call.op.returns:
             raise InputError(f"a C++ test has no way to assert that '{call}' gives {due}")
         elif code.makes:
-            yield from (f"auto {code.makes} = {run};", *[f"REQUIRE({code.makes});"] * ("->" in run))
+            yield f"auto {code.makes} = {run};"
+            if check.wrong or len(call.names) > 1:  # An object made from another may be null.
+                yield f"REQUIRE({code.makes});"
         elif run:
             yield f"CHECK_NOTHROW({run});" if self._assert == "CHECK" else f"{run};"
 
-    def _own_memory(self, own: OwnMemory, code: Code, was_wrong: bool) -> Iterator[str]:
+    def _own_memory(self, own: OwnMemory, code: Code, sanitize: bool) -> Iterator[str]:
         (me, size), due = own.span, own.pointer
-        yield f"void* {me} = At({code.expression}, 0);"
+        yield f"const void* {me} = {code.expression};"
         if own.same_as:
-            yield f"{self._assert}({me} == {pointer(own.same_as)});"
+            earlier = pointer(own.same_as) if own.same_as.offset else own.same_as.base
+            yield f"{self._assert}({me} == {earlier});"
         else:
             yield f"REQUIRE({me} != nullptr);"
             for buffer, length in self._buffers.items():
@@ -126,9 +131,11 @@ class CaseWriter:
             yield f"{self._assert}(Disjoint({me}, {size}, {other.variable}, {other.size}));"
         if code.alignment and not due.misaligned:
             yield f"{self._assert}(Aligned({me}, {code.alignment}));"
-        if was_wrong and due.freed:
+        if unusable := self._dialect.unusable.format(address=me, size=size):
+            yield f"{self._assert}{'' if due.freed else '_FALSE'}({unusable});"
+        if sanitize and due.freed and not unusable:
             yield f"CHECK((!sanitized || Poisoned({me}, 1)));"
-        elif was_wrong:
+        elif sanitize and not due.freed:
             yield f"CHECK_FALSE(Poisoned({me}, {size}));"
 
 

@@ -66,10 +66,15 @@ def store(destination: str, content: bytes) -> Code:
 class Dialect:
     """For one test case. The method `op_NAME` writes the operation NAME."""
 
+    #: The includes and helpers that the cases need.
+    template: ClassVar[str]
     #: The declarations that each case opens with.
     opening: ClassVar[Sequence[str]] = ()
-    #: A condition that holds once a block has been freed twice, if the test can tell.
+    #: What a test that supplies the memory can tell with no sanitizer, as conditions: a block was
+    #: freed twice; one is still held; the bytes at `{address}` are freed or outside their block.
     freed_twice: ClassVar[str] = ""
+    leaked: ClassVar[str] = ""
+    unusable: ClassVar[str] = ""
 
     def __init__(self, case: Case) -> None:
         self._serial = 0

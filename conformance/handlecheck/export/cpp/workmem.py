@@ -33,8 +33,11 @@ def _message(outcome: str) -> str | None:
 
 
 class Workmem(ArmnnDialect):
+    template = "workmem.cpp"
     opening = ("Layout layout;",)
     freed_twice = "layout.FreedTwice()"
+    leaked = "layout.Held() > 0"
+    unusable = "layout.Unusable({address}, {size})"
     #: Whether the last `allocate` left a block set to fail.
     _failing = False
 
