@@ -1,5 +1,6 @@
 """What a trace says about memory by itself, where no specification explains it."""
 
+import re
 from collections.abc import Sequence
 
 from handlespec.core.calls import Call
@@ -23,7 +24,7 @@ def tensor_sizes(calls: Sequence[Call]) -> list[int]:
 def pointer_in(call: Call, outcome: str, size: int) -> Pointer | None:
     """The address that a written outcome gives, if it gives one."""
     place, *marks = outcome.split() or [""]
-    if call.op.returns is not read_place or not place[1:2].isdigit():
+    if call.op.returns is not read_place or not re.fullmatch(r"[um]\d{1,9}[+-]\d{1,10}", place):
         return None
     freed, short, misaligned = (mark in marks for mark in MARKS)
     address = read_address(place)

@@ -95,7 +95,7 @@ def _entry(mark: str, table: Table, row: Row) -> Entry:
     living = {state for edge in table.edges for state in edge[1:]} - {UNBORN, DESTROYED}
     states = "any" if len(moves) > 1 and moves.keys() == living else ", ".join(moves)
     changes = {source: target for source, target in moves.items() if source != target}
-    then = ", ".join(f"{source} -> {target}" for source, target in changes.items())
+    then = ", ".join(f"{source} to {target}" for source, target in changes.items())
     if changes and len(set(moves.values())) == 1:
         then = next(iter(changes.values()))
     return Entry(

@@ -52,7 +52,7 @@ def _plain(text: str) -> str:
 
 
 def _markdown_row(entry: Entry, marked: bool) -> str:
-    cells = [_plain(cell.replace("->", "\N{RIGHTWARDS ARROW}")) for cell in entry[2:]]
+    cells = [_plain(cell) for cell in entry[2:]]
     if marked:
         cells.insert(0, entry.mark and f"**{entry.mark}**")
     return f"| {' | '.join(cells)} |"
