@@ -18,10 +18,12 @@ class Effort(NamedTuple):
     #: The number of Hypothesis tests, and the examples in each.
     example_shards: int
     examples: int
+    #: Of the traces at boundaries, one in this many is run.
+    sweep_stride: int = 1
 
 
 DEPTHS = {
-    "quick": Effort(0.1, 4_000, 1, 12_000, 1, 12),
+    "quick": Effort(0.1, 4_000, 1, 12_000, 1, 12, 7),
     "default": Effort(1, 1_000_000, 2, 60_000, 1, 40),
     "deep": Effort(4, 20_000_000, 8, 1_000_000, 2, 100),
 }

@@ -19,6 +19,7 @@ class Caught(BaseException):
 def searches(check: Check) -> Iterator[Search]:
     effort = check.options.effort
     yield from (partial(check.wander, shard) for shard in range(effort.walk_shards))
+    yield check.sweep
     yield from (partial(check.cover, slice) for slice in check.slices)
     yield from (partial(check.generate, shard) for shard in range(effort.example_shards))
 

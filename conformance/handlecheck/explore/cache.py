@@ -26,7 +26,7 @@ from handlespec.core import limits
 from handlespec.core.family import Family, Slice
 from handlespec.core.step import Step
 
-_ARRAYS = ("next", "turn", "step", "end", "renamed", "subject")
+_ARRAYS = ("next", "turn", "step", "end", "renamed", "repainted", "subject")
 _KEPT_BYTES = 2 << 30
 
 

@@ -18,6 +18,7 @@ from handlespec.core.step import Step
 from handlespec.core.table import DEFINED
 
 _SECONDS_BETWEEN_NOTES = 3
+_PAINTS = (0x00, 0x40, 0x90, 0xFF)
 
 
 def explore(
@@ -74,11 +75,12 @@ class _Explorer:
         if not levels:
             return None
         following, turn, subject, step, end = zip(*levels, strict=True)
-        renamed = self._renamed_steps()
+        renamed, steps = self._renamed_steps(), self.book.steps[:]
+        repainted = np.array([[self.book.number(s.repainted(m)) for s in steps] for m in _PAINTS])
         return Graph(
             self.family, self.slice, self.book.steps, starts,
             np.concatenate(following), np.concatenate(turn), np.concatenate(step, axis=1),
-            np.concatenate(end, axis=1), renamed, np.concatenate(subject), bound,
+            np.concatenate(end, axis=1), renamed, repainted, np.concatenate(subject), bound,
         )  # fmt: skip
 
     def _start(self, texts: Sequence[str]) -> tuple[int, int, list[list[int]]] | None:

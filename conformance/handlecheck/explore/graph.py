@@ -45,6 +45,8 @@ class Graph:
     end: Ints
     #: [renaming, step]
     renamed: Ints
+    #: [paint, step]: the step with other bytes, so that one write can be told from the next.
+    repainted: Ints
     #: [state, call]: a number for the record of the call's object, on the first side.
     subject: Ints
     #: The number of calls after which the search stopped; None if it ran out of new states.

@@ -70,7 +70,7 @@ def renumbered(calls: Calls) -> Calls:
     return [call.renamed(names) for call in calls]
 
 
-def _drop_one(calls: Calls) -> Iterator[Calls]:
+def drop_one(calls: Calls) -> Iterator[Calls]:
     return (calls[:at] + calls[at + 1 :] for at in reversed(range(len(calls) - 1)))
 
 
@@ -115,7 +115,7 @@ def _simplify_arguments(calls: Calls) -> Iterator[Calls]:
 def _replace_two_by_one(calls: Calls) -> Iterator[Calls]:
     """A call is dropped, and another moves, or changes its object, to make up for it."""
     made = [call.made for call in calls if call.made]
-    for fewer in _drop_one(calls) if len(calls) <= _SHORT else ():
+    for fewer in drop_one(calls) if len(calls) <= _SHORT else ():
         for at, call in enumerate(fewer):
             for other in made if call.names and not call.made else ():
                 if other[0] == call.subject[0] and other != call.subject:
@@ -134,6 +134,6 @@ def _make_objects_first(calls: Calls) -> Iterator[Calls]:
 
 
 _PASSES = (
-    _drop_one, _merge_objects, _make_objects_first, _simplify_arguments, _drop_two,
+    drop_one, _merge_objects, _make_objects_first, _simplify_arguments, _drop_two,
     _replace_two_by_one,
 )  # fmt: skip

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from handlecheck.compare.failure import Failure, Oracle
 from handlecheck.search.finding import Finding, Signature, alternatives_of, signature_of
+from handlecheck.search.shorten import shorten
 from handlecheck.search.shrink import reproduce, shrink
 from handlecheck.targets.target import Target
 from handlespec.core.calls import Call
@@ -103,6 +104,9 @@ class Triage:
         sign = oracle.first_sign(shrunk.calls)
         if sign and sign.symptom != shrunk.symptom:
             shrunk = min(shrink(oracle, sign), shrunk, key=lambda found: len(found.calls))
+        # A death must not be talked down to something milder that is accepted.
+        if not (self._accepted and ends_trace(shrunk.symptom.actual)):
+            shrunk = shorten(oracle, shrunk, self._target.offer.family)
         plain = signature_of(shrunk.symptom, [[line.call] for line in shrunk.lines])
         for _, known in self._findings:
             if known.calls == [line.call.text for line in shrunk.lines]:

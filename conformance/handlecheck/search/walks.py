@@ -136,7 +136,9 @@ class Walker:
         made, state, call, naming, after, turned = path
         made = made.astype(bool)
         probes = graph.probes if probing else graph.probes[:0]
-        calls = np.where(made, graph.renamed[naming, graph.step[:, state, call]], _NONE)
+        paint = self._rng.integers(len(graph.repainted), size=made.shape)
+        calls = graph.repainted[paint, graph.renamed[naming, graph.step[:, state, call]]]
+        calls = np.where(made, calls, _NONE)
         shown = (made & (after >= 0))[..., None] & self._shows[after][..., : len(probes)]
         views = graph.renamed[turned[..., None], graph.step[:, after[..., None], probes]]
         body = np.concatenate([calls[..., None], np.where(shown, views, _NONE)], axis=-1)

@@ -48,6 +48,8 @@ def _parameters(subject: Subject, name: str) -> Iterable[tuple[str, Any]]:
         return ((law.name, law) for law in laws_of(family).laws if not law.hazard)
     if name == "scenario":
         return ((trace.name, trace) for trace in read_traces(family.scenarios, family))
+    if name == "sweep":
+        return [("sweep", None)]
     if name == "slice":
         slices = slices_of(family, options.objects, options.effort.reach)
         return ((slice.name, slice) for slice in slices)

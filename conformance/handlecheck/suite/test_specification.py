@@ -29,6 +29,10 @@ def test_random_walks(request: pytest.FixtureRequest, subject: Subject, walks: i
     conclude(request.node, subject, subject.check.wander(walks))
 
 
+def test_boundaries(request: pytest.FixtureRequest, subject: Subject, sweep: None) -> None:
+    conclude(request.node, subject, subject.check.sweep())
+
+
 def test_every_transition(request: pytest.FixtureRequest, subject: Subject, slice: Slice) -> None:
     conclude(request.node, subject, subject.check.cover(slice))
 

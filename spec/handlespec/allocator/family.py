@@ -7,6 +7,7 @@ from typing import Any
 
 from handlespec.allocator.moves import MOVES
 from handlespec.allocator.slices import slices
+from handlespec.allocator.sweep import sweep
 from handlespec.core import limits
 from handlespec.core.calls import Op, Param, key
 from handlespec.core.family import Family
@@ -131,5 +132,6 @@ FAMILY = Family(
     probes={"t": ("map {}", "resizable {}")},
     slices=slices,
     moves=MOVES,
+    sweep=sweep,
     scenarios=Path(__file__).with_name("scenarios.trace"),
 )

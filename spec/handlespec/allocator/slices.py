@@ -10,6 +10,7 @@ _GROUP = ("populate", "acquire", "release")
 _PROBES = ("map {}", "resizable {}")
 _POOLED = ("manage t0", "allocate t0", "populate")
 _PAIR = ("t0", "t1")
+_BYTES = ("write t0 01020304", "read t0 size=4")
 _VIEW = "subtensor t1 t0 coords=1 dtype=uint8 shape=2"
 
 
@@ -94,7 +95,7 @@ def _rounds(tensors: list[str], effort: int) -> Slice:
     return Slice(
         "rounds",
         f"{len(tensors)} tensors of different sizes in the group, before and after populate",
-        [*on_each(tensors, *on_tensor, *_PROBES), *_GROUP],
+        [*on_each(tensors, *on_tensor, *_PROBES), *_GROUP, *_BYTES],
         starts=[
             [_BUFFER, *made],
             [_BUFFER, *made, *_POOLED],
@@ -150,7 +151,7 @@ def _moves() -> Slice:
             *on_each(_PAIR, "allocate {}", "manage {}", "info {} size", *_PROBES),
             *moves,
             *("new t1 from=t0", "move t0 from=t0", _new("t1", 8), _VIEW),
-            *("import t0 u0+0", "destroy t0", *_GROUP),
+            *("import t0 u0+0", "destroy t0", *_GROUP, *_BYTES, "read t1 size=4"),
         ],
         starts=[made, [*made, *_POOLED], [*made, _new("t1", 8), "manage t0", "manage t1"]],
         states=1500,

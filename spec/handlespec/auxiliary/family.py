@@ -12,6 +12,7 @@ from handlespec.allocator.family import (
 )
 from handlespec.auxiliary.moves import MOVES
 from handlespec.auxiliary.slices import slices
+from handlespec.auxiliary.sweep import sweep
 from handlespec.core.calls import Op, Param, key
 from handlespec.core.family import Family
 from handlespec.core.outcomes import read_place
@@ -65,5 +66,6 @@ FAMILY = Family(
     },
     slices=slices,
     moves=MOVES,
+    sweep=sweep,
     scenarios=Path(__file__).with_name("scenarios.trace"),
 )

@@ -77,6 +77,8 @@ class Family:
     #: The exhaustive scope for a number of objects.
     slices: Callable[[int], Sequence[Slice]]
     moves: tuple[Move, ...]
+    #: Plain traces at the boundaries that neither slices nor chance can be trusted to meet.
+    sweep: Callable[[], Iterable[Sequence[str]]]
     #: A file of named traces without outcomes.
     scenarios: Path
 

@@ -60,5 +60,18 @@ class Step:
         outcome, events = renamed((self.outcome, self.events), names)
         return Step(self.call.renamed(names), outcome, self.status, self.rows, events)
 
+    def repainted(self, mask: int) -> "Step":
+        """The same step writing other bytes, if it writes those that it is given."""
+        given = {key: value for key, value in self.call.args.items() if isinstance(value, bytes)}
+        other = {data: bytes(byte ^ mask for byte in data) for data in given.values()}
+        written = [event for event in self.events if isinstance(event, Wrote)]
+        if not written or not all(event.data in other for event in written):
+            return self
+        events = [
+            e._replace(data=other[e.data]) if isinstance(e, Wrote) else e for e in self.events
+        ]
+        call = self.call.with_args(**{key: other[data] for key, data in given.items()})
+        return Step(call, self.outcome, self.status, self.rows, tuple(events))
+
     def __repr__(self) -> str:
         return f"Step({self.call} -> {self.outcome})"

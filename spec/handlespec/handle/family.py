@@ -18,6 +18,7 @@ from handlespec.core.values import (
 )
 from handlespec.handle.moves import MOVES
 from handlespec.handle.slices import slices
+from handlespec.handle.sweep import sweep
 
 HANDLE_NAME = name("h")
 KIND = one_of("kind", "managed", "importable")
@@ -63,5 +64,6 @@ FAMILY = Family(
     probes={"h": ("map {}",)},
     slices=slices,
     moves=MOVES,
+    sweep=sweep,
     scenarios=Path(__file__).with_name("scenarios.trace"),
 )

@@ -12,6 +12,7 @@ from handlespec.core.values import INTEGER, NUMBER, SIZE, Type, list_of, matchin
 from handlespec.handle import family as handle
 from handlespec.workmem.moves import MOVES
 from handlespec.workmem.slices import slices
+from handlespec.workmem.sweep import sweep
 from handlespec.workmem.validation import Complaint
 from handlespec.workmem.wiring import SIDES, Slot
 
@@ -115,5 +116,6 @@ FAMILY = Family(
     },
     slices=slices,
     moves=MOVES,
+    sweep=sweep,
     scenarios=Path(__file__).with_name("scenarios.trace"),
 )
