@@ -14,6 +14,8 @@ from handlespec.core.step import Step
 from handlespec.core.world import Readable, World, Writes
 
 Predict = Callable[[Readable, Any], tuple[Step, Writes]]
+#: Before a key, lets a watcher read the first specification's record, as the step left it.
+WATCHED = "watched:"
 
 
 class StepBook:
@@ -44,7 +46,8 @@ class _RowAsWorld:
         self.columns_read: set[int] = set()
 
     def get(self, key: str, /) -> Any:
-        column = self._cells.column(self._side, key)
+        side = 0 if key.startswith(WATCHED) else self._side
+        column = self._cells.column(side, key.removeprefix(WATCHED))
         self.columns_read.add(column)
         return self._cells.records[self._row[column]] if column < len(self._row) else None
 
