@@ -78,7 +78,8 @@ def _case(source: Source, written: Trace, corrected: Trace, against: Spec | None
     for _, due, number in lines:
         if due is None and number in source.expected:
             cause = f"'{source.expected[number]}' is not one outcome that a test could assert"
-            raise InputError(f"{number}: {cause}; {_ASK_A_SPEC}")
+            mend = "write '-> outcome  # expected: right outcome'"
+            raise InputError(f"{number}: {cause}; {mend}, or {_ASK_A_SPEC}")
     if not any(
         due and due.strip("?") and call.op.name not in _CALLERS_OWN for call, due, _ in lines
     ):

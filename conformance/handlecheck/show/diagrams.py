@@ -49,7 +49,8 @@ def as_mermaid(machines: list[Machine]) -> str:
             lines.append(f"    t{at}s{source} {line}|{_mermaid(*label)}| t{at}s{target}")
             marks.append(mark)
         lines.append("  end")
-    lines += (f"  linkStyle {n} stroke:{_COLOURS[mark]};" for n, mark in enumerate(marks) if mark)
+    # No semicolon: Mermaid would take it and the colour for an entity.
+    lines += (f"  linkStyle {n} stroke:{_COLOURS[mark]}" for n, mark in enumerate(marks) if mark)
     return "\n".join(lines)
 
 
