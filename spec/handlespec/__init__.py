@@ -3,7 +3,7 @@
 These names are all that a specification of one's own needs; see `docs/specifications.md`.
 """
 
-from handlespec.catalog import built_in
+from handlespec.catalog import built_in, family_named
 from handlespec.core.context import Context
 from handlespec.core.errors import InputError
 from handlespec.core.outcomes import ABORT, ERROR, FALSE, NULL, OK, SEGV, TRUE, flag, throws
@@ -25,5 +25,5 @@ from handlespec.core.values import Address
 __all__ = [
     "ABORT", "ABSENT", "ALIVE", "DEFINED", "DESTROYED", "ERROR", "FALSE", "MISUSE", "NULL", "OK",
     "SEGV", "TRUE", "UNBORN", "UNDEFINED", "Address", "Context", "InputError", "Row", "Spec",
-    "Table", "built_in", "flag", "guard", "throws",
+    "Table", "built_in", "family_named", "flag", "guard", "throws",
 ]  # fmt: skip

@@ -13,7 +13,7 @@ from handlespec import Address
 from handlespec.core.outcomes import CLEAN, LEAK, Pointer, Read
 from handlespec.core.step import Step, Took, Wrote
 
-MOVED = "this storage was at another address before"
+MOVED = "it is not where the same storage was seen before"
 OVERLAPS = "it overlaps other storage that is live"
 UNFREED = "this storage should have been freed"
 

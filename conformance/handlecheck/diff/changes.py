@@ -4,6 +4,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
+
 from handlecheck.compare.failure import MISUSE_MARK, Failure, Symptom
 from handlecheck.diff import candidates
 from handlecheck.diff.sides import Pair
@@ -65,6 +67,7 @@ class Changes:
     pair: Pair
     scope: list[str] = field(default_factory=list)
     compared: int = 0
+    rows: set[str] = field(default_factory=set)
     _found: dict[tuple[Call, ...], _Difference] = field(default_factory=dict)
     #: The length of the shortest witness met for a symptom that follows another.
     _followers: dict[tuple[Symptom, Symptom], int] = field(default_factory=dict)
@@ -79,6 +82,8 @@ class Changes:
                 self.compared += wander(self.pair, graph, options, len(slices), self.add)
             else:
                 self.compared += int((graph.next != NO_EDGE).sum())
+            taken = np.unique(graph.step[1][graph.next != NO_EDGE]).tolist()
+            self.rows.update(row for number in taken for row in graph.steps[number].rows)
             self.scope.append(graph.describe())
 
     def _confirm(self, calls: list[Call], reads: list[Call]) -> bool:
@@ -97,7 +102,7 @@ class Changes:
 
     def add(self, failure: Failure) -> _Difference:
         failure = self._probe_behind(failure) or failure
-        shrunk = shrink(self.pair, failure)
+        shrunk = shrink(self.pair, failure, faithful=True)
         if probe := self._probe_behind(shrunk):
             return self.add(probe)
         if (key := tuple(shrunk.calls)) not in self._found:

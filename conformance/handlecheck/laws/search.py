@@ -107,7 +107,7 @@ def lawfulness(target: Target) -> Lawfulness:
 class LawCheck:
     oracle: Lawfulness
     options: Options
-    accepted: Sequence[Signature] = ()
+    accepted: Sequence[Signature] | None = None
 
     def __post_init__(self) -> None:
         self.triage = Triage(self.oracle, self.oracle.target, self.accepted)

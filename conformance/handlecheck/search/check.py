@@ -38,7 +38,7 @@ class Check:
     spec: Spec
     target: Target
     options: Options
-    accepted: Sequence[Signature] = ()
+    accepted: Sequence[Signature] | None = None
 
     def __post_init__(self) -> None:
         same_family(self.spec, self.target)

@@ -30,11 +30,9 @@ class Signature(NamedTuple):
 def signature_of(symptom: Symptom, alternatives: list[list[Call]]) -> Signature:
     calls = [call for line in alternatives for call in line]
     arguments = {
-        (call.op.name, NAME_PATTERN.sub("", f"{param.name}={call.args[param.name]}"))
+        (call.op.name, NAME_PATTERN.sub("", f"{name}={value}"))
         for call in calls
-        for param in call.op.params
-        if call.args[param.name] is not None or param.default is not None
-        if any(True for _ in param.type.classes(call.args[param.name]))
+        for name, value in call.classed_args()
     }
     ops = frozenset(call.op.name for call in calls)
     expected, actual = (
@@ -93,7 +91,7 @@ class Finding:
         slug = re.sub(r"[^a-z0-9]+", "-", f"{op} {actual}".lower().replace("'", ""))[:48]
         return cls(
             f"{slug.strip('-')}-{digest:06x}",
-            _title(failure, "before" if more.get("effect") else "expected"),
+            _title(failure, alternatives, "before" if more.get("effect") else "expected"),
             [line.call.text for line in failure.lines],
             [line.outcome or "" for line in failure.lines],
             failure.expected,
@@ -118,8 +116,21 @@ class Finding:
         return asdict(self)
 
 
-def _title(failure: Failure, other_side: str) -> str:
+def _conditions(alternatives: list[list[Call]]) -> list[str]:
+    """Such as `kind=managed`, where that is the only kind with which it happens."""
+    conditions = []
+    for call, *others in alternatives:
+        for param in call.op.params:
+            value = call.args[param.name]
+            is_choice = param.keyed and value != param.default and param.type.classes(value)
+            if is_choice and all(other.args[param.name] == value for other in others):
+                conditions.append(f"{param.name}={param.type.write(value)}")
+    return list(dict.fromkeys(conditions))
+
+
+def _title(failure: Failure, alternatives: list[list[Call]], other_side: str) -> str:
     op, expected, actual, why = failure.symptom
+    op += " of null" * ("null" in failure.calls[-1].text.split())
     if expected == actual == "a value":
         expected, actual = failure.expected[-1], failure.lines[-1].outcome or ""
     verb = "" if is_failure(actual) else "is " if actual in ("undefined", UNSUPPORTED) else "gives "
@@ -132,4 +143,5 @@ def _title(failure: Failure, other_side: str) -> str:
     else:
         title = f"{op} {verb}{actual} ({other_side}: {expected})"
     way = dict.fromkeys(call.op.name for call in failure.calls[:-1] if not call.made)
-    return f"after {', '.join(way)}: {title}" if way else title
+    setting = [*_conditions(alternatives), *[f"after {', '.join(way)}"] * bool(way)]
+    return f"{', '.join(setting)}: {title}" if setting else title

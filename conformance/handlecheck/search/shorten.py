@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import combinations
 
 from handlecheck.compare.failure import Failure, Oracle
 from handlecheck.search.shrink import Calls, drop_one, shrink
+from handlespec import InputError
 from handlespec.core.calls import Call
 from handlespec.core.family import Family
 
@@ -13,7 +15,8 @@ _LONGEST = 14
 
 def shorten(oracle: Oracle, failure: Failure, family: Family) -> Failure:
     """`failure` is shrunk already."""
-    for calls in _candidates(failure.calls, family) if len(failure.calls) <= _LONGEST else ():
+    candidates = _candidates(failure.calls, family) if len(failure.calls) <= _LONGEST else ()
+    for calls in dict.fromkeys(map(tuple, candidates)):
         found = next(oracle.failures(calls), None)
         if found and len(found.calls) < len(failure.calls) and _is_akin(found, failure):
             return shorten(oracle, shrink(oracle, found), family)
@@ -30,32 +33,49 @@ def _is_akin(found: Failure, failure: Failure) -> bool:
 
 def _candidates(calls: Calls, family: Family) -> Iterator[Calls]:
     yield from drop_one(calls)
-    made = [call.made for call in calls if call.made]
-    # An object that is barely used goes, and some one call does what it was there for.
-    for spare in made:
-        uses = [at for at, call in enumerate(calls) if spare in call.names]
-        if len(uses) > 3:
-            continue
-        before = [call for call in calls[: uses[-1]] if spare not in call.names]
-        involved = [name for name in calls[uses[-1]].names if name != spare] or made
-        for other in _calls_on([name for name in involved if name != spare], spare, family):
-            yield [*before, other, *calls[uses[-1] + 1 :]]
+    for first, second in combinations(range(len(calls)), 2):
+        one, other = calls[first], calls[second]
+        if one.made:
+            uses = [at for at, call in enumerate(calls) if one.made in call.names]
+            if uses[1:2] == [second] and (len(uses) <= 2 or second < len(calls) - 1):
+                yield from _fused(calls, first, second, family)
+        elif second == first + 1 < len(calls) - 1:
+            yield from _fused(calls, first, second, family)
 
 
-def _calls_on(names: list[str], unused: str, family: Family) -> Iterator[Call]:
-    for call in _alphabet(family):
-        if call.made:
-            yield call.renamed({call.made: f"{call.made[0]}{900 + int(unused[1:])}"})
-        for name in names if call.names and not call.made else ():
-            if name[0] == call.names[0][0]:
-                yield call.renamed({call.names[0]: name})
+def _fused(calls: Calls, first: int, second: int, family: Family) -> Iterator[Calls]:
+    """Two calls replaced by one, such as `manage` and `acquire` by `allocate`."""
+    one, other = calls[first], calls[second]
+    before, after = calls[:first] + calls[first + 1 : second], calls[second + 1 :]
+    involved = [name for name in one.names + other.names if name != one.made]
+    for template in _alphabet(family):
+        name = template.names[0]
+        if template.made and one.made:
+            new = f"{name[0]}{900 + len(calls)}"
+            kept = {p.name: c.args[p.name] for c in (one, other) for p in c.op.params if p.keyed}
+            args = {key: value for key, value in kept.items() if key in template.args and value}
+            calls_made = [template.renamed({name: new}).with_args(**args)]
+            rest = [call.renamed({one.made: new}) for call in after]
+            if all(_is_well_formed(call, family) for call in calls_made + rest):
+                yield before + calls_made + rest
+        elif not template.made:
+            objects = involved or [call.made for call in before if call.made]
+            for subject in dict.fromkeys(each for each in objects if each[0] == name[0]):
+                yield [*before, template.renamed({name: subject}), *after]
+
+
+def _is_well_formed(call: Call, family: Family) -> bool:
+    try:
+        return family.call(call.text) == call
+    except InputError:
+        return False
 
 
 @cache
 def _alphabet(family: Family) -> list[Call]:
-    """A few calls of each operation, on one object at most."""
+    """A few calls of each operation that name one object."""
     by_op: dict[str, dict[Call, None]] = {}
     for call in (family.call(text) for slice in family.slices(1) for text in slice.calls):
         if len(call.names) == 1 and call.names[0].endswith("0"):
             by_op.setdefault(call.op.name, {})[call] = None
-    return [call for calls in by_op.values() for call in list(calls)[:: 1 + len(calls) // 8]]
+    return [call for calls in by_op.values() for call in list(calls)[:: 1 + len(calls) // 9]]

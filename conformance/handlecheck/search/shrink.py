@@ -17,24 +17,42 @@ def reproduce(oracle: Oracle, calls: Calls, symptom: Symptom) -> Failure | None:
     return next((f for f in oracle.failures(calls) if f.symptom == symptom), None)
 
 
-def shrink(oracle: Oracle, failure: Failure) -> Failure:
-    """The simplest trace found that fails with the same symptom."""
+def shrink(oracle: Oracle, failure: Failure, faithful: bool = False) -> Failure:
+    """The simplest trace found that fails with the same symptom.
+
+    Another argument may lead to another cause with that symptom, which shows in calls becoming
+    spare. A `faithful` shrink refuses such arguments, so that a new fault never turns into a known.
+    """
     tried: set[int] = set()
+
+    def has_spare_call(found: Failure) -> bool:
+        return any(reproduce(oracle, fewer, found.symptom) for fewer in drop_one(found.calls))
 
     def improve(candidates: Callable[[Calls], Iterator[Calls]]) -> bool:
         nonlocal failure
         for calls in candidates(failure.calls):
-            if (key := hash(tuple(calls))) not in tried:
-                tried.add(key)
-                if found := reproduce(oracle, calls, failure.symptom):
-                    failure = found
-                    return True
+            if (key := hash(tuple(calls))) in tried:
+                continue
+            tried.add(key)
+            if not (found := reproduce(oracle, calls, failure.symptom)):
+                continue
+            strays = candidates is _simplify_arguments and _classes(calls) != _classes(
+                failure.calls
+            )
+            if faithful and strays and (len(found.calls) < len(calls) or has_spare_call(found)):
+                continue
+            failure = found
+            return True
         return False
 
     failure = _without_spare_calls(oracle, failure)
     while any(map(improve, _PASSES)):
         pass
     return reproduce(oracle, renumbered(failure.calls), failure.symptom) or failure
+
+
+def _classes(calls: Calls) -> list[object]:
+    return [argument for call in calls for argument in call.classed_args()]
 
 
 def _without_spare_calls(oracle: Oracle, failure: Failure) -> Failure:

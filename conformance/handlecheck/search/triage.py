@@ -41,9 +41,11 @@ class Tally:
 
 class Triage:
     def __init__(
-        self, oracle: ProbingOracle, target: Target, accepted: Sequence[Signature]
+        self, oracle: ProbingOracle, target: Target, accepted: Sequence[Signature] | None
     ) -> None:
-        self._oracle, self._target, self._accepted = oracle, target, accepted
+        """`accepted` is None unless deviations are being held against a list, or written to one."""
+        self._oracle, self._target, self._accepted = oracle, target, accepted or ()
+        self._gating = accepted is not None
         self._findings: list[tuple[Signature, Finding]] = []
         self._visits: Counter[Hashable] = Counter()
         self._at_site: dict[Hashable, Finding] = {}
@@ -53,11 +55,11 @@ class Triage:
         """Whether a failure looks so like an earlier one that it is not worth shrinking.
 
         Ever rarer visits to a site are looked into all the same, as two faults may share one.
-        Where the earlier one is accepted, so is each that differs in any `detail`.
+        When gating, so is each that differs in any `detail`.
         """
         self._visits.update((site, (site, detail)))
         visits, known = self._visits[site], self._at_site.get(site)
-        if known is None or (known.accepted and self._visits[site, detail] == 1):
+        if known is None or (self._gating and self._visits[site, detail] == 1):
             return False
         tally.found(known)
         costly = ends_trace(known.actual[-1]) and not known.accepted
@@ -99,13 +101,14 @@ class Triage:
     def _finding(self, failure: Failure) -> Finding:
         oracle = self._oracle
         self._target.expect(failure.symptom.actual)
-        shrunk = shrink(oracle, failure)
+        shrunk = shrink(oracle, failure, faithful=self._gating)
         # One fault has many late symptoms. Its first sign is the same for them all.
         sign = oracle.first_sign(shrunk.calls)
         if sign and sign.symptom != shrunk.symptom:
-            shrunk = min(shrink(oracle, sign), shrunk, key=lambda found: len(found.calls))
-        # A death must not be talked down to something milder that is accepted.
-        if not (self._accepted and ends_trace(shrunk.symptom.actual)):
+            shrunk = min(
+                shrink(oracle, sign, self._gating), shrunk, key=lambda found: len(found.calls)
+            )
+        if not self._gating:
             shrunk = shorten(oracle, shrunk, self._target.offer.family)
         plain = signature_of(shrunk.symptom, [[line.call] for line in shrunk.lines])
         for _, known in self._findings:

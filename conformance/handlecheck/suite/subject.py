@@ -90,7 +90,9 @@ class Subject:
         return [entry for entry in self.entries if entry.still_happens(self.pair)]
 
     @property
-    def _accepted(self) -> list[Signature]:
+    def _accepted(self) -> list[Signature] | None:
+        if not (self._given.accept or self._given.write_accept):
+            return None
         return [entry.signature for entry in self.current_entries]
 
     @cached_property

@@ -56,7 +56,13 @@ def _imports() -> Slice:
 
 
 def _sharing() -> Slice:
-    on_tensor = ("import {} u0+0", "import {} u0+0 owning=true", "free {}", "destroy {}")
+    on_tensor = (
+        "import {} u0+0",
+        "import {} u0+0 owning=true",
+        "free {}",
+        "destroy {}",
+        "manage {}",
+    )
     return Slice(
         "sharing",
         "2 tensors that import 1 buffer, owning it or not",

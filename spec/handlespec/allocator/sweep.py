@@ -15,6 +15,8 @@ def sweep() -> Iterator[list[str]]:
     for alignment in (1 << exponent for exponent in range(13)):
         yield _own_and_imported(alignment)
         yield from (_pooled(*pair) for pair in ((alignment, 4), (4, alignment)))
+    yield from (_default_alignment(pool) for pool in ((), ("manage t0",)))
+    yield from map(_odd_coordinates, ("3", "3x2", "3x2x2", "2x0", "0x2"))
     for count in CROWDS:
         yield from (_crowd(count), _repeats(count))
 
@@ -46,6 +48,21 @@ def _own_and_imported(alignment: int) -> list[str]:
         calls.append(f"buffer u0 size={3 * alignment + 8}")
         for offset in (alignment // 2, alignment, alignment * 3 // 2, 3 * alignment):
             calls += [f"import t0 u0+{offset}", "map t0"]
+    return calls
+
+
+def _default_alignment(joining: tuple[str, ...]) -> list[str]:
+    """It shows in whether the block can be imported."""
+    calls = ["new t0 dtype=uint8 shape=8", *joining, "allocate t0", *_POOL, "map t0"]
+    return [*calls, "new t1 dtype=uint8 shape=8 alignment=64", "import t1 m0+0"]
+
+
+def _odd_coordinates(shape: str) -> list[str]:
+    """Fewer or more of them than the rank."""
+    calls = [f"new t0 dtype=uint8 shape={shape}", "allocate t0", "new t1", "info t0 rank"]
+    for coords in ("0", "0,0,0,0", "0,0,0,0,0"):
+        calls += [f"subtensor t1 t0 coords={coords} dtype=uint8 shape={shape}", "info t1 offset"]
+        calls += [f"read t0 size=1 at={coords}", "info t1 size"]
     return calls
 
 

@@ -137,6 +137,13 @@ class Call:
         params = (param.name for param in self.op.params if param.type.holds_names)
         return self.with_args(**{param: renamed(self.args[param], names) for param in params})
 
+    def classed_args(self) -> Iterator[tuple[str, Any]]:
+        """The arguments whose type falls into classes: data types, kinds, flags, addresses."""
+        for param in self.op.params:
+            value = self.args[param.name]
+            if (value is not None or param.default is not None) and param.type.classes(value):
+                yield param.name, value
+
     def variants(self, values: Callable[[Param, Any], Any]) -> Iterator["Call"]:
         """Each well-formed call that has one argument replaced by one of its `values`."""
         for param in self.op.params:

@@ -1,7 +1,7 @@
 """The types of arguments: how each is read, written and made simpler."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any, NamedTuple
@@ -29,7 +29,7 @@ class Type:
     write: Callable[[Any], str] = str
     simpler: Callable[[Any], Iterable[Any]] = lambda _: ()
     #: One value of each class that behaviour tends to depend on, given any value.
-    classes: Callable[[Any], Iterable[Any]] = lambda _: ()
+    classes: Callable[[Any], Sequence[Any]] = lambda _: ()
     holds_names: bool = False
 
 
@@ -67,7 +67,9 @@ def matching(pattern: str, expected: str) -> Callable[[str], str]:
 
 
 def _smaller(number: int, least: int = 0) -> list[int]:
-    tries = (0, 1, 2, 4, 8, 16, 64, number // 2, number - 1)
+    nearer = (number - (number >> shift or 1) for shift in range(1, number.bit_length() + 1, 2))
+    powers = (1 << exponent for exponent in range(number.bit_length()))
+    tries = (0, *powers, *nearer, number - 1)
     return sorted({n for n in tries if least <= n < abs(number)})
 
 

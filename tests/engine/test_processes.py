@@ -1,0 +1,125 @@
+"""Whatever an implementation does to its process, the run ends with the right verdict."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from command import handlecheck
+from cpp.wire import ASAN, variant
+from engine.variants import target
+
+
+def run(impl, *more):
+    options = ["--depth", "quick", "--seed", 1, "--report", "r.json", "--junitxml", "j.xml"]
+    done = handlecheck("test", "--impl", impl, *options, *more)
+    return done, json.loads(Path("r.json").read_text())
+
+
+def either(python, cpp):
+    """A target in each language."""
+    return [lambda: target(python), lambda: variant(cpp)]
+
+
+CORRECT = [
+    *either("Malloc", "malloc"),
+    *either("Mmap", "mmap"),
+    *either("Arena", "arena"),
+    *either("OverAllocated", "over-allocated"),
+    *either("Numpy", "reusing"),
+    *either("NoAssertions", "statics"),
+    *either("Flood", "flood"),
+    lambda: variant("correct", ASAN),
+]
+
+
+@pytest.mark.parametrize("impl", CORRECT)
+def test_a_correct_implementation_raises_no_alarm(impl):
+    done, report = run(impl())
+    assert (done.returncode, report["findings"]) == (0, []), done.stdout
+    assert report["calls"] > 20_000
+
+
+@pytest.mark.parametrize("impl", either("Malloc", "malloc"))
+def test_what_could_not_be_seen_is_said(impl):
+    assert "not observed" in run(impl(), "-k", "scenario")[0].stdout
+
+
+FAULTY = [
+    *((impl, "crash segv", 3) for impl in either("Segfault", "segfault")),
+    *((impl, "crash abort", 3) for impl in either("Abort", "abort")),
+    *((impl, "crash exit", 3) for impl in either("Exit", "exit")),
+    *((impl, "hang", 3) for impl in either("Hang", "hang")),
+    *((impl, "leak", 3) for impl in either("Leak", "leak")),
+    *((impl, "fault overrun", 3) for impl in either("Overrun", "overrun")),
+    *((i, "fault foreign-free", 4) for i in either("FreesCallersBuffer", "free-callers-buffer")),
+    (lambda: variant("use-after-free", ASAN), "crash sanitizer", 3),
+]
+
+
+@pytest.mark.parametrize(("impl", "outcome", "length"), FAULTY)
+def test_a_fault_is_pinned_to_its_call_in_a_shortest_trace(impl, outcome, length):
+    done, report = run(impl(), "--call-timeout", 1 if outcome == "hang" else 5)
+    shortest = min(report["findings"], key=lambda finding: len(finding["calls"]))
+    assert done.returncode == 1
+    assert (shortest["actual"][-1], len(shortest["calls"])) == (outcome, length)
+    assert not any(finding["unstable"] for finding in report["findings"])
+    failures = "".join(node.text for node in ElementTree.parse("j.xml").iter("failure"))
+    assert f"{shortest['calls'][-1]} -> {outcome}" in failures
+
+
+def test_the_last_output_is_shown_with_the_trace():
+    assert "| last words" in run(target("Exit"), "-x")[0].stdout
+
+
+@pytest.mark.parametrize("impl", either("Unstable", "unstable once"))
+def test_a_failure_that_does_not_repeat_is_unstable_and_keeps_its_trace(impl):
+    done, report = run(impl())
+    (finding,) = report["findings"]
+    assert (done.returncode, finding["unstable"]) == (1, True)
+    assert finding["calls"][-1].startswith(("map", "copy"))
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
+    return bool(state.strip()) and "Z" not in state
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_no_child_outlives_the_run(how):
+    # Behind a shell, so that the driver is not the harness's own child.
+    driver = f"{sys.executable} -m handlecheck.driver {target('Hang')}; true"
+    words = ["test", "--impl", f"exec:sh -c '{driver}'", "--call-timeout", "300", "-k", "walks"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "handlecheck", *words],
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as harness:
+        while harness.poll() is None and not (
+            Path("hanging").exists() and os.path.getsize("hanging")
+        ):
+            time.sleep(0.05)
+        pid = Path("hanging").read_text()
+        assert is_running(pid)
+        harness.send_signal(how)
+        harness.wait(60)
+    for _ in range(200):
+        if is_running(pid):
+            time.sleep(0.05)
+    assert not is_running(pid)
+
+
+def test_in_process_has_no_child():
+    Path("here.py").write_text(
+        "import sys\nfrom handlecheck.driver.builtin.handle import RefOverlay\n"
+        "class Here(RefOverlay):\n"
+        "    def import_flags(self, handle): return int('pytest' in sys.modules)\n"
+    )
+    assert run("python:here.py:Here", "--in-process")[0].returncode == 0
+    assert run("python:here.py:Here", "-x")[0].returncode == 1

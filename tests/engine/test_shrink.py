@@ -1,0 +1,30 @@
+"""A shrunk trace still fails in the same way."""
+
+import pytest
+
+from command import RECORDINGS
+from handlecheck.compare.lockstep import Conformance
+from handlecheck.search.shrink import shrink
+from handlecheck.targets.target import Target
+from handlespec import built_in
+from handlespec.core.traces import read_traces
+
+
+@pytest.mark.parametrize(
+    ("impl", "name"),
+    [("sample", "ref-24"), ("acl-18.05", "acl-23.11"), ("workmem-legacy", "workmem-overlay")],
+)
+def test_a_shrunk_trace_fails_alike_and_has_no_call_to_spare(impl, name):
+    spec, shrunk_count = built_in(name), 0
+    with Target(f"ctypes:{impl}", in_process=True) as target:
+        oracle = Conformance(spec, target, misuse=True)
+        for trace in list(read_traces(RECORDINGS / f"{name}.trace", spec.family))[::3]:
+            for failure in oracle.failures(trace.calls):
+                calls = shrink(oracle, failure).calls
+                assert len(calls) <= len(failure.calls)
+                assert [again.symptom for again in oracle.failures(calls)] == [failure.symptom]
+                for at in range(len(calls)):
+                    fewer = oracle.failures(calls[:at] + calls[at + 1 :])
+                    assert failure.symptom not in (again.symptom for again in fewer)
+                shrunk_count += 1
+    assert shrunk_count >= 5
