@@ -1,48 +1,71 @@
-"""`handlecheck validate`: recorded traces against a specification."""
+"""`handlecheck validate`: recorded traces against a specification, or against the laws."""
 
 from argparse import Namespace
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from handlecheck.cli import AGREES, DIFFERS
-from handlecheck.compare.recording import Disagreement, validate
+from handlecheck.compare.recording import validate
 from handlecheck.report.text import abridged, outcomes_text, plural, wrap
 from handlecheck.search.finding import Finding
-from handlecheck.specs import load_spec
-from handlespec import InputError
+from handlecheck.specs import LAWS, load_spec
+from handlespec import InputError, Spec
+from handlespec.core.family import Family
 from handlespec.core.traces import Trace, read_traces
+
+#: Says what is wrong with a trace, beginning with the number of the line.
+Checker = Callable[[Trace], list[str]]
 
 
 def run(given: Namespace) -> int:
-    spec = load_spec(given.against)
-    traces = outcomes = wrong = 0
-    for path in map(Path, given.files):
-        before = outcomes
-        for trace in read_traces(path, spec.family):
-            traces += 1
-            outcomes += sum(line.outcome is not None for line in trace.lines)
-            try:
-                disagreement = validate(spec, trace.lines)
-            except InputError as error:
-                raise InputError(f"{path}:{error}") from None
-            if disagreement:
-                wrong += 1
-                print(_describe(path, trace, disagreement))
-        if outcomes == before:
-            raise InputError(f"{path}: there is no outcome to check; write 'call -> outcome'")
-    total = f"{plural(traces, 'trace')}, {plural(outcomes, 'outcome')}"
-    print(f"{total}: {wrong or 'all'} {'dis' * bool(wrong)}agree with {given.against}")
+    paths, counts = map(Path, given.files), Counter[str]()
+    if given.against in (None, LAWS):
+        from handlecheck.laws.recorded import Audit
+
+        for path in paths:
+            audit = Audit.of(path)
+            _check_file(path, audit.family, audit.describe_fault, counts)
+            for note in audit.notes():
+                print(wrap(f"{path}: {note}"))
+        standard = "the laws"
+    else:
+        spec, standard = load_spec(given.against), given.against
+        for path in paths:
+            _check_file(path, spec.family, partial(_describe_disagreement, spec), counts)
+    wrong = counts["wrong"]
+    total = f"{plural(counts['traces'], 'trace')}, {plural(counts['outcomes'], 'outcome')}"
+    print(f"{total}: {wrong or 'all'} {'dis' * bool(wrong)}agree with {standard}")
     return DIFFERS if wrong else AGREES
 
 
-def _describe(path: Path, trace: Trace, disagreement: Disagreement) -> str:
+def _check_file(path: Path, family: Family, check: Checker, counts: Counter[str]) -> None:
+    before = counts["outcomes"]
+    for trace in read_traces(path, family):
+        counts["traces"] += 1
+        counts["outcomes"] += sum(line.outcome is not None for line in trace.lines)
+        try:
+            headline, *details = check(trace) or [""]
+        except InputError as error:
+            raise InputError(f"{path}:{error}") from None
+        if headline:
+            counts["wrong"] += 1
+            print(abridged(f"{path}:{headline}"), f"  trace     {trace.name}", *details, sep="\n")
+    if counts["outcomes"] == before:
+        raise InputError(f"{path}: there is no outcome to check; write 'call -> outcome'")
+
+
+def _describe_disagreement(spec: Spec, trace: Trace) -> list[str]:
+    if not (disagreement := validate(spec, trace.lines)):
+        return []
     failure = disagreement.failure
     call, seen, number = failure.lines[-1]
-    both = f"expected {failure.expected[-1]}, recorded {seen or 'nothing'}"
-    lines = [abridged(f"{path}:{number}: {call}: {both}"), f"  trace     {trace.name}"]
+    lines = [f"{number}: {call}: expected {failure.expected[-1]}, recorded {seen or 'nothing'}"]
     lines += outcomes_text(Finding.of(failure, []))[2:]
     if disagreement.callers_fault:
         kind = "undefined" if failure.expected[-1] == "undefined" else "misuse"
         lines.append(
             wrap(f"this call is {kind}, so it is blamed on the caller: the caller is at fault", 2)
         )
-    return "\n".join(lines)
+    return lines

@@ -6,12 +6,12 @@ from pathlib import Path
 from handlecheck.diff.accept import read_entries, update_file
 from handlecheck.diff.changes import Changes
 from handlecheck.diff.sides import Pair, Side
+from handlecheck.identify import identify_target
 from handlecheck.options import Options
 from handlecheck.report.model import Run
 from handlecheck.specs import load_spec
 from handlecheck.targets.target import Target, is_target
 from handlespec import InputError
-from handlespec.catalog import specs_of
 
 
 def run_diff(
@@ -62,4 +62,6 @@ def _side(name: str, options: Options, stack: ExitStack) -> Side:
     target = stack.enter_context(Target(name, options.timeout))
     if target.offer.spec:
         return Side(name, load_spec(target.offer.spec), target)
-    return Side(name, specs_of(target.offer.family.name)[0], target, unguided=True)
+    identity = identify_target(target, options)
+    best = next(iter(identity.matches), identity.nearest)
+    return Side(name, best.spec, target, unguided=not identity.matches)

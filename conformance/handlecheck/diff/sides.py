@@ -12,6 +12,7 @@ from handlecheck.compare.places import Place, read_place
 from handlecheck.compare.prediction import predicted
 from handlecheck.compare.recording import rule_of
 from handlecheck.compare.replay import converse
+from handlecheck.laws.live import dutiful
 from handlecheck.targets.target import Target
 from handlespec import Spec
 from handlespec.core.caller import END
@@ -52,7 +53,7 @@ class Pair:
         self.outcomes_compared = 0
 
     def failures(self, calls: Sequence[Call]) -> Iterator[Failure]:
-        old_steps, new_steps = self._safe_steps(calls)
+        old_steps, new_steps = self._dutiful_steps(calls)
         old, new = _play(self.old, old_steps), _play(self.new, new_steps)
         count = min(len(old.outcomes), len(new.outcomes))
         self.outcomes_compared += count
@@ -90,6 +91,16 @@ class Pair:
     @property
     def _is_exact(self) -> bool:
         return not (self.old.target or self.new.target)
+
+    def _dutiful_steps(self, calls: Sequence[Call]) -> tuple[list[Step], list[Step]]:
+        """Leaving a call out for one side may make another unsafe, so this goes on until none is."""
+        while True:
+            steps = self._safe_steps(calls)
+            calls = [step.call for step in steps[0]]
+            for side in self._sides:
+                calls = dutiful(side.target, calls) if side.target and side.unguided else calls
+            if len(calls) == len(steps[0]):
+                return steps
 
     def _safe_steps(self, calls: Sequence[Call]) -> tuple[list[Step], list[Step]]:
         """Passes over what neither side allows, and stops at what only one does."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from handlespec.core.calls import Call
 from handlespec.core.step import Step
 
 _MOST_DEATHS = 20
+_CALLS_IN_A_WALK = 20
 #: Walks are compared line by line only where a side leaves its guide, and that is slow.
 _SLOW_SHARE = 0.03
 
@@ -31,6 +33,12 @@ def wander(
     compared, deaths = 0, 0
     slow_budget = _SLOW_SHARE * effort.walk_calls * effort.walk_shards
     visits: Counter[Hashable] = Counter()
+    if pair.old.unguided or pair.new.unguided:
+        # Which calls keep the duties depends on the answers, so no batch can be sent.
+        before = pair.outcomes_compared
+        for calls in islice(walker.walks(), int(slow_budget / shares / _CALLS_IN_A_WALK) + 1):
+            _add_new(pair, pair.with_probes(calls), visits, add)
+        return pair.outcomes_compared - before
     for batch in _batches(
         walker, effort.cover_calls, effort.walk_calls * effort.walk_shards // shares
     ):

@@ -13,6 +13,7 @@ from handlespec import Address
 from handlespec.core.caller import COMMON_OPS, END
 from handlespec.core.calls import Call
 from handlespec.core.outcomes import LEAK
+from handlespec.laws import laws_of
 from handlespec.laws.book import Lawbook
 from handlespec.laws.watch import Breach, Topic
 
@@ -35,6 +36,7 @@ class Trial:
         #: The situation of each call that has been judged.
         self.situations: list[Topic] = []
         self.breach: Breach | None = None
+        self.stops_at_breach = True
         self.probes_made = 0
         #: Situations in which no call is made.
         self.shunned: Callable[[Topic], bool] = lambda _: False
@@ -100,7 +102,8 @@ class Trial:
             self.situations.append(watch.situation)
             if place := reply[0] == "@" and read_place(reply):
                 self._mapped[f"{call.subject}/0"] = place.position, place.block
-            self.breach = self.referee.judge(watch, reply if place else line.outcome or "")
+            breach = self.referee.judge(watch, reply if place else line.outcome or "")
+            self.breach = breach if self.stops_at_breach else None
 
     def shown(self) -> str | None:
         """The place in its own memory that the implementation gave last."""
@@ -133,6 +136,18 @@ class Trial:
         else:
             return None
         return kept, sent, call.with_address(own_memory(position))
+
+
+def dutiful(target: Target, calls: Sequence[Call]) -> list[Call]:
+    """Those of `calls` that break no duty, given how this target answers."""
+    book = laws_of(target.offer.family)
+    trial = Trial(book, Dialogue(target), Referee(book, {}))
+    trial.stops_at_breach = False
+    return [
+        call
+        for call in calls
+        if call.op.name in book.ignored or not is_offered(call, target.offer) or trial.add(call)
+    ]
 
 
 @dataclass

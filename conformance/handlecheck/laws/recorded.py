@@ -1,63 +1,80 @@
-"""A recorded trace against the laws, and whose fault a breach is."""
+"""Recorded traces against the laws, and whose fault a breach is."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
 
 from handlecheck.compare.places import read_place
+from handlecheck.identify import families_in
 from handlecheck.laws.referee import Referee, own_memory
+from handlecheck.report.text import plural, wrap
 from handlespec.core.family import Family
 from handlespec.core.outcomes import OK
-from handlespec.core.traces import Line
+from handlespec.core.traces import Line, Trace
 from handlespec.laws import laws_of
 from handlespec.laws.terms import Duty
 from handlespec.laws.watch import Breach, Topic
-
-
-class Fault(NamedTuple):
-    line: Line
-    #: None if the caller broke a duty that no implementation forgives.
-    breach: Breach | None
-    #: The first duty that the caller broke, and where. Without one the implementation is at fault.
-    lapse: tuple[Duty, Line] | None
 
 
 class Audit:
     """For the traces of one implementation, whose first choice in each matter is its profile."""
 
     def __init__(self, family: Family) -> None:
-        self.book = laws_of(family)
+        self.family, self._book = family, laws_of(family)
         self._profile: dict[Topic, str] = {}
-        self.applied: Counter[str] = Counter()
-        #: Traces of which only the end could be judged, for crashes and leaks.
-        self.judged_in_part = 0
+        self._applied: Counter[str] = Counter()
+        self._judged_in_part = 0
 
-    def first_fault(self, lines: Sequence[Line]) -> Fault | None:
-        referee = Referee(self.book, self._profile, learns=True)
-        try:
-            return self._follow(referee, lines)
-        finally:
-            self.applied += referee.applied
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        return cls(families_in(path)[0])
 
-    def _follow(self, referee: Referee, lines: Sequence[Line]) -> Fault | None:
-        lapse, in_part = None, False
-        for line in lines:
-            call, outcome, _ = line
-            if call.op.name in self.book.ignored:
+    def describe_fault(self, trace: Trace) -> list[str]:
+        """The first one, if there is any, beginning with the number of its line."""
+        referee = Referee(self._book, self._profile, learns=True, applied=self._applied)
+        lapse: tuple[Duty, int] | None = None
+        in_part = False
+        for line in trace.lines:
+            call, outcome, number = line
+            if call.op.name in self._book.ignored:
                 continue
             if place := call.shown_block and read_place(str(call.shown_block)):
                 call = call.with_address(own_memory(place.position))
             watch = referee.watch(call)
             if watch.duty and watch.strict:
-                return Fault(line, None, lapse or (watch.duty, line))
+                return _describe(line, None, (watch.duty, number))
             if watch.duty and not lapse:
-                lapse, referee.choices_count = (watch.duty, line), False
+                lapse, referee.choices_count = (watch.duty, number), False
             if outcome is None and call.op.returns:
                 continue
             if outcome is None and call.op.name in watch.refusable:
                 watch.give_up()
             if breach := referee.judge(watch, outcome or OK):
-                return Fault(line, breach, lapse)
+                return _describe(line, breach, lapse)
             in_part = watch.lost
-        self.judged_in_part += in_part
-        return None
+        self._judged_in_part += in_part
+        return []
+
+    def notes(self) -> Iterator[str]:
+        laws = (law.name for law in self._book.laws if not law.hazard)
+        if unused := [name for name in laws if not self._applied[name]]:
+            yield f"not exercised: {', '.join(unused)}"
+        if self._judged_in_part:
+            yield (
+                f"in {plural(self._judged_in_part, 'trace')} the caller relied on more than the "
+                "laws promise; from there on only crashes, bad frees and leaks were looked for"
+            )
+
+
+def _describe(line: Line, breach: Breach | None, lapse: tuple[Duty, int] | None) -> list[str]:
+    call, outcome, number = line
+    party = "caller" if lapse else "implementation"
+    lines = [f"{number}: {call} -> {outcome or '...'}: the {party} is at fault"]
+    if breach:
+        lines.append(wrap(f"law       {breach.law.name}: {breach.law.statement}", 2, 10))
+        lines.append(wrap(f"because   {breach.reason}", 2, 10))
+    if lapse:
+        duty, at = lapse
+        lines.append(wrap(f"duty      {duty.name}, broken on line {at}: {duty.statement}", 2, 10))
+    return lines

@@ -37,12 +37,19 @@ def _seen(call: Call, outcome: str) -> str | Spot:
 
 
 class Referee:
-    def __init__(self, book: Lawbook, profile: dict[Topic, str], learns: bool = False) -> None:
+    def __init__(
+        self,
+        book: Lawbook,
+        profile: dict[Topic, str],
+        learns: bool = False,
+        applied: Counter[str] | None = None,
+    ) -> None:
         """If it `learns`, the first choice in each matter is added to the `profile`."""
         self._book, self._profile, self._learns = book, profile, learns
         self.world: World = {}
         self._contents = Contents()
-        self.applied: Counter[str] = Counter()
+        #: How often each law was put to the test.
+        self.applied = Counter[str]() if applied is None else applied
         #: False once the caller has strayed, after which a choice says nothing.
         self.choices_count = terms.PROFILE in book.laws
 
@@ -54,14 +61,17 @@ class Referee:
         watch.observe(_seen(watch.call, outcome))
         commit(self.world, watch.world.writes.items())
         self._judge_bytes(watch, outcome)
+        self.judge_choices(watch)
+        self.applied.update({law.name for law in watch.applied})
+        return next((breach for breach in watch.breaches if not breach.law.hazard), None)
+
+    def judge_choices(self, watch: Watch) -> None:
         for topic, choice in watch.choices if self.choices_count else ():
             if topic in self._profile:
                 reason = f"it chose otherwise before ({topic[0]})"
                 watch.check(terms.PROFILE, self._profile[topic] == choice, reason)
-            elif self._learns and not watch.breaches:
+            elif self._learns and all(breach.law.hazard for breach in watch.breaches):
                 self._profile[topic] = choice
-        self.applied.update({law.name for law in watch.applied})
-        return next((breach for breach in watch.breaches if not breach.law.hazard), None)
 
     def _judge_bytes(self, watch: Watch, outcome: str) -> None:
         for (storage,) in watch.forgotten:

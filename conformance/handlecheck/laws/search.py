@@ -25,7 +25,7 @@ from handlespec.laws.watch import Breach, Topic
 #: Each death costs a new process.
 _MOST_DEATHS = 30
 #: A call here costs a round trip, so walks get this share of what they get against a table.
-_WALK_SHARE = 0.04
+_WALK_SHARE = 0.025
 
 
 class Hunt:
@@ -152,8 +152,4 @@ class LawCheck:
         walkers = [Walker(graph, [offer], False) for graph in graphs_of([guide], slices, False)]
         for number, walker in enumerate(walkers):
             walker.seed(self.options.seed, number)
-        for walker in cycle(walkers):
-            batch, steps = walker.wander(12), walker.graph.steps
-            for start, stop in zip(batch.bounds, batch.bounds[1:], strict=False):
-                numbers = batch.steps[0][start:stop][batch.is_call[start:stop]]
-                yield [steps[number].call for number in numbers.tolist()]
+        return map(next, cycle([walker.walks() for walker in walkers]))

@@ -9,6 +9,8 @@ from handlecheck.search.stateful import machine_for, run_machine
 from handlespec.core.family import Move, Scene
 from handlespec.core.outcomes import UNSUPPORTED
 
+_OWN_SHARE = 0.25
+
 
 class LawMachine(RuleBasedStateMachine):
     """Moves choose their arguments by the world of the guide, which follows the calls made."""
@@ -23,12 +25,21 @@ class LawMachine(RuleBasedStateMachine):
         self._scene = Scene(Random(0), {}, self._trial.shown)
 
     def play(self, move: Move, rng: Random) -> None:
+        """A family's moves often break a duty, so the laws' own are mixed in."""
+        own = self._hunt.oracle.book.moves
+        self._play(move, rng)
+        if own and rng.random() < _OWN_SHARE:
+            self._play(rng.choice(own), rng)
+
+    def _play(self, move: Move, rng: Random) -> None:
         if self._hunt.stuck:
             return
         trial, self._scene.rng = self._trial, rng
         for call in map(self._guide.family.call, move(self._scene)):
             at = len(trial.calls)
-            made = trial.add_and_probe(call) and trial.dialogue.replies[at : at + 1] != [UNSUPPORTED]
+            made = trial.add_and_probe(call) and trial.dialogue.replies[at : at + 1] != [
+                UNSUPPORTED
+            ]
             if made and not call.shown_block:
                 self._guide.step(self._scene.world, call)
             if trial.over:

@@ -1,6 +1,8 @@
 """Long walks through a graph, a batch at a time, as the lines to send and the steps to expect."""
 
 from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from handlecheck.compare.lockstep import is_asked
 from handlecheck.explore.cells import Ints
 from handlecheck.explore.graph import NO_EDGE, Graph
 from handlecheck.targets.greeting import Offer
+from handlespec.core.calls import Call
 from handlespec.core.table import DEFINED
 
 _NONE = -1
@@ -87,6 +90,14 @@ class Walker:
         # A probe may itself mend or disturb hidden state, so some walks go without.
         probing = rng.random() < 0.85
         return self._walk(goals, int(rng.choice((14, 28, 28, 60))), None, probing)
+
+    def walks(self) -> Iterator[list[Call]]:
+        """Random walks without end, as plain calls with no probes."""
+        while True:
+            batch = self.wander(12)
+            for start, stop in pairwise(batch.bounds):
+                numbers = batch.steps[0][start:stop][batch.is_call[start:stop]]
+                yield [self.graph.steps[number].call for number in numbers.tolist()]
 
     def _walk(self, goals: Ints, length: int, todo: Ints | None, probing: bool) -> Batch:
         graph, rng, count = self.graph, self._rng, len(goals)

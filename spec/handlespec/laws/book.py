@@ -1,9 +1,9 @@
 """A family's laws, and all that a search needs in order to try them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from handlespec.core.family import Move
+from handlespec.core.family import Move, Slice
 from handlespec.core.spec import Spec
 from handlespec.laws.terms import Law
 from handlespec.laws.watch import Topic, Watch
@@ -20,12 +20,16 @@ class Lawbook:
     guide: Spec
     #: Calls that change nothing of what the caller may do next.
     looks: frozenset[str]
+    #: Calls that change nothing in the implementation, and show neither an address nor bytes.
+    queries: frozenset[str] = frozenset()
     #: Operations about which the laws say nothing.
     ignored: frozenset[str] = frozenset()
     #: Asked of each new object, whose name takes the place of `{}`.
     introductions: tuple[str, ...] = ()
     #: For what the family's own moves seldom do without breaking a duty.
     moves: tuple[Move, ...] = ()
+    #: The scope of proofs for a number of objects, if not the family's own.
+    slices: Callable[[int], Sequence[Slice]] | None = None
     #: Traces that between them show every choice, and how to put the result in words.
     survey: Callable[[], Iterable[list[str]]] = tuple
     describe: Callable[[Profile], Iterable[str]] = lambda _: ()

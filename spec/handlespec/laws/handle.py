@@ -2,13 +2,16 @@
 
 from typing import ClassVar
 
+from handlespec.core.calls import Call
 from handlespec.core.outcomes import FALSE, NULL, OK, TRUE, throws
 from handlespec.core.values import SHAPE, Address
+from handlespec.handle.family import FAMILY
 from handlespec.handle.ref import REF_24
 from handlespec.laws import handle_profile as profile
 from handlespec.laws import terms as t
 from handlespec.laws.book import Lawbook
 from handlespec.laws.handle_moves import MOVES
+from handlespec.laws.handle_slices import slices
 from handlespec.laws.storage import MAYBE, NONE, SURE, StorageWatch, Tensor
 from handlespec.laws.watch import BUFFER_ALIGNMENT, Spot
 
@@ -145,6 +148,8 @@ class HandleWatch(StorageWatch):
     def after_can_import(self) -> None:
         promised = self.outcome == TRUE and self.me.kind == "importable"
         self.put(_PROBED, (self.key, *self._offered()) if promised else (self.key,))
+        if promised:
+            self.sequel = Call(FAMILY.ops["import"], self.args)
         self.check(t.PROBE, self.outcome in (TRUE, *_REFUSALS), "that is no answer")
 
     def _offered(self) -> tuple[Address | None, str]:
@@ -252,6 +257,8 @@ class HandleWatch(StorageWatch):
         strides = tuple(int(word) for word in words if word.isdigit())
         if not me.size:
             return
+        # Compute Library gives a tensor of rank 1 a second stride, for its whole length.
+        strides = strides[-len(me.shape) :]
         sound = len(strides) == len(me.shape) and strides[-1] == me.element
         inner = zip(strides, strides[1:], me.shape[1:], strict=False)
         sound = sound and all(outer >= step * extent for outer, step, extent in inner)
@@ -271,8 +278,10 @@ BOOK = Lawbook(
     ),
     REF_24,
     looks=frozenset({"can_import", "copy_in", "copy_out", "shape", "parent", "peek", "poke"}),
+    queries=frozenset({"import_flags", "strides", "unmap"}),
     introductions=("import_flags {}", "strides {}"),
     moves=MOVES,
+    slices=slices,
     survey=profile.survey,
     describe=profile.describe,
 )  # fmt: skip

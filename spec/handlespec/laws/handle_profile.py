@@ -31,6 +31,9 @@ def survey() -> Iterator[list[str]]:
             yield [*_made(kind), second]
             yield [*_made(kind), "allocate h0", "map h0", _GOOD, second, "map h0"]
             yield [*_made(kind), _GOOD, second, "map h0"]
+    # Views are no choice to be held to, but each law on them should be tried at least once.
+    for place in ("shape=1x2 origin=1,0", "shape=2x2 origin=1,0", "shape=1x2 origin=0,1"):
+        yield [*_made("managed"), "allocate h0", f"subtensor h1 of=h0 {place}"]
     for kind, setup, dtype, alignment in product(
         KINDS, _HOLDINGS.values(), ELEMENT_BYTES, _ALIGNMENTS
     ):
@@ -60,7 +63,9 @@ def describe(profile: Profile) -> Iterator[str]:
 
     def least_alignment(dtype: str) -> str | None:
         cases = product(_ALIGNMENTS, KINDS)
-        good = (a for a, k in cases if profile.get(("import", k, "nothing", dtype, a)) == "accepted")
+        good = (
+            a for a, k in cases if profile.get(("import", k, "nothing", dtype, a)) == "accepted"
+        )
         return next(map(str, good), None)
 
     def imports_over(holding: str) -> str:

@@ -10,6 +10,8 @@ class Law(NamedTuple):
     hazard: bool = False
     #: A breach does such harm that `verify` also looks for one that takes a broken duty.
     safety: bool = False
+    #: An outcome shows a breach by itself, whatever came before.
+    plain: bool = False
     #: Shows only to a driver that observes the heap.
     needs_heap: bool = False
 
@@ -24,9 +26,10 @@ class Duty(NamedTuple):
 # fmt: off
 OWNERSHIP = Law("caller-keeps-ownership", safety=True, statement=
     "no call frees a caller's buffer, and only a write through a tensor changes its bytes")
-NO_LEAK = Law("no-leak", safety=True, needs_heap=True, statement=
+NO_LEAK = Law("no-leak", safety=True, plain=True, needs_heap=True, statement=
     "when every object is gone, no block that one took is still held")
-NO_DOUBLE_FREE = Law("no-double-free", "no block is freed twice", safety=True, needs_heap=True)
+NO_DOUBLE_FREE = Law("no-double-free", "no block is freed twice", safety=True, plain=True,
+    needs_heap=True)
 NO_OVERRUN = Law("no-overrun", "no call writes next to a block or buffer", needs_heap=True)
 CALLS_SUCCEED = Law("valid-calls-succeed",
     "a call that keeps the duties does not crash or hang, and throws only to refuse")
@@ -70,9 +73,9 @@ CYCLES = Law("working-memory-cycles",
 BINDINGS = Law("bindings-are-exact",
     "an unknown or repeated id throws, and every valid list of ids passes")
 
-NO_DANGLING = Law("no-dangling-mapping", hazard=True, safety=True, statement=
+NO_DANGLING = Law("no-dangling-mapping", hazard=True, safety=True, plain=True, statement=
     "a live tensor never maps to memory that the implementation has freed")
-NO_SHORT = Law("no-short-mapping", hazard=True, safety=True, statement=
+NO_SHORT = Law("no-short-mapping", hazard=True, safety=True, plain=True, statement=
     "a tensor never maps to a block of the implementation's that is too small")
 REFUSAL_CHANGES_NOTHING = Law("refusal-changes-nothing", hazard=True, safety=True, statement=
     "a refused import leaves the earlier one in place")

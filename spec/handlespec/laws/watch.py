@@ -85,6 +85,8 @@ class Watch:
         self.choices: list[tuple[Topic, str]] = []
         self.forgotten: list[Freed] = []
         self.transfer: Transfer | None = None
+        #: A call about which this one has made a promise.
+        self.sequel: Call | None = None
         self.lost = bool(self.get(LOST))
         if not self.lost:
             for name in call.names:

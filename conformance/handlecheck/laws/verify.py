@@ -1,0 +1,185 @@
+"""Each law proved over all states of a specification in scope, or refuted.
+
+Three searches go through each slice. In the first the caller keeps every duty. In the second it
+also breaks those that its knowledge survives. The third allows every call with a repeatable
+outcome, and looks for what an outcome shows by itself: a leak, a bad free, a dangling address.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from handlecheck.compare.failure import Failure, Symptom
+from handlecheck.explore.cache import graphs_of, slices_of
+from handlecheck.explore.cells import Ints
+from handlecheck.explore.explorer import explore
+from handlecheck.explore.graph import NO_EDGE, Graph
+from handlecheck.laws.predicted import APPLIED, BREACH, Inspector
+from handlecheck.laws.referee import LAW
+from handlecheck.options import Options
+from handlecheck.report.model import Run
+from handlecheck.search.finding import Finding
+from handlecheck.search.shrink import shrink
+from handlespec import Spec
+from handlespec.core.caller import END
+from handlespec.core.calls import Call
+from handlespec.core.family import Slice
+from handlespec.core.step import Step
+from handlespec.core.traces import read_traces
+from handlespec.core.values import NAME_PATTERN
+from handlespec.core.world import World
+from handlespec.laws.book import Lawbook
+from handlespec.laws.terms import Law
+
+#: A state costs more with a watcher, so a family's own slices are cut off this much sooner.
+_WATCHED_SHARE = 0.25
+#: For one kind of breach in one slice.
+_MOST_CAUSES = 6
+
+
+def verify(name: str, spec: Spec, options: Options) -> Run:
+    slices = slices_of(spec.family, options.objects, options.effort.reach)
+    search = _Search(spec)
+    watched = _watched_slices(search.dutiful.book, options)
+    dutiful = [graph for slice in watched if (graph := search.watch(search.dutiful, slice))]
+    for slice in watched:
+        search.watch(search.careless, slice)
+    whole = list(graphs_of([spec], slices, misuse=True))
+    for graph in whole:
+        search.look_at_outcomes(graph)
+
+    run = Run(f"verify {name}", spec.family.name, name, ("due", name), findings=search.findings())
+    run.calls = run.checked = sum(int((g.next != NO_EDGE).sum()) for g in (*dutiful, *whole))
+    run.coverage = [f"duties kept, {graph.describe()}" for graph in dutiful]
+    run.coverage += [f"any caller, {graph.describe()}" for graph in whole]
+    notes = {note for graph in dutiful for step in graph.steps for note in step.rows}
+    for law in search.dutiful.book.laws:
+        verdict = f"proved, {_extent(dutiful)}" if APPLIED + law.name in notes else "not exercised"
+        if search.refuted(law, search.dutiful):
+            verdict = "REFUTED"
+        elif search.refuted(law, search.careless):
+            verdict += "; REFUTED once a duty is broken"
+        elif law.plain:
+            verdict += f"; also for any caller, {_extent(whole)}"
+        run.notes.append(f"{law.name}: {verdict}")
+    run.rows_wanted, run.rows_reached = list(spec.rows), sorted(_rows_reached(spec, whole))
+    run.complaints = [f"dead row: no call in scope reaches {row}" for row in run.rows_missed]
+    return run
+
+
+def _watched_slices(book: Lawbook, options: Options) -> list[Slice]:
+    family, reach = book.guide.family, options.effort.reach
+    if book.slices:
+        return slices_of(replace(family, slices=book.slices), options.objects, reach)
+    return slices_of(family, options.objects, reach * _WATCHED_SHARE)
+
+
+def _extent(graphs: list[Graph]) -> str:
+    return min(graphs, key=lambda graph: graph.bound or np.inf).extent
+
+
+def _rows_reached(spec: Spec, graphs: list[Graph]) -> set[str]:
+    steps = [step for graph in graphs for step in graph.steps]
+    for scenario in read_traces(spec.family.scenarios, spec.family):
+        world: World = {}
+        steps += (spec.step(world, call) for call in (*scenario.calls, END) if not call.shown_block)
+    return {row for step in steps for row in step.rows}
+
+
+def _last_side(graph: Graph) -> Ints:
+    """[state, call]: the numbers of its steps, with `end` as one more call."""
+    return np.concatenate([graph.step[-1], graph.end[-1, :, None]], axis=-1)
+
+
+def _breaches(graph: Graph, notes: Iterable[Iterable[str]]) -> Iterator[Ints]:
+    """Given the notes on each step: for each kind of breach, which edges have it."""
+    steps: dict[str, list[int]] = {}
+    for number, noted in enumerate(notes):
+        for note in noted:
+            if note.startswith(BREACH):
+                steps.setdefault(note, []).append(number)
+    return (np.isin(_last_side(graph), steps[note]) for note in sorted(steps))
+
+
+def _shortest(graph: Graph, edges: Ints, usable: Ints | None = None) -> list[Call]:
+    tree = graph.tree(usable)
+    if not len(states := np.flatnonzero(edges.any(axis=1) & (tree.depth >= 0))):
+        return []
+    state = int(states[tree.depth[states].argmin()])
+    call = int(edges[state].argmax())
+    return (
+        graph.path(tree, state, call)
+        if call < len(graph.calls)
+        else [*graph.path(tree, state), END]
+    )
+
+
+def _alike(one: Step, other: Step) -> bool:
+    texts = {NAME_PATTERN.sub("", step.call.text) for step in (one, other)}
+    return one.rows == other.rows and len(texts) == 1
+
+
+class _NoWorse:
+    """An oracle for shrinking, which must not trade one broken duty for another."""
+
+    def __init__(self, inspector: Inspector, failure: Failure) -> None:
+        self._inspector, self._duties = inspector, set(inspector.duties_broken(failure.calls))
+
+    def failures(self, calls: Sequence[Call]) -> Iterator[Failure]:
+        for failure in self._inspector.failures(calls):
+            if self._duties.issuperset(self._inspector.duties_broken(failure.calls)):
+                yield failure
+
+
+class _Search:
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self.dutiful, self.careless = Inspector(spec, dutiful=True), Inspector(spec, dutiful=False)
+        self._with_duties_kept: set[Symptom] = set()
+        self._found: dict[tuple[str, ...], tuple[Inspector, Failure]] = {}
+
+    def watch(self, inspector: Inspector, slice: Slice) -> Graph | None:
+        book, call = inspector.book, self._spec.family.call
+        left_out = book.ignored if inspector.dutiful else book.ignored | book.looks | book.queries
+        slice = replace(slice, calls=[c for c in slice.calls if call(c).op.name not in left_out])
+        starts = [list(map(call, start)) for start in slice.starts]
+        inspector.probe([*map(call, slice.calls), *(made for start in starts for made in start)])
+        graph = explore([self._spec], slice, True, inspector.verdict)
+        breaches = _breaches(graph, (step.rows for step in graph.steps)) if graph else ()
+        for calls in (*starts, *(_shortest(graph, edges) for edges in breaches if graph)):
+            self._add(inspector, [each.step.call for each in inspector.play(calls, probing=True)])
+        return graph
+
+    def look_at_outcomes(self, graph: Graph) -> None:
+        """Finds one cause of a breach after another, by barring the first lapse of each in turn."""
+        for edges in _breaches(graph, map(self.careless.breaches_by_itself, graph.steps)):
+            usable = np.ones(graph.next.shape, bool)
+            for _ in range(_MOST_CAUSES):
+                self._add(self.careless, calls := _shortest(graph, edges, usable))
+                if not (taken := self.careless.play(calls)[:-1]):
+                    break
+                culprit = next((judged for judged in taken if judged.watch.duty), taken[-1]).step
+                barred = np.array([_alike(step, culprit) for step in graph.steps])[graph.step[0]]
+                if not (barred & usable).any():
+                    break
+                usable &= ~barred
+
+    def _add(self, inspector: Inspector, calls: list[Call]) -> None:
+        for failure in {f.symptom: f for f in list(inspector.failures(calls))}.values():
+            if inspector.dutiful:
+                self._with_duties_kept.add(failure.symptom)
+            elif failure.symptom in self._with_duties_kept:
+                continue
+            found = inspector.blamed(shrink(_NoWorse(inspector, failure), failure))
+            _, other = self._found.setdefault(kind := found.symptom[1:], (inspector, found))
+            if len(found.calls) < len(other.calls):
+                self._found[kind] = inspector, found
+
+    def refuted(self, law: Law, inspector: Inspector) -> bool:
+        found = self._found.values()
+        return any(by is inspector and f.expected[-1] == LAW + law.name for by, f in found)
+
+    def findings(self) -> list[Finding]:
+        failures = sorted((f for _, f in self._found.values()), key=lambda f: f.expected[-1])
+        return [Finding.of(failure, [[call] for call in failure.calls]) for failure in failures]

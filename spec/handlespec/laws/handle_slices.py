@@ -1,0 +1,91 @@
+"""The scope in which the laws are proved of a handle table.
+
+What the caller knows multiplies the states, so each slice is narrower than the family's own.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from handlespec.core.family import Slice
+from handlespec.core.values import ELEMENT_BYTES
+from handlespec.handle.pooling import Manager
+from handlespec.handle.slices import KINDS
+
+_BUFFER = "buffer u0 size=32"
+_LIFE = ("manage {}", "allocate {}", "destroy {}", "map {}")
+_POOL = ("acquire", "release")
+_DATA = "0102030405060708"
+_COPIES = ("copy_out {}", f"copy_in {{}} {_DATA}")
+
+
+def _each(handles: Iterable[str], *templates: str) -> list[str]:
+    return [template.format(handle) for handle in handles for template in templates]
+
+
+def _new(*kinds: str) -> list[str]:
+    return [f"new {{}} dtype=float32 shape=2 kind={kind}" for kind in kinds]
+
+
+def _imports(*arguments: str) -> list[str]:
+    return [f"{op} {{}} {words}" for op in ("import", "can_import") for words in arguments]
+
+
+def slices(objects: int) -> list[Slice]:
+    pair, three = ([f"h{n}" for n in range(count)] for count in (objects, max(objects, 3)))
+    states = 5000 * 10 ** max(objects - 2, 0)
+    imports = _imports("u0+0 malloc", "u1+8 malloc", "u0+1 malloc", "u0+8 dmabuf", "null malloc")
+    queries = [f"{op} {{}}" for op in ("unmap", "unimport", "import_flags", "shape", "parent")]
+    typed = [f"new {{}} dtype={dtype} shape=1x1 kind=importable" for dtype in ELEMENT_BYTES]
+    views = [f"decorate h1 of=h0 dtype=uint8 shape={size}" for size in (8, 16)]
+    views += [f"subtensor h1 of=h0 shape={size} origin=1" for size in (1, 2)]
+    narrow = [
+        Slice(
+            "life",
+            "1 handle of either kind; good, misaligned and null addresses, and a wrong source",
+            [
+                *_each(["h0"], *_new(*KINDS), *_LIFE, *imports, *_COPIES, *queries),
+                *(*_POOL, "drop u0", f"poke u0+0 {_DATA}", "peek u0+0 size=8"),
+            ],
+            starts=[[_BUFFER, "buffer u1 size=32"]],
+        ),
+        Slice(
+            "types",
+            "1 importable handle of every data type, and every alignment up to 8",
+            _each(
+                ["h0"], *typed, "copy_out {}", *_imports(*(f"u0+{n} malloc" for n in (1, 2, 4, 8)))
+            ),
+            starts=[[_BUFFER]],
+        ),
+        Slice(
+            "sharing",
+            f"{objects} managed handles with own storage, a pool or 1 buffer between them",
+            [*_each(pair, *_new("managed"), *_LIFE, "import {} u0+0 malloc", *_COPIES), *_POOL],
+            starts=[[_BUFFER]],
+            symmetric=pair,
+            states=states,
+        ),
+        Slice(
+            "pools",
+            f"{len(three)} managed handles, their lifetimes in any order",
+            [*_each(three, "manage {}", "allocate {}", "map {}"), *_POOL],
+            starts=[_each(three, *_new("managed"))],
+            symmetric=three,
+            states=states,
+        ),
+        Slice(
+            "views",
+            "1 handle and a view of it that fits or does not",
+            [
+                *_each(["h0"], *_new(*KINDS)),
+                *_each(["h0", "h1"], *_LIFE, "import {} u0+0 malloc", *_COPIES),
+                *(*views, *_POOL),
+            ],
+            starts=[[_BUFFER]],
+        ),
+    ]
+    return [replace(slice, within=_offers_few) for slice in narrow]
+
+
+def _offers_few(record: object) -> bool:
+    """Allocating again and again would offer a pool without end."""
+    return not isinstance(record, Manager) or len(record.offered) <= record.pools + 1
