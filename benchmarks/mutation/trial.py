@@ -5,11 +5,13 @@ import resource
 import signal
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
+from inspect import CO_NEWLOCALS
 from itertools import chain, zip_longest
 from pathlib import Path
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any, NoReturn
 
 from tests.corpus.hunt import first_finding, searches
@@ -37,8 +39,8 @@ class _Link(Connection):
     def __init__(self, name: str) -> None:
         super().__init__([])
         self._name = name
-        #: Unless None, collects the functions that are entered.
-        self.entered: set[CodeType] | None = None
+        #: The processor time that makes a hang, so that a busy machine kills no mutant. 0 is none.
+        self.seconds = 0
         self.load()
 
     def load(self) -> None:
@@ -46,18 +48,11 @@ class _Link(Connection):
         self.greeting = self._driver.greeting
 
     def ask(self, requests: str, count: int, patience: float) -> Answer:
-        # Processor time, so that a busy machine kills no mutant.
-        signal.setitimer(signal.ITIMER_PROF, _HANG_SECONDS if self.entered is None else 0)
-        sys.settrace(None if self.entered is None else self._note)
+        signal.setitimer(signal.ITIMER_PROF, self.seconds)
         try:
             return Answer(self._driver.answer(requests.splitlines()))
         finally:
-            sys.settrace(None)
             signal.setitimer(signal.ITIMER_PROF, 0)
-
-    def _note(self, frame: FrameType, *_: object) -> None:
-        assert self.entered is not None
-        self.entered.add(frame.f_code)
 
 
 class _Subject(Target):
@@ -83,13 +78,12 @@ class Trials:
         self._uses: dict[str, set[str]] = {}
         for name in SPEC_NAMES:
             _forget_implementation()
-            subject = _Subject(f"ctypes:{name}")
-            check = Check(built_in(name), subject, Options(DEPTHS[depth], misuse=True, seed=1))
-            subject.link.entered = set()
-            if finding := first_finding(check):
-                raise SystemExit(f"{name} fails with no mutation: {finding.title}")
-            self._uses[name] = set(_places(subject.link.entered))
-            subject.link.entered = None
+            with _noting_places() as self._uses[name]:
+                subject = _Subject(f"ctypes:{name}")
+                check = Check(built_in(name), subject, Options(DEPTHS[depth], misuse=True, seed=1))
+                if finding := first_finding(check):
+                    raise SystemExit(f"{name} fails with no mutation: {finding.title}")
+            subject.link.seconds = _HANG_SECONDS
             self._checks[name] = check, subject.link
 
     def fate(self, mutant: Mutant) -> str:
@@ -129,13 +123,23 @@ def _killed(*_: object) -> NoReturn:
     os._exit(_FATES.index("a finding"))
 
 
-def _places(entered: set[CodeType]) -> Iterator[str]:
-    """Each function, and the class and module round it."""
+@contextmanager
+def _noting_places() -> Iterator[set[str]]:
+    """Afterwards, the set has each function that was entered, and the class and module round it."""
+    entered: set[CodeType] = set()
+    places: set[str] = set()
+    sys.settrace(lambda frame, *_: entered.add(frame.f_code))
+    try:
+        yield places
+    finally:
+        sys.settrace(None)
     for code in entered:
-        if (path := Path(code.co_filename)).is_relative_to(PACKAGE):
-            names = code.co_qualname.split(".")
-            for count in range(len(names) + 1):
-                yield f"{path.relative_to(PACKAGE).as_posix()}:{'.'.join(names[:count])}"
+        # Importing a module or defining a class is no use of it.
+        if code.co_flags & CO_NEWLOCALS and (path := Path(code.co_filename)).is_relative_to(
+            PACKAGE
+        ):
+            file, names = path.relative_to(PACKAGE).as_posix(), code.co_qualname.split(".")
+            places.update(f"{file}:{'.'.join(names[:count])}" for count in range(len(names) + 1))
 
 
 def _substitute(path: Path, source: str) -> None:
