@@ -1,7 +1,6 @@
 """Whatever an implementation does to its process, the run ends with the right verdict."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -87,8 +86,10 @@ def test_a_failure_that_does_not_repeat_is_unstable_and_keeps_its_trace(impl):
 
 
 def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
-    return bool(state.strip()) and "Z" not in state
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
@@ -101,11 +102,10 @@ def test_no_child_outlives_the_run(how):
         stdout=subprocess.DEVNULL,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as harness:
-        while harness.poll() is None and not (
-            Path("hanging").exists() and os.path.getsize("hanging")
-        ):
+        note = Path("hanging")
+        while harness.poll() is None and not (note.exists() and note.read_text()):
             time.sleep(0.05)
-        pid = Path("hanging").read_text()
+        pid = note.read_text()
         assert is_running(pid)
         harness.send_signal(how)
         harness.wait(60)

@@ -93,7 +93,7 @@ class Pair:
         return not (self.old.target or self.new.target)
 
     def _dutiful_steps(self, calls: Sequence[Call]) -> tuple[list[Step], list[Step]]:
-        """Leaving a call out for one side may make another unsafe, so this goes on until none is."""
+        """Leaving one call out may make another unsafe, so this goes on until none is."""
         while True:
             steps = self._safe_steps(calls)
             calls = [step.call for step in steps[0]]

@@ -1,13 +1,15 @@
 """Shorter ways to a fault than shrinking finds, which has to keep the symptom just as it is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import combinations
+from typing import Any
 
 from handlecheck.compare.failure import Failure, Oracle
-from handlecheck.search.shrink import Calls, drop_one, shrink
+from handlecheck.search.shrink import Calls, drop_one, shrink, with_call
 from handlespec import InputError
-from handlespec.core.calls import Call
+from handlespec.core.caller import END
+from handlespec.core.calls import Call, Param
 from handlespec.core.family import Family
 
 _LONGEST = 14
@@ -15,32 +17,56 @@ _LONGEST = 14
 
 def shorten(oracle: Oracle, failure: Failure, family: Family) -> Failure:
     """`failure` is shrunk already."""
-    candidates = _candidates(failure.calls, family) if len(failure.calls) <= _LONGEST else ()
-    for calls in dict.fromkeys(map(tuple, candidates)):
-        found = next(oracle.failures(calls), None)
-        if found and len(found.calls) < len(failure.calls) and _is_akin(found, failure):
-            return shorten(oracle, shrink(oracle, found), family)
+    tried: set[tuple[Call, ...]] = set()
+    for calls in _candidates(failure.calls, family) if len(failure.calls) <= _LONGEST else ():
+        if tuple(calls) not in tried:
+            tried.add(tuple(calls))
+            found = next(oracle.failures(calls), None)
+            if found and len(found.calls) < len(failure.calls) and _is_akin(found, failure):
+                return shorten(oracle, shrink(oracle, found), family)
     return failure
 
 
 def _is_akin(found: Failure, failure: Failure) -> bool:
-    """Near enough to be the same fault: one of the two outcomes is of the same kind."""
-    if found.symptom.op != failure.symptom.op and not found.calls[-1].op.access:
-        return False
+    """Near enough to be the same fault: another look, or an outcome of the same kind."""
+    if found.symptom.op != failure.symptom.op:
+        return found.calls[-1] is END or found.calls[-1].op.access
     sides = zip(found.symptom[1:3], failure.symptom[1:3], strict=True)
     return any(one.partition(",")[0] == other.partition(",")[0] for one, other in sides)
 
 
 def _candidates(calls: Calls, family: Family) -> Iterator[Calls]:
-    yield from drop_one(calls)
+    yield from family.rewrites(calls)
+    for fewer in drop_one(calls):
+        yield fewer
+        yield [*fewer[:-1], END]
     for first, second in combinations(range(len(calls)), 2):
-        one, other = calls[first], calls[second]
-        if one.made:
-            uses = [at for at, call in enumerate(calls) if one.made in call.names]
-            if uses[1:2] == [second] and (len(uses) <= 2 or second < len(calls) - 1):
-                yield from _fused(calls, first, second, family)
-        elif second == first + 1 < len(calls) - 1:
-            yield from _fused(calls, first, second, family)
+        if made := calls[first].made:
+            uses = [at for at, call in enumerate(calls) if made in call.names]
+            close = uses[1:2] == [second]
+        else:
+            close = second == first + 1 < len(calls) - 1
+        for fused in _fused(calls, first, second, family) if close else ():
+            yield from _with_a_last_look(fused, made, family)
+    for fewer in drop_one(calls):
+        for at, call in enumerate(fewer):
+            for simpler in () if call.made else call.variants(_simpler_unless_data):
+                yield with_call(fewer, at, simpler)
+
+
+def _simpler_unless_data(param: Param, value: Any) -> Iterable[Any]:
+    return () if isinstance(value, bytes) else param.type.simpler(value)
+
+
+def _with_a_last_look(calls: Calls, gone: str, family: Family) -> Iterator[Calls]:
+    """If the last call was a look at an object that has gone, a look at another takes its place."""
+    if not (gone in calls[-1].names and calls[-1].op.access):
+        yield calls
+        return
+    for name in dict.fromkeys(call.made for call in calls if call.made):
+        for look in _alphabet(family):
+            if look.op.access and look.op.returns and look.names[0][0] == name[0]:
+                yield [*calls[:-1], look.renamed({look.names[0]: name})]
 
 
 def _fused(calls: Calls, first: int, second: int, family: Family) -> Iterator[Calls]:
@@ -78,4 +104,6 @@ def _alphabet(family: Family) -> list[Call]:
     for call in (family.call(text) for slice in family.slices(1) for text in slice.calls):
         if len(call.names) == 1 and call.names[0].endswith("0"):
             by_op.setdefault(call.op.name, {})[call] = None
-    return [call for calls in by_op.values() for call in list(calls)[:: 1 + len(calls) // 9]]
+    # Only of a call that makes an object are the flags worth trying in turn.
+    chosen = (list(calls)[:: 1 + len(calls) // 9] for calls in by_op.values())
+    return [call for calls in chosen for call in (calls if calls[0].made else calls[:1])]

@@ -1,6 +1,7 @@
 """A tensor's ordinary life at every boundary of size, shape, alignment and number."""
 
 from collections.abc import Iterator
+from math import prod
 
 from handlespec.allocator.layout import DTYPES
 from handlespec.core.boundaries import CROWDS, data, shapes, tensors
@@ -14,7 +15,9 @@ def sweep() -> Iterator[list[str]]:
     yield from map(_last_element, shapes(4))
     for alignment in (1 << exponent for exponent in range(13)):
         yield _own_and_imported(alignment)
-        yield from (_pooled(*pair) for pair in ((alignment, 4), (4, alignment)))
+        for pair in ((alignment, 4), (4, alignment)):
+            yield from (_pooled(*pair, rounds) for rounds in (1, 2))
+    yield from map(_views_of_views, ("9", "5x4", "5x4x4", "4x5x4x4"))
     yield from (_default_alignment(pool) for pool in ((), ("manage t0",)))
     yield from map(_odd_coordinates, ("3", "3x2", "3x2x2", "2x0", "0x2"))
     for count in CROWDS:
@@ -66,11 +69,21 @@ def _odd_coordinates(shape: str) -> list[str]:
     return calls
 
 
-def _pooled(first: int, second: int) -> list[str]:
-    """Two members with these alignments take turns in one blob."""
+def _pooled(first: int, second: int, rounds: int) -> list[str]:
+    """Two members with these alignments take turns in one blob. A third holds a round open."""
     made = [f"new t{n} dtype=uint8 shape=8 alignment={a}" for n, a in enumerate((first, second, 4))]
-    turns = ["manage t2", "manage t0", "allocate t0", "manage t1", "allocate t1", "allocate t2"]
+    turns = ["manage t0", "allocate t0", "manage t1", "allocate t1"]
+    turns = turns if rounds == 2 else ["manage t2", *turns, "allocate t2"]
     return [*made, *turns, *_POOL, "map t0", "map t1", "map t2"]
+
+
+def _views_of_views(shape: str) -> list[str]:
+    calls, extents = [f"new t0 dtype=int32 shape={shape}", "allocate t0"], SHAPE.read(shape)
+    for n in range(1, 4):
+        inner, ones = SHAPE.write([extent - n for extent in extents]), ",".join("1" * len(extents))
+        calls += [f"new t{n}", f"subtensor t{n} t{n - 1} coords={ones} dtype=int32 shape={inner}"]
+        calls += [f"info t{n} offset", f"info t{n} size", f"write t{n} {data(4, n)}"]
+    return [*calls, f"read t0 size={4 * prod(extents)}"]
 
 
 def _crowd(count: int) -> list[str]:

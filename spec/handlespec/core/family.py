@@ -81,6 +81,8 @@ class Family:
     sweep: Callable[[], Iterable[Sequence[str]]]
     #: A file of named traces without outcomes.
     scenarios: Path
+    #: Shorter traces that may do what these calls do, where only the family can tell how.
+    rewrites: Callable[[Sequence[Call]], Iterable[list[Call]]] = lambda _: ()
 
     @cached_property
     def ops(self) -> dict[str, Op]:

@@ -11,6 +11,7 @@ from handlespec.core.outcomes import read_number
 from handlespec.core.values import INTEGER, NUMBER, SIZE, Type, list_of, matching, name, one_of
 from handlespec.handle import family as handle
 from handlespec.workmem.moves import MOVES
+from handlespec.workmem.rewrites import in_one_layer
 from handlespec.workmem.slices import slices
 from handlespec.workmem.sweep import sweep
 from handlespec.workmem.validation import Complaint
@@ -118,4 +119,5 @@ FAMILY = Family(
     moves=MOVES,
     sweep=sweep,
     scenarios=Path(__file__).with_name("scenarios.trace"),
+    rewrites=in_one_layer,
 )
