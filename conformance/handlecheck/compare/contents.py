@@ -1,40 +1,42 @@
 """The bytes that memory should hold."""
 
-from collections.abc import Iterator
-
 from handlespec import Address
 from handlespec.core.outcomes import Read
 
 _PAGE = 1 << 13
 
 
-def _pages(start: int, length: int) -> Iterator[tuple[int, int, int]]:
+def _pages(start: int, length: int) -> list[tuple[int, int, int]]:
     """A range of hex digits as (page, first digit, end digit)."""
-    for page in range(start // _PAGE, (start + length - 1) // _PAGE + 1):
-        yield page, max(start - page * _PAGE, 0), min(start + length - page * _PAGE, _PAGE)
+    if start + length <= _PAGE:
+        return [(0, start, start + length)]
+    pages = range(start // _PAGE, (start + length - 1) // _PAGE + 1)
+    return [(n, max(start - n * _PAGE, 0), min(start + length - n * _PAGE, _PAGE)) for n in pages]
 
 
 class Contents:
     """Kept as pages of hex digits, so that a huge tensor costs only what is written of it."""
 
     def __init__(self) -> None:
-        self._blocks: dict[str, dict[int, str]] = {}
-
-    def forget(self, block: str) -> None:
-        self._blocks.pop(block, None)
+        self.blocks: dict[str, dict[int, str]] = {}
 
     def write(self, address: Address, data: bytes) -> None:
-        pages, digits, done = self._blocks.setdefault(address.base, {}), data.hex(), 0
+        pages, digits, done = self.blocks.setdefault(address.base, {}), data.hex(), 0
         for page, start, end in _pages(2 * address.offset, len(digits)):
             old, new = pages.get(page, ""), digits[done : done + end - start]
             pages[page] = old[:start].ljust(start, "?") + new + old[end:]
             done += end - start
 
+    def forget(self, block: str) -> None:
+        self.blocks.pop(block, None)
+
     def read(self, read: Read) -> str:
-        pages = self._blocks.get(read.address.base, {})
-        spans = _pages(2 * read.address.offset, 2 * read.size)
-        digits = "".join([pages.get(n, "")[a:b].ljust(b - a, "?") for n, a, b in spans])
-        return digits.replace("?", "0") if read.zeroed else digits
+        (block, offset), size, zeroed = read
+        digits = "??" * size
+        if pages := self.blocks.get(block):
+            spans = _pages(2 * offset, 2 * size)
+            digits = "".join([pages.get(n, "")[a:b].ljust(b - a, "?") for n, a, b in spans])
+        return digits.replace("?", "0") if zeroed else digits
 
 
 def bytes_agree(one: str, other: str) -> bool:

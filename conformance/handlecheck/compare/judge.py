@@ -5,13 +5,13 @@ liveness and bytes. Where the allocator put them plays no part.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from handlecheck.compare.contents import Contents, bytes_agree
 from handlecheck.compare.places import Place, read_place
 from handlespec import Address
-from handlespec.core.outcomes import CLEAN, LEAK, Pointer, Read
-from handlespec.core.step import Step, Took, Wrote
+from handlespec.core.outcomes import CLEAN, LEAK, OK, Pointer, Read
+from handlespec.core.step import Freed, Step, Took, Wrote
 
 MOVED = "it is not where the same storage was seen before"
 OVERLAPS = "it overlaps other storage that is live"
@@ -31,7 +31,7 @@ class _Binding:
     low: int
     high: int
     freed: bool
-    settled: list[Step] = field(default_factory=list)
+    settled: list[Step]
 
 
 class Judge:
@@ -58,28 +58,27 @@ class Judge:
     def agrees(self, step: Step, seen: str | None) -> bool:
         """Takes the step. `None` is an outcome that nobody recorded."""
         for event in step.events:
-            if isinstance(event, Wrote):
-                self.contents.write(event.address, event.data)
-            else:
-                self._retire(event.block, forget=isinstance(event, Took))
+            if type(event) is Wrote:
+                self.contents.write(*event)
+            elif event[0] in self._bound or event[0] in self.contents.blocks:
+                self._retire(event)  # type: ignore[arg-type]
         due = step.outcome
-        if seen is None or seen == due:
+        if seen == due or seen is None:
             return True
         self.why = ""
-        if isinstance(due, Read):
-            return bytes_agree(self.contents.read(due), seen) or (not due.size and seen == "ok")
-        if not isinstance(due, Pointer):
-            unseen = not self._observes_heap and (due, seen) == (LEAK, CLEAN)
-            return unseen or ("?" in seen and bytes_agree(due, seen))
-        if "/" not in due.address.base:
-            return seen == str(due)
-        place = read_place(seen)
-        if place is None or not (binding := self._bind(due, place)):
-            return False
-        if not step.events:
-            self._settled[step] = seen
-            binding.settled.append(step)
-        return True
+        if type(due) is Pointer:
+            if "/" not in due.address.base:
+                return seen == str(due)
+            if not ((place := read_place(seen)) and (binding := self._bind(due, place))):
+                return False
+            if not step.events:
+                self._settled[step] = seen
+                binding.settled.append(step)
+            return True
+        if type(due) is Read:
+            return bytes_agree(self.contents.read(due), seen) or (not due.size and seen == OK)
+        unseen = not self._observes_heap and (due, seen) == (LEAK, CLEAN)
+        return unseen or ("?" in seen and bytes_agree(str(due), seen))
 
     def abstract(self, position: int, block: int | None) -> Address | None:
         """The specification's name for a place in a block that the implementation has shown."""
@@ -97,45 +96,43 @@ class Judge:
             return None
         return Place(binding.base + address.offset, binding.block, 0, "", False, False, False)
 
-    def _retire(self, key: str, forget: bool) -> None:
+    def _retire(self, event: Took | Freed) -> None:
         """A block is freed, or its key now stands for a new one."""
-        self.contents.forget(key)
-        if binding := self._bound.get(key):
+        self.contents.forget(event.block)
+        if binding := self._bound.get(event.block):
             binding.freed = True
             while binding.settled:
                 self._settled.pop(binding.settled.pop(), None)
-            if forget:
-                del self._bound[key]
+            if type(event) is Took:
+                del self._bound[event.block]
 
     def _bind(self, due: Pointer, place: Place) -> _Binding | None:
+        (key, offset), extent, size, to_be_freed, to_be_short, to_be_misaligned = due
+        start, block, block_size, _, freed, short, misaligned = place
         # Padding or luck may hide a predicted `short` or `misaligned`; that is no fault.
-        if place.freed > due.freed or place.short > due.short or place.misaligned > due.misaligned:
+        if freed > to_be_freed or short > to_be_short or misaligned > to_be_misaligned:
             return None
-        key, offset = due.address
-        start, block = place.position, place.block
         neighbours = self._in_block.setdefault(block, [])
-        binding = self._bound.get(key)
-        if binding is None:
-            binding = _Binding(start - offset, block, start, start, due.freed)
-        elif binding.base != start - offset:
+        known = self._bound.get(key)
+        binding = known or _Binding(start - offset, block, start, start, to_be_freed, [])
+        if binding.base != start - offset:
             self.why = MOVED
             return None
-        others = [other for other in neighbours if other is not binding]
-        if due.freed and not place.freed:
-            in_arena = others or place.block_size >= due.block_size + _ARENA_SLACK
-            if block is not None and not in_arena:
-                self.why = UNFREED
-                return None
-        low, high = min(binding.low, start), max(binding.high, start + due.extent)
-        for other in others:
-            meets = place.freed or (not due.freed and max(low, other.low) < min(high, other.high))
-            if meets and not other.freed:
+        alone = len(neighbours) == bool(known)
+        if to_be_freed > freed and block is not None and alone and block_size < size + _ARENA_SLACK:
+            self.why = UNFREED
+            return None
+        low, high = min(binding.low, start), max(binding.high, start + extent)
+        for other in () if alone else neighbours:
+            meets = freed or (not to_be_freed and max(low, other.low) < min(high, other.high))
+            if meets and other is not binding and not other.freed:
                 self.why = OVERLAPS
                 return None
-        if key not in self._bound:
+        if not known:
             self._bound[key] = binding
-            # One freed neighbour is enough to show that a block is shared.
-            neighbours[:] = [*others[:1], *(o for o in others[1:] if not o.freed), binding]
+            if len(neighbours) > 1:  # One that is freed is enough to show that a block is shared.
+                neighbours[1:] = [other for other in neighbours[1:] if not other.freed]
+            neighbours.append(binding)
+            self.saw_untracked |= block is None
         binding.low, binding.high = low, high
-        self.saw_untracked |= block is None
         return binding

@@ -143,7 +143,7 @@ class Triage:
                     return False
             if any(signature[:3] == failure.symptom[:3] for signature, _ in self._findings):
                 return True
-            target.connection.close()
+            target.connection.retire()
             return bool(reproduce(self._oracle, failure.calls, failure.symptom))
         finally:
             target.patience = patience

@@ -32,11 +32,12 @@ class Connection:
     def __init__(self, command: list[str]) -> None:
         self._command = command
         self._child: Child | None = None
+        self._spare: Child | None = None
         self.greeting = ""
 
     def start(self) -> Child:
         if self._child is None or self._child.death:
-            self._child = Child(self._command)
+            self._child, self._spare = self._spare or Child(self._command), None
             self.greeting = self._child.greeting()
         return self._child
 
@@ -50,10 +51,20 @@ class Connection:
             child.forget_output()
         return Answer(child.ask(requests, count, patience), child.death)
 
-    def close(self) -> None:
+    def prepare(self) -> None:
+        """Gets the next process started, so that there is no wait when it is needed."""
+        self._spare = self._spare or Child(self._command)
+
+    def retire(self) -> None:
+        """The next trace gets a new process."""
         if self._child:
             self._child.close()
             self._child = None
+
+    def close(self) -> None:
+        self.retire()
+        self._child, self._spare = self._spare, None
+        self.retire()
 
 
 class InProcess(Connection):
@@ -100,6 +111,8 @@ class Target:
 
     def expect(self, outcome: str) -> None:
         """Says that the implementation is known to give `outcome`, and will be made to again."""
+        if self.is_python and not self.in_process:
+            self.connection.prepare()
         if outcome == HANG:
             self.patience = self.timeout / 20
 
