@@ -295,7 +295,7 @@ class ImportAfterRefusalIsTakenForOwn(Ref2008Handle):
         super().destroy()
 
 
-@fault(Sample, f"{IMPORTABLE}; allocate h0; {GOOD}")
+@fault(Sample, f"{handle(kind='importable')}; allocate h0; import h0 null malloc")
 class ImportReplacesOwnStorage(SampleHandle):
     def import_(self, address, source):
         if self.imports_from(source) and self.is_aligned(address):
