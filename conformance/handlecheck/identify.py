@@ -1,29 +1,32 @@
 """Which built-in specifications an implementation, or a recording of one, matches."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
 
 from handlecheck.compare.failure import Failure, Symptom
 from handlecheck.compare.judge import Judge
 from handlecheck.compare.lockstep import Conformance
-from handlecheck.compare.recording import steps_of, validate
+from handlecheck.compare.recording import failure_of, steps_of, validate
 from handlecheck.compare.replay import converse
+from handlecheck.explore.cache import graphs_of, slices_of
+from handlecheck.laws.families import families_in
 from handlecheck.options import DEPTHS, Options
 from handlecheck.search.check import Check
 from handlecheck.search.finding import Finding
-from handlecheck.search.triage import Tally
+from handlecheck.search.shrink import shrink
 from handlecheck.targets.greeting import Offer
 from handlecheck.targets.target import Target
 from handlespec import InputError, Spec
-from handlespec.catalog import FAMILY_NAMES, family_named, specs_of
+from handlespec.catalog import specs_of
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
-from handlespec.core.family import Family
 from handlespec.core.outcomes import ABORT
 from handlespec.core.step import Step
-from handlespec.core.table import MISUSE
-from handlespec.core.traces import numbered_lines, read_traces
+from handlespec.core.table import DEFINED, MISUSE, Status
+from handlespec.core.traces import read_traces
 
 
 @dataclass
@@ -34,20 +37,29 @@ class Evidence:
     #: Finds how it departs. For an implementation that takes a search, so it waits until asked.
     departures: Callable[[], list[Finding]]
     compared: int = 0
-    #: Traces that went wrong at a defined call, and at misuse.
+    #: Traces that went wrong with defined calls alone, and at or after misuse.
     wrong: int = 0
     wrong_at_misuse: int = 0
+    #: Of `wrong`, those among the traces that every version is tried on.
+    wrong_at_first: int = 0
     #: Misuse that the specification has an assertion catch, and that was caught so.
     assertions_held: int = 0
     notes: list[str] = field(default_factory=list)
 
-    def count(self, steps: list[Step], failed: bool) -> None:
+    #: The shortest of each kind.
+    failures: dict[Symptom, Failure] = field(default_factory=dict)
+
+    def count(self, steps: list[Step], failure: Failure | None) -> None:
+        """One trace, as far as it agreed or to its failure."""
         self.compared += len(steps)
-        self.assertions_held += sum(map(_asserts, steps[: len(steps) - failed]))
-        if failed and steps[-1].status == MISUSE:
-            self.wrong_at_misuse += 1
-        elif failed:
-            self.wrong += 1
+        self.assertions_held += sum(map(_asserts, steps[:-1] if failure else steps))
+        if not failure:
+            return
+        at_misuse = any(step.status == MISUSE for step in steps)
+        self.wrong_at_misuse += at_misuse
+        self.wrong += not at_misuse
+        if len(steps) <= len(self.failures.get(failure.symptom, failure).calls):
+            self.failures[failure.symptom] = failure
 
 
 def _asserts(step: Step) -> bool:
@@ -71,29 +83,10 @@ class Identity:
 
     @property
     def nearest(self) -> Evidence:
-        return min(self.evidence, key=lambda e: (e.wrong, e.wrong_at_misuse, len(e.notes)))
-
-
-def families_in(path: Path) -> list[Family]:
-    """Those that have all the calls of a file. It is read only as far as it takes to tell."""
-    if path.exists() and not (path.is_file() or path.is_dir()):
-        raise InputError(f"{path}: a pipe cannot be read twice; save it as a file")
-    families = [family_named(name) for name in FAMILY_NAMES]
-    for _, text in numbered_lines(path):
-        if text.split()[0].lower() != "trace":
-            fitting = [family for family in families if _reads(family, text.partition("->")[0])]
-            # With none left, reading the file for the likeliest family says what is wrong.
-            if len(fitting) < 2:
-                return fitting or [f for f in families if text.split()[0] in f.ops] or families
-            families = fitting
-    return families
-
-
-def _reads(family: Family, text: str) -> bool:
-    try:
-        return bool(family.call(text))
-    except InputError:
-        return False
+        return min(
+            self.evidence,
+            key=lambda e: (e.wrong_at_first, e.wrong, e.wrong_at_misuse, len(e.notes)),
+        )
 
 
 def identify_recording(path: Path) -> Identity:
@@ -103,30 +96,24 @@ def identify_recording(path: Path) -> Identity:
 
 
 def _recorded(path: Path, spec: Spec) -> Evidence:
-    shortest: dict[Symptom, Failure] = {}
+    def located(failure: Failure) -> Finding:
+        finding = Finding.of(failure, [])
+        return replace(finding, title=f"{path}:{failure.lines[-1].number}: {finding.title}")
 
-    def departures() -> list[Finding]:
-        findings = [Finding.of(f, [[call] for call in f.calls]) for f in shortest.values()]
-        for finding, failure in zip(findings, shortest.values(), strict=True):
-            finding.title = f"{path}:{failure.lines[-1].number}: {finding.title}"
-        return findings
-
-    evidence, outcomes = Evidence(spec, departures), 0
+    evidence = Evidence(spec, lambda: list(map(located, evidence.failures.values())))
+    outcomes = 0
     for trace in read_traces(path, spec.family):
         outcomes += sum(line.outcome is not None for line in trace.lines)
-        steps, agrees = [], True
+        steps, judge, failure = [], Judge(), None
         try:
-            for step, agrees in steps_of(spec, trace.lines, Judge()):
+            for step, agrees in steps_of(spec, trace.lines, judge):
                 steps.append(step)
                 if not agrees:
+                    failure = failure_of(spec, steps, trace.lines, judge.why)
                     break
         except InputError as error:
             raise InputError(f"{path}:{error}") from None
-        evidence.count(steps, not agrees)
-        if not agrees and (found := validate(spec, trace.lines)):
-            other = shortest.setdefault(found.failure.symptom, found.failure)
-            if len(steps) < len(other.calls):
-                shortest[other.symptom] = found.failure
+        evidence.count(steps, failure)
     if not outcomes:
         raise InputError(f"{path}: there is no outcome to check; write 'call -> outcome'")
     return evidence
@@ -153,52 +140,66 @@ def _as_offered(spec: Spec, offer: Offer) -> tuple[Spec, list[str]]:
     return spec.derive(spec.name, *tables, dtypes=kept), notes
 
 
+def _to_each_row(spec: Spec, options: Options, status: Status) -> Iterator[list[Call]]:
+    """A shortest trace to each way through the tables that has this status."""
+    slices = slices_of(spec.family, options.objects, options.effort.reach)
+    done: set[tuple[str, ...]] = set()
+    for graph in graphs_of([spec], slices, misuse=status == MISUSE):
+        tree = graph.tree()
+        # States are numbered breadth first, so the first edge with a step is the nearest.
+        numbers, edges = np.unique(graph.step[0], return_index=True)
+        for edge, number in sorted(zip(edges.tolist(), numbers.tolist(), strict=True)):
+            if (step := graph.steps[number]).status == status and step.rows not in done:
+                done.add(step.rows)
+                yield graph.path(tree, *divmod(edge, len(graph.calls)))
+
+
 def _tried(target: Target, whole: Spec, options: Options) -> Evidence:
+    """Cheap traces first, since most versions are ruled out by those."""
     spec, notes = _as_offered(whole, target.offer)
     scenarios = [trace.calls for trace in read_traces(spec.family.scenarios, spec.family)]
-    check = Check(spec, target, options)
-
-    def searches() -> Iterator[Tally]:
-        yield check.wander(0)
-        yield from map(check.cover, check.slices)
+    findings = _calls_it_lacks(target, whole, scenarios)
+    oracle = Conformance(spec, target)
 
     def departures() -> list[Finding]:
-        stories = check if evidence.wrong else replace(check, options=replace(options, misuse=True))
-        tallies = [*map(stories.story, scenarios), *(searches() if evidence.wrong else ())]
-        found = sorted((f for tally in tallies for f in tally.findings), key=lambda f: len(f.calls))
-        return [*extras, *{finding.name: finding for finding in reversed(found)}.values()][::-1]
+        if evidence.wrong_at_first:
+            play(_to_each_row(whole, options, DEFINED))
+        shrunk = (shrink(oracle, failure) for failure in evidence.failures.values())
+        return [*(Finding.of(failure, []) for failure in shrunk), *findings]
 
-    def try_scenarios(misuse: bool) -> None:
-        oracle = Conformance(spec, target, misuse)
-        for calls in scenarios:
+    def play(traces: Iterable[list[Call]]) -> None:
+        for calls in traces:
             failure = next(oracle.failures([*calls, END], probing=True), None)
-            steps = oracle.last.steps
-            evidence.count(steps[: len(failure.calls)] if failure else steps, bool(failure))
+            evidence.count(oracle.last.steps[: failure and len(failure.calls)], failure)
 
-    evidence = Evidence(whole, departures, notes=notes)
-    extras = _calls_it_lacks(target, whole, scenarios)
-    evidence.wrong += len(extras)
-    try_scenarios(misuse=False)
+    evidence = Evidence(whole, departures, wrong=len(findings), notes=notes)
+    play(scenarios)
+    evidence.wrong_at_first = evidence.wrong
     if not evidence.wrong:
-        for tally in searches():
+        play(_to_each_row(whole, options, DEFINED))
+    if not evidence.wrong:
+        check = Check(spec, target, options)
+        for tally in (check.wander(0), *map(check.cover, check.slices)):
             evidence.compared += tally.calls
-            evidence.wrong += len(tally.findings)
+            findings += (finding for finding in tally.findings if finding not in findings)
+        evidence.wrong = len(findings)
     if not evidence.wrong:
-        try_scenarios(misuse=True)
+        oracle.misuse = True
+        play(_to_each_row(whole, options, MISUSE))
     return evidence
 
 
 def _calls_it_lacks(target: Target, spec: Spec, scenarios: list[list[Call]]) -> list[Finding]:
     """A witness for each operation that the target has and this version does not."""
-    findings = []
-    for op in sorted(target.offer.ops - {*spec.ops}):
+    findings, extra = [], target.offer.ops - {*spec.ops}
+    for op in sorted(extra):
         uses = (
-            [*(made for made in calls[:at] if made.made), call]
+            [*(earlier for earlier in calls[:at] if earlier.op.name not in extra), call]
             for calls in scenarios
             for at, call in enumerate(calls)
             if call.op.name == op and not call.op.optional
         )
-        if calls := min(uses, key=len, default=None):
-            if found := validate(spec, converse(target, calls).lines):
-                findings.append(Finding.of(found.failure, [[c] for c in found.failure.calls]))
+        calls = min(uses, key=len, default=None)
+        if found := calls and validate(spec, converse(target, calls).lines):
+            findings.append(Finding.of(found.failure, []))
     return findings

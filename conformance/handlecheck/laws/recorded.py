@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from handlecheck.compare.places import read_place
-from handlecheck.identify import families_in
+from handlecheck.laws.families import families_in
 from handlecheck.laws.referee import Referee, own_memory
 from handlecheck.report.text import plural, wrap
 from handlespec.core.family import Family
@@ -50,7 +50,9 @@ class Audit:
                 continue
             if outcome is None and call.op.name in watch.refusable:
                 watch.give_up()
-            if breach := referee.judge(watch, outcome or OK):
+            breach = referee.judge(watch, outcome or OK)
+            harm = (breach for breach in watch.breaches if lapse and breach.law.plain)
+            if breach := breach or next(harm, None):
                 return _describe(line, breach, lapse)
             in_part = watch.lost
         self._judged_in_part += in_part
@@ -63,7 +65,7 @@ class Audit:
         if self._judged_in_part:
             yield (
                 f"in {plural(self._judged_in_part, 'trace')} the caller relied on more than the "
-                "laws promise; from there on only crashes, bad frees and leaks were looked for"
+                "laws promise; from there on only crashes, bad addresses, bad frees and leaks count"
             )
 
 

@@ -126,6 +126,8 @@ class LawCheck:
         hunt, family = Hunt(self.oracle, self.triage), self.oracle.target.offer.family
         effort, tally = self.options.effort, hunt.tally
         _survey(hunt)
+        for texts in self.oracle.book.stories():
+            hunt.play(map(family.call, texts))
         for scenario in read_traces(family.scenarios, family):
             hunt.play(scenario.calls)
         ends = [tally.checked]

@@ -20,12 +20,13 @@ from handlecheck.laws.referee import LAW
 from handlecheck.options import Options
 from handlecheck.report.model import Run
 from handlecheck.search.finding import Finding
-from handlecheck.search.shrink import shrink
+from handlecheck.search.shrink import reproduce, shrink, with_call
 from handlespec import Spec
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.family import Slice
 from handlespec.core.step import Step
+from handlespec.core.table import MISUSE
 from handlespec.core.traces import read_traces
 from handlespec.core.values import NAME_PATTERN
 from handlespec.core.world import World
@@ -35,7 +36,10 @@ from handlespec.laws.terms import Law
 #: A state costs more with a watcher, so a family's own slices are cut off this much sooner.
 _WATCHED_SHARE = 0.25
 #: For one kind of breach in one slice.
-_MOST_CAUSES = 6
+_MOST_CAUSES = 8
+
+#: A symptom apart from its operation, and the duties that it takes.
+_Kind = tuple[tuple[str, ...], frozenset[str]]
 
 
 def verify(name: str, spec: Spec, options: Options) -> Run:
@@ -46,7 +50,8 @@ def verify(name: str, spec: Spec, options: Options) -> Run:
     for slice in watched:
         search.watch(search.careless, slice)
     whole = list(graphs_of([spec], slices, misuse=True))
-    for graph in whole:
+    # In the first graphs only the last call breaks a duty, which makes for the plainest witness.
+    for graph in (*dutiful, *whole):
         search.look_at_outcomes(graph)
 
     run = Run(f"verify {name}", spec.family.name, name, ("due", name), findings=search.findings())
@@ -63,7 +68,9 @@ def verify(name: str, spec: Spec, options: Options) -> Run:
         elif law.plain:
             verdict += f"; also for any caller, {_extent(whole)}"
         run.notes.append(f"{law.name}: {verdict}")
-    run.rows_wanted, run.rows_reached = list(spec.rows), sorted(_rows_reached(spec, whole))
+    # An undefined row is there to complete its table, and no search sets out to reach one.
+    run.rows_wanted = [name for name, row in spec.rows.items() if row.status <= MISUSE]
+    run.rows_reached = sorted(_rows_reached(spec, whole))
     run.complaints = [f"dead row: no call in scope reaches {row}" for row in run.rows_missed]
     return run
 
@@ -87,19 +94,15 @@ def _rows_reached(spec: Spec, graphs: list[Graph]) -> set[str]:
     return {row for step in steps for row in step.rows}
 
 
-def _last_side(graph: Graph) -> Ints:
-    """[state, call]: the numbers of its steps, with `end` as one more call."""
-    return np.concatenate([graph.step[-1], graph.end[-1, :, None]], axis=-1)
-
-
-def _breaches(graph: Graph, notes: Iterable[Iterable[str]]) -> Iterator[Ints]:
+def _breaches(graph: Graph, side: int, notes: Iterable[Iterable[str]]) -> Iterator[Ints]:
     """Given the notes on each step: for each kind of breach, which edges have it."""
+    taken = np.concatenate([graph.step[side], graph.end[side, :, None]], axis=-1)
     steps: dict[str, list[int]] = {}
     for number, noted in enumerate(notes):
         for note in noted:
             if note.startswith(BREACH):
                 steps.setdefault(note, []).append(number)
-    return (np.isin(_last_side(graph), steps[note]) for note in sorted(steps))
+    return (np.isin(taken, steps[note]) for note in sorted(steps))
 
 
 def _shortest(graph: Graph, edges: Ints, usable: Ints | None = None) -> list[Call]:
@@ -120,6 +123,21 @@ def _alike(one: Step, other: Step) -> bool:
     return one.rows == other.rows and len(texts) == 1
 
 
+def _with_later_lapse(inspector: Inspector, failure: Failure) -> Failure:
+    """The first trace found may break a duty by the way, where other arguments would not."""
+
+    def first_lapse(calls: Sequence[Call]) -> int:
+        lapses = (at for at, judged in enumerate(inspector.play(calls)) if judged.watch.duty)
+        return next(lapses, len(calls))
+
+    for at, call in enumerate(failure.calls):
+        for other in call.variants(lambda param, value: param.type.classes(value)):
+            found = reproduce(inspector, with_call(failure.calls, at, other), failure.symptom)
+            if found and first_lapse(found.calls) > first_lapse(failure.calls):
+                return _with_later_lapse(inspector, found)
+    return failure
+
+
 class _NoWorse:
     """An oracle for shrinking, which must not trade one broken duty for another."""
 
@@ -137,7 +155,7 @@ class _Search:
         self._spec = spec
         self.dutiful, self.careless = Inspector(spec, dutiful=True), Inspector(spec, dutiful=False)
         self._with_duties_kept: set[Symptom] = set()
-        self._found: dict[tuple[str, ...], tuple[Inspector, Failure]] = {}
+        self._found: dict[_Kind, tuple[Inspector, Failure]] = {}
 
     def watch(self, inspector: Inspector, slice: Slice) -> Graph | None:
         book, call = inspector.book, self._spec.family.call
@@ -146,14 +164,14 @@ class _Search:
         starts = [list(map(call, start)) for start in slice.starts]
         inspector.probe([*map(call, slice.calls), *(made for start in starts for made in start)])
         graph = explore([self._spec], slice, True, inspector.verdict)
-        breaches = _breaches(graph, (step.rows for step in graph.steps)) if graph else ()
+        breaches = _breaches(graph, 1, (step.rows for step in graph.steps)) if graph else ()
         for calls in (*starts, *(_shortest(graph, edges) for edges in breaches if graph)):
             self._add(inspector, [each.step.call for each in inspector.play(calls, probing=True)])
         return graph
 
     def look_at_outcomes(self, graph: Graph) -> None:
         """Finds one cause of a breach after another, by barring the first lapse of each in turn."""
-        for edges in _breaches(graph, map(self.careless.breaches_by_itself, graph.steps)):
+        for edges in _breaches(graph, 0, map(self.careless.breaches_by_itself, graph.steps)):
             usable = np.ones(graph.next.shape, bool)
             for _ in range(_MOST_CAUSES):
                 self._add(self.careless, calls := _shortest(graph, edges, usable))
@@ -171,15 +189,23 @@ class _Search:
                 self._with_duties_kept.add(failure.symptom)
             elif failure.symptom in self._with_duties_kept:
                 continue
-            found = inspector.blamed(shrink(_NoWorse(inspector, failure), failure))
-            _, other = self._found.setdefault(kind := found.symptom[1:], (inspector, found))
-            if len(found.calls) < len(other.calls):
-                self._found[kind] = inspector, found
+            failure = _with_later_lapse(inspector, failure)
+            failure = shrink(_NoWorse(inspector, failure), failure)
+            # Whichever call shows it, it is one refutation. A use after free goes by what freed.
+            cause = failure.calls[-2].op.name if failure.symptom.actual == "undefined" else ""
+            kind = (*failure.symptom[1:], cause), frozenset(inspector.duties_broken(failure.calls))
+            if kind not in self._found or len(failure.calls) < len(self._found[kind][1].calls):
+                self._found[kind] = inspector, inspector.blamed(failure)
 
     def refuted(self, law: Law, inspector: Inspector) -> bool:
         found = self._found.values()
         return any(by is inspector and f.expected[-1] == LAW + law.name for by, f in found)
 
     def findings(self) -> list[Finding]:
-        failures = sorted((f for _, f in self._found.values()), key=lambda f: f.expected[-1])
-        return [Finding.of(failure, [[call] for call in failure.calls]) for failure in failures]
+        """Without those that break all the duties of another, and more."""
+        failures = [
+            failure
+            for (symptom, duties), (_, failure) in self._found.items()
+            if not any(other == symptom and fewer < duties for other, fewer in self._found)
+        ]
+        return [Finding.of(f, []) for f in sorted(failures, key=lambda f: f.expected[-1])]

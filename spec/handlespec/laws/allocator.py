@@ -173,7 +173,7 @@ class AllocatorWatch(TensorWatch):
         self.owe(t.DESCRIBE_VIEW, fits and self.args["format"])
         self.owe(t.DESCRIBE_VIEW, view.size and view.element <= parent.element, strict=False)
         bare = not (me.parent or me.pooled or me.allocated or me.imported)
-        self.owe(t.LEAVE_VIEWS, bare, strict=False)
+        self.owe(t.LEAVE_VIEWS, bare and self.key != self.args["parent"], strict=False)
         _, root, _ = self.root(self.args["parent"])
         self.owe(t.KEEP_PARENT, root.has_storage and not root.orphan, strict=False)
 

@@ -28,6 +28,8 @@ class Lawbook:
     introductions: tuple[str, ...] = ()
     #: For what the family's own moves seldom do without breaking a duty.
     moves: tuple[Move, ...] = ()
+    #: Traces that put each law to the test at least once, whatever the seed.
+    stories: Callable[[], Iterable[list[str]]] = tuple
     #: The scope of proofs for a number of objects, if not the family's own.
     slices: Callable[[int], Sequence[Slice]] | None = None
     #: Traces that between them show every choice, and how to put the result in words.

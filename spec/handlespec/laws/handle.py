@@ -10,7 +10,7 @@ from handlespec.handle.ref import REF_24
 from handlespec.laws import handle_profile as profile
 from handlespec.laws import terms as t
 from handlespec.laws.book import Lawbook
-from handlespec.laws.handle_moves import MOVES
+from handlespec.laws.handle_moves import MOVES, stories
 from handlespec.laws.handle_slices import slices
 from handlespec.laws.storage import MAYBE, NONE, SURE, StorageWatch, Tensor
 from handlespec.laws.watch import BUFFER_ALIGNMENT, Spot
@@ -281,6 +281,7 @@ BOOK = Lawbook(
     queries=frozenset({"import_flags", "strides", "unmap"}),
     introductions=("import_flags {}", "strides {}"),
     moves=MOVES,
+    stories=stories,
     slices=slices,
     survey=profile.survey,
     describe=profile.describe,

@@ -31,9 +31,6 @@ def survey() -> Iterator[list[str]]:
             yield [*_made(kind), second]
             yield [*_made(kind), "allocate h0", "map h0", _GOOD, second, "map h0"]
             yield [*_made(kind), _GOOD, second, "map h0"]
-    # Views are no choice to be held to, but each law on them should be tried at least once.
-    for place in ("shape=1x2 origin=1,0", "shape=2x2 origin=1,0", "shape=1x2 origin=0,1"):
-        yield [*_made("managed"), "allocate h0", f"subtensor h1 of=h0 {place}"]
     for kind, setup, dtype, alignment in product(
         KINDS, _HOLDINGS.values(), ELEMENT_BYTES, _ALIGNMENTS
     ):

@@ -287,9 +287,10 @@ class StorageWatch(Watch):
     def _mapped_there(self, address: Address, size: int) -> Iterator[tuple[str, int]]:
         for name, tensor in self.tensors():
             at = tensor.at
-            if at and at.base == address.base and not tensor.imported:
-                if 0 <= (offset := address.offset - at.offset) <= tensor.extent - size:
-                    yield name, offset
+            if not at or at.base != address.base or tensor.imported:
+                continue
+            if 0 <= (offset := address.offset - at.offset) <= tensor.extent - size:
+                yield name, offset
 
     def before_peek(self) -> None:
         address, size = self._touched()

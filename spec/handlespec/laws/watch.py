@@ -78,7 +78,7 @@ class Watch:
         #: The first duty that the call breaks. Unless it is `strict`, some implementations let
         #: it pass, so that it is held against a caller only if harm follows.
         self.duty: Duty | None = None
-        self.strict = False
+        self.strict = self._ruinous = False
         self.outcome: str | Spot = ""
         self.applied: list[Law] = []
         self.breaches: list[Breach] = []
@@ -108,7 +108,7 @@ class Watch:
         self.outcome, op = outcome, self.call.op.name
         if outcome in (o.UNSUPPORTED, "skipped"):
             return
-        if self.duty and not self.duty.survivable:
+        if self._ruinous:
             self.give_up()
         if isinstance(outcome, Spot):
             self.check(t.NO_DANGLING, outcome.in_buffer or not outcome.freed, "it has been freed")
@@ -138,10 +138,11 @@ class Watch:
 
     @property
     def situation(self) -> Topic:
-        """Calls in one situation tend to fail alike. The last item is the least likely to matter."""
+        """Calls in one situation tend to fail alike. The last item matters least."""
         return self.call.op.name, None
 
     def owe(self, duty: Duty, kept: object, strict: bool = True) -> None:
+        self._ruinous |= not (kept or duty.survivable)
         if not kept and (not self.duty or strict > self.strict):
             self.duty, self.strict = duty, strict
 
