@@ -170,7 +170,7 @@ def _tried(target: Target, whole: Spec, options: Options) -> Evidence:
     def play(traces: Iterable[list[Call]]) -> None:
         for calls in traces:
             failure = next(oracle.failures([*calls, END], probing=True), None)
-            evidence.count(oracle.last.steps[: failure and len(failure.calls)], failure)
+            evidence.count(oracle.last.steps[: len(failure.calls) if failure else None], failure)
 
     evidence = Evidence(whole, departures, wrong=len(findings), notes=notes)
     play(scenarios)

@@ -213,8 +213,8 @@ class MoveDropsTheStorage(Acl2311):
 
 @breaks("aux-borrows-or-owns")
 class WrapNeverBorrows(AclAux):
-    def wrap(self, *arguments, **flags):
-        return super().wrap(*arguments, **{**flags, "bypass_import": True})
+    def wrap(self, *arguments):
+        return super().wrap(*arguments[:-1], True)
 
 
 @breaks("pack-tells-the-truth")

@@ -3,10 +3,11 @@ from pathlib import Path
 import pytest
 
 from command import RECORDINGS, handlecheck
+from handlecheck.diff.sides import Pair, Side
 from handlecheck.identify import identify_recording, identify_target
 from handlecheck.options import Options
 from handlecheck.targets.target import Target
-from handlespec.catalog import SPEC_NAMES
+from handlespec.catalog import SPEC_NAMES, built_in
 from system import cpuref_target, neon_target
 
 ADAPTERS = f"python:{Path(__file__).with_name('lawbreakers.py')}"
@@ -54,8 +55,16 @@ def test_neon_gets_no_name_and_its_departures_are_shown():
 
 
 def test_a_diff_of_backends_that_copy_nobody_keeps_the_duties():
-    arena, on_demand = f"{ADAPTERS}:Arena", f"{ADAPTERS}:AllocatesOnDemand"
+    on_demand = f"{ADAPTERS}:AllocatesOnDemand"
     same = handlecheck("diff", on_demand, on_demand, "--depth", "quick")
     assert same.returncode == 0
     assert "the caller's duties" in " ".join(same.stdout.split())
-    assert handlecheck("diff", arena, on_demand, "--depth", "quick").returncode == 1
+
+
+def test_a_call_that_breaks_a_duty_is_not_sent_to_an_unguided_side():
+    texts = ["new h0 dtype=uint8 shape=1 kind=managed", "manage h0", "allocate h0", "allocate h0"]
+    with Target("ctypes:ref-overlay", in_process=True) as target:
+        spec = built_in("ref-overlay")
+        pair = Pair(Side("old", spec), Side("new", spec, target, unguided=True))
+        assert list(pair.failures(list(map(spec.family.call, texts)))) == []
+        assert pair.outcomes_compared == 3

@@ -121,6 +121,15 @@ class Lockstep:
         return address and (call.with_address(address), call)
 
 
+def failures_in(target: Target, play: Callable[[Dialogue], Failure | None]) -> Iterator[Failure]:
+    failure = pinned(target, play)
+    # What a library sets up once and keeps, such as a static table, is no leak.
+    if failure and failure.symptom.actual == LEAK:
+        failure = pinned(target, play)
+    if failure:
+        yield failure
+
+
 @dataclass
 class Conformance:
     """The oracle for an implementation against a specification."""
@@ -139,12 +148,7 @@ class Conformance:
                     run.probe()
             return run.failure()
 
-        failure = pinned(self.target, play)
-        # What a library sets up once and keeps, such as a static table, is no leak.
-        if failure and failure.symptom.actual == LEAK:
-            failure = pinned(self.target, play)
-        if failure:
-            yield failure
+        return failures_in(self.target, play)
 
     def first_sign(self, calls: Sequence[Call]) -> Failure | None:
         return next(self.failures(calls, probing=True), None)

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from handlecheck.compare.dialogue import Dialogue, pinned
+from handlecheck.compare.dialogue import Dialogue
 from handlecheck.compare.failure import Failure
+from handlecheck.compare.lockstep import failures_in
 from handlecheck.compare.places import read_place
 from handlecheck.laws.referee import Referee, failure_of, own_memory
 from handlecheck.targets.greeting import Offer
@@ -12,7 +13,6 @@ from handlecheck.targets.target import Target
 from handlespec import Address
 from handlespec.core.caller import COMMON_OPS, END
 from handlespec.core.calls import Call
-from handlespec.core.outcomes import LEAK
 from handlespec.laws import laws_of
 from handlespec.laws.book import Lawbook
 from handlespec.laws.watch import Breach, Topic
@@ -60,7 +60,7 @@ class Trial:
         if watch.duty and not queued and len(self.situations) < len(self.calls):
             self.settle()  # A probe that is still unanswered may show that the call is safe.
             return self.add(call) if len(self.situations) == len(self.calls) else False
-        if watch.duty or (call is not END and self.shunned(watch.situation)):
+        if watch.duty or (call is not END and (watch.lost or self.shunned(watch.situation))):
             return False
         self.calls.append(kept)
         self._watched.append(watched)
@@ -157,6 +157,8 @@ class Lawfulness:
     book: Lawbook
     target: Target
     profile: dict[Topic, str] = field(default_factory=dict)
+    #: The traces that failed while the profile was being found.
+    suspects: list[list[Call]] = field(default_factory=list)
 
     def begin(self, dialogue: Dialogue, learns: bool = False) -> Trial:
         return Trial(self.book, dialogue, Referee(self.book, self.profile, learns))
@@ -168,12 +170,7 @@ class Lawfulness:
                 trial.add(call)
             return trial.failure()
 
-        failure = pinned(self.target, play)
-        # What a library sets up once and keeps, such as a static table, is no leak.
-        if failure and failure.symptom.actual == LEAK:
-            failure = pinned(self.target, play)
-        if failure:
-            yield failure
+        return failures_in(self.target, play)
 
     def first_sign(self, calls: Sequence[Call]) -> Failure | None:
         """None, since a probe might break another law and so hide this breach."""

@@ -20,7 +20,7 @@ from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.traces import Line, read_traces
 from handlespec.laws import laws_of, terms
-from handlespec.laws.watch import Breach, Topic
+from handlespec.laws.watch import Breach
 
 #: Each death costs a new process.
 _MOST_DEATHS = 30
@@ -79,7 +79,9 @@ class Hunt:
             self._deaths += trial.dialogue.died
             self._score.update([cases[-1], cases[-1][:-1]] * 2 if cases else ())
             site, detail = failure.symptom, tuple(cases[-1:])
-            if self._triage and not self._triage.is_familiar(tally, site, detail):
+            if not self._triage:
+                self.oracle.suspects.append(failure.calls)
+            elif not self._triage.is_familiar(tally, site, detail):
                 self._triage.examine(tally, failure.calls, lambda: failure, site)
 
 
@@ -89,18 +91,13 @@ def _unexplained_death(trial: Trial) -> Failure:
     return failure_of(trial.calls, lines, Breach(terms.CALLS_SUCCEED, "no duty forbids the call"))
 
 
-def _survey(hunt: Hunt) -> None:
-    family = hunt.oracle.target.offer.family
-    for texts in hunt.oracle.book.survey():
-        hunt.play(map(family.call, texts), probing=False)
-
-
 def lawfulness(target: Target) -> Lawfulness:
     """The oracle, once it has found the profile that the target is then held to."""
-    profile: dict[Topic, str] = {}
-    oracle = Lawfulness(laws_of(target.offer.family), target, profile)
-    _survey(Hunt(oracle, None))
-    return oracle
+    family = target.offer.family
+    hunt = Hunt(Lawfulness(laws_of(family), target), None)
+    for texts in hunt.oracle.book.survey():
+        hunt.play(map(family.call, texts), probing=False)
+    return hunt.oracle
 
 
 @dataclass
@@ -125,7 +122,8 @@ class LawCheck:
 
         hunt, family = Hunt(self.oracle, self.triage), self.oracle.target.offer.family
         effort, tally = self.options.effort, hunt.tally
-        _survey(hunt)
+        for calls in self.oracle.suspects:
+            hunt.play(calls, probing=False)
         for texts in self.oracle.book.stories():
             hunt.play(map(family.call, texts))
         for scenario in read_traces(family.scenarios, family):

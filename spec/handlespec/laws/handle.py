@@ -204,7 +204,7 @@ class HandleWatch(StorageWatch):
         self._cast_doubt("unimport", t.UNIMPORT_IS_SAFE)
 
     def after_import_flags(self) -> None:
-        flags = int(self.outcome) if str(self.outcome).isdigit() else None
+        flags = int(str(self.outcome)) if str(self.outcome).isdigit() else None
         self.check(t.FLAGS, flags is not None and self.me.flags in (None, flags), "they changed")
         self.update(flags=flags)
         self.choose(("flags", self.me.kind), str(flags))

@@ -83,7 +83,7 @@ def carve(scene: Scene) -> Iterator[str]:
 
 
 def stories() -> Iterator[list[str]]:
-    """Each data type through each kind of storage and view, as types are handled one by one."""
+    """Each data type through each kind of storage and view, since types are handled one by one."""
     for dtype, element in ELEMENT_BYTES.items():
         whole, half = (bytes(range(n, n + n * element)).hex() for n in (4, 2))
         new = f"new h0 dtype={dtype} shape=2x2 kind="
@@ -91,6 +91,9 @@ def stories() -> Iterator[list[str]]:
         filled = [f"copy_in h0 {whole}", "copy_out h0"]
         lent = [owned[0], new + "importable", "import h0 u0+0 malloc", *filled]
         yield [*lent, "peek u0+0 size=64", "import h0 u0+256 malloc", *filled, "peek u0+0 size=64"]
+        for offer in ("u0+1 malloc", "u0+4 malloc", "u0+64 dmabuf"):
+            asked = [f"{op} h0 {offer}" for op in ("can_import", "import")]
+            yield from ([*start, *asked, "copy_out h0"] for start in (lent, [*owned, *filled]))
         yield [*owned[1:2], "manage h0", "allocate h0", "acquire", *filled, "release"]
         for view in (
             "subtensor h1 of=h0 shape=1x2 origin=1,0",

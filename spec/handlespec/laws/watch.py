@@ -121,7 +121,7 @@ class Watch:
         if op == "end" and not self.failed:
             self.check(t.NO_LEAK, outcome != o.LEAK, "a block is still held")
         excused = self.threw and (self.lost or op in self.may_throw)
-        if self.failed and not excused:
+        if (self.failed and not excused) or (outcome == o.ERROR and op not in self.refusable):
             self.check(self.guarded_by.get(op, t.CALLS_SUCCEED), False, "no duty forbids the call")
         else:
             self.applied.append(t.CALLS_SUCCEED)
