@@ -1,5 +1,6 @@
 """The command line. A command's module is imported only when it runs, to keep start-up short."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ AGREES, DIFFERS, COULD_NOT_CHECK = 0, 1, 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Searches make millions of small tuples and hardly any cycles.
+    gc.set_threshold(100_000, 20, 100)
     words = list(sys.argv[1:] if argv is None else argv)
     if words[:1] == ["test"]:
         return int(import_module("handlecheck.cli.test").run(words[1:]))

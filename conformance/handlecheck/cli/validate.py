@@ -2,21 +2,24 @@
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
 from handlecheck.cli import AGREES, DIFFERS
 from handlecheck.compare.recording import validate
+from handlecheck.parts import Lines, on_every_core, parts_of
 from handlecheck.report.text import abridged, outcomes_text, plural, wrap
 from handlecheck.search.finding import Finding
 from handlecheck.specs import LAWS, load_spec
 from handlespec import InputError, Spec
 from handlespec.core.family import Family
-from handlespec.core.traces import Trace, read_traces
+from handlespec.core.traces import Trace, parse_traces
 
 #: Says what is wrong with a trace, beginning with the number of the line.
 Checker = Callable[[Trace], list[str]]
+#: Counts of traces, outcomes and wrong traces, and what to print.
+Result = tuple[Counter[str], list[str]]
 
 
 def run(given: Namespace) -> int:
@@ -26,34 +29,47 @@ def run(given: Namespace) -> int:
 
         for path in paths:
             audit = Audit.of(path)
-            _check_file(path, audit.family, audit.describe_fault, counts)
+            # One process, since an audit learns the backend's choices as it reads.
+            work = partial(_check_traces, path, audit.family, audit.describe_fault)
+            counts += _report(path, map(work, parts_of(path)))
             for note in audit.notes():
                 print(wrap(f"{path}: {note}"))
         standard = "the laws"
     else:
         spec, standard = load_spec(given.against), given.against
         for path in paths:
-            _check_file(path, spec.family, partial(_describe_disagreement, spec), counts)
+            work = partial(_check_traces, path, spec.family, partial(_describe_disagreement, spec))
+            counts += _report(path, on_every_core(work, parts_of(path)))
     wrong = counts["wrong"]
     total = f"{plural(counts['traces'], 'trace')}, {plural(counts['outcomes'], 'outcome')}"
     print(f"{total}: {wrong or 'all'} {'dis' * bool(wrong)}agree with {standard}")
     return DIFFERS if wrong else AGREES
 
 
-def _check_file(path: Path, family: Family, check: Checker, counts: Counter[str]) -> None:
-    before = counts["outcomes"]
-    for trace in read_traces(path, family):
+def _check_traces(path: Path, family: Family, check: Checker, lines: Lines) -> Result:
+    counts, messages = Counter[str](), []
+    for trace in parse_traces(lines, family, path):
         counts["traces"] += 1
-        counts["outcomes"] += sum(line.outcome is not None for line in trace.lines)
+        counts["outcomes"] += len([line for line in trace.lines if line.outcome])
         try:
             headline, *details = check(trace) or [""]
         except InputError as error:
             raise InputError(f"{path}:{error}") from None
         if headline:
             counts["wrong"] += 1
-            print(abridged(f"{path}:{headline}"), f"  trace     {trace.name}", *details, sep="\n")
-    if counts["outcomes"] == before:
+            messages += [abridged(f"{path}:{headline}"), f"  trace     {trace.name}", *details]
+    return counts, messages
+
+
+def _report(path: Path, results: Iterable[Result]) -> Counter[str]:
+    total = Counter[str]()
+    for counts, messages in results:
+        total += counts
+        for message in messages:
+            print(message)
+    if not total["outcomes"]:
         raise InputError(f"{path}: there is no outcome to check; write 'call -> outcome'")
+    return total
 
 
 def _describe_disagreement(spec: Spec, trace: Trace) -> list[str]:

@@ -29,7 +29,7 @@ class Firing:
         self.events: list[Event] = []
         self.status: Status = DEFINED
         #: The guard or row to blame if the specification's own code raises.
-        self.running = "the table"
+        self.running: Guard | str = ""
 
     def get(self, key: str) -> Any:
         record = self.draft.get(key)
@@ -37,11 +37,18 @@ class Firing:
             return table.blank
         return record
 
+    @property
+    def culprit(self) -> str:
+        if isinstance(self.running, Guard):
+            return f"guard {self.running.test.__name__}"
+        return f"row {self.running}" if self.running else "the table"
+
     def note(self, row: str, status: Status) -> None:
         self.rows.append(row)
-        self.status = max(self.status, status)
-        if status >= UNDEFINED:
-            raise Unwind(status.name.lower())
+        if status:
+            self.status = max(self.status, status)
+            if status >= UNDEFINED:
+                raise Unwind(status.name.lower())
 
     def send(self, key: str, op: str, args: Mapping[str, Any]) -> Any:
         table = self.tables[key.rstrip("0123456789")]
@@ -54,7 +61,7 @@ class Firing:
             event.trigger(ctx, ctx)
         self.running = sender
         if ctx.state == DESTROYED:
-            self.draft.put(key, table.blank._replace(state=DESTROYED))
+            self.draft.put(key, table.tombstone)
         elif ctx.state != before:
             ctx.update(state=ctx.state)
         if is_failure(ctx.outcome):
@@ -68,17 +75,17 @@ class Context:
     def __init__(self, firing: Firing, table: Table, key: str, args: Mapping[str, Any]) -> None:
         self._firing, self._table, self._args = firing, table, args
         self.key = key
-        self.state: str = firing.get(key).state
+        self._writes, self._at_first = firing.draft.writes, firing.draft.get(key) or table.blank
+        self.state: str = self._at_first.state
         self.outcome: Any = None
 
     def ask(self, guard: Guard) -> bool:
-        self._firing.running = f"guard {guard.test.__name__}"
-        return guard(self)
+        self._firing.running = guard
+        return bool(guard.test(self)) == guard.wanted
 
     def follow(self, row: Row) -> None:
-        name = f"{self._table.name}.{row.name}"
+        name = self._firing.running = f"{self._table.name}.{row.name}"
         self._firing.note(name, row.status)
-        self._firing.running = f"row {name}"
         if row.does:
             row.does(self)
         self.outcome = row.gives if isinstance(row.gives, str) else row.gives(self)
@@ -88,7 +95,7 @@ class Context:
 
     @property
     def me(self) -> Any:
-        return self._firing.get(self.key)
+        return self._writes.get(self.key, self._at_first) or self._table.blank
 
     def get(self, key: str) -> Any:
         return self._firing.get(key)
@@ -98,7 +105,8 @@ class Context:
         self._firing.draft.put(key, None if table and record == table.blank else record)
 
     def update(self, **fields: Any) -> None:
-        self.put(self.key, self.me._replace(**fields))
+        record = self.me._replace(**fields)
+        self._writes[self.key] = None if record == self._table.blank else record
 
     def send(self, key: str, op: str, **args: Any) -> Any:
         """Runs another object's row and returns what it gives. If that fails, so does this."""

@@ -15,6 +15,9 @@ DOUBLE_FREE, FOREIGN_FREE, OVERRUN = "fault double-free", "fault foreign-free", 
 
 WORDS = (OK, TRUE, FALSE, NULL, ERROR, CLEAN, LEAK, HANG, UNSUPPORTED)
 FAULTS = (DOUBLE_FREE, FOREIGN_FREE, OVERRUN)
+#: How the outcomes that end a trace begin.
+FATAL = ("crash ", "fault ", HANG)
+_FAILED = ("throws ", *FATAL)
 MARKS = ("freed", "short", "misaligned")
 
 
@@ -32,7 +35,7 @@ class Pointer(NamedTuple):
 
     @property
     def marks(self) -> str:
-        return "".join(f" {mark}" for mark in MARKS if getattr(self, mark))
+        return " freed" * self.freed + " short" * self.short + " misaligned" * self.misaligned
 
     def __str__(self) -> str:
         return f"{self.address}{self.marks}"
@@ -63,12 +66,12 @@ def flag(value: bool) -> str:
 
 def ends_trace(outcome: Prediction) -> bool:
     """The process died, or cannot be trusted any further."""
-    return isinstance(outcome, str) and outcome.startswith(("crash ", "fault ", HANG))
+    return isinstance(outcome, str) and outcome.startswith(FATAL)
 
 
 def is_failure(outcome: Prediction) -> bool:
     """The call did not return."""
-    return isinstance(outcome, str) and outcome.startswith(("throws ", "crash ", "fault ", HANG))
+    return isinstance(outcome, str) and outcome.startswith(_FAILED)
 
 
 _place = matching(r"wild|[um]\d{1,9}[+-]\d{1,18}", "an address such as m0+0, u0+4 or null")

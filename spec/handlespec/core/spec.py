@@ -115,7 +115,7 @@ class Spec:
         except Unwind as unwind:
             outcome = UNSUPPORTED if firing.status == ABSENT else unwind.outcome
         except Exception as error:
-            blamed = f"{self.name}: {firing.running}"
+            blamed = f"{self.name}: {firing.culprit}"
             raise InputError(f"{blamed} failed on '{call}': {error!r}") from error
         if not isinstance(outcome, str | Pointer | Read):
             raise InputError(f"{self.name}: row {firing.rows[0]} gives {outcome!r}, no outcome")

@@ -43,9 +43,6 @@ class Guard:
     def __invert__(self) -> "Guard":
         return Guard(self.test, not self.wanted)
 
-    def __call__(self, ctx: "Context") -> bool:
-        return bool(self.test(ctx)) == self.wanted
-
     def __str__(self) -> str:
         return ("" if self.wanted else "not ") + phrase(self.test)
 
@@ -78,7 +75,7 @@ class Row:
 
     @property
     def guards(self) -> tuple[Guard, ...]:
-        return (self.when,) if callable(self.when) else self.when
+        return tuple(self.when) if isinstance(self.when, tuple | list) else (self.when,)
 
     @property
     def outcome(self) -> str:
@@ -131,6 +128,10 @@ class Table:
         dropped = {self[name] for name in without}
         merged = {row.name: row for row in (*self.rows, *rows) if row not in dropped}
         return replace(self, rows=tuple(merged.values()), states=self.states + states)
+
+    @cached_property
+    def tombstone(self) -> Any:
+        return self.blank._replace(state=DESTROYED)
 
     @cached_property
     def ops(self) -> frozenset[str]:

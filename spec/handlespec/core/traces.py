@@ -12,7 +12,7 @@ from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.errors import InputError
 from handlespec.core.family import Family
-from handlespec.core.outcomes import OK, ends_trace, read_outcome
+from handlespec.core.outcomes import FATAL, OK, read_outcome
 
 # A law, or an undefined call, leaves no one outcome to put in its place.
 _CORRECTION = re.compile(r"->[^#]*#\s*expected:\s*+(?:law .*|undefined.*|(.*))", re.IGNORECASE)
@@ -80,6 +80,10 @@ def read_traces(path: Path, family: Family, corrected: bool = False) -> Iterator
     return parse_traces(numbered_lines(path, corrected), family, path)
 
 
+def starts_trace(text: str) -> bool:
+    return text[:5].lower() == "trace" and not text[5:6].strip()
+
+
 def parse_traces(lines: Iterable[tuple[int, str]], family: Family, path: Path) -> Iterator[Trace]:
     def read_line(text: str) -> tuple[Call, str | None]:
         written, arrow, outcome = text.partition("->")
@@ -89,7 +93,7 @@ def parse_traces(lines: Iterable[tuple[int, str]], family: Family, path: Path) -
     remembered = lru_cache(maxsize=1 << 14)(read_line)
     builder = TraceBuilder(path.stem)
     for number, text in lines:
-        if text[:5].lower() == "trace" and not text[5:6].strip():
+        if text[0] in "tT" and starts_trace(text):
             if builder.trace.lines:
                 yield builder.trace
             builder = TraceBuilder(" ".join(text[5:].split()) or f"{path.stem}-{number}")
@@ -127,4 +131,4 @@ class TraceBuilder:
             if len(names) > limits.OBJECTS_IN_TRACE:
                 raise InputError(f"over the limit of {limits.OBJECTS_IN_TRACE} objects in a trace")
         self.trace.lines.append(Line(call, outcome, number))
-        self._over = call is END or (outcome is not None and ends_trace(outcome))
+        self._over = call is END or (outcome is not None and outcome.startswith(FATAL))
