@@ -3,7 +3,7 @@
 import re
 
 from command import ROOT
-from handlecheck.show.rows import FORMER, REMOVED, Entry, machines
+from handlecheck.report.rows import FORMER, REMOVED, Entry, machines
 from handlecheck.show.tables import as_markdown
 from handlespec import built_in
 from handlespec.core.caller import BUFFER, CALLER

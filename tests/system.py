@@ -47,7 +47,7 @@ def neon_target():
     """Debian's arm64 build of Arm NN's Neon backend, under qemu."""
     backend = ARM64_LIBRARIES / "armnn22/Arm_CpuAcc_backend.so"
     need(backend, "libarmnn-cpuacc-backend22:arm64")
-    return _under_qemu(build_armnn_driver(_cross_toolchain()), backend)
+    return under_qemu(build_armnn_driver(cross_toolchain()), backend)
 
 
 @cache
@@ -55,7 +55,7 @@ def acl_target():
     """Debian's arm64 build of Compute Library's tensor and memory group, under qemu."""
     need(ARM64_LIBRARIES / "libarm_compute.so", "libarm-compute-dev:arm64")
     flags = [f"-I{ARM64_HEADERS / 'aarch64-linux-gnu'}", "-larm_compute", "-larm_compute_core"]
-    return _under_qemu(build(EXAMPLES / "acl_allocator.cpp", _cross_toolchain(), flags))
+    return under_qemu(build(EXAMPLES / "acl_allocator.cpp", cross_toolchain(), flags))
 
 
 @cache
@@ -65,13 +65,13 @@ def compile_driver(source, *flags):
     return _exec(build(Path(source), Toolchain(), flags))
 
 
-def _cross_toolchain():
+def cross_toolchain():
     compiler = need("aarch64-linux-gnu-g++", "g++-aarch64-linux-gnu")
     link = (f"-L{ARM64_LIBRARIES}", f"-Wl,-rpath-link,{ARM64_LIBRARIES}")
     return Toolchain((str(compiler),), (f"-I{ARM64_HEADERS}",), link)
 
 
-def _under_qemu(*command):
+def under_qemu(*command):
     qemu = need("qemu-aarch64", "qemu-user")
     path = f"LD_LIBRARY_PATH={ARM64_LIBRARIES}"
     return _exec(qemu, "-L", "/usr/aarch64-linux-gnu", "-E", path, *command)

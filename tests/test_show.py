@@ -7,8 +7,8 @@ import pytest
 
 from command import handlecheck
 from family_pages import PAGES, TABLES, refreshed
+from handlecheck.report.rows import machines
 from handlecheck.show.diagrams import as_dot, as_mermaid
-from handlecheck.show.rows import machines
 from handlespec import built_in
 from handlespec.catalog import SPEC_NAMES
 

@@ -87,12 +87,12 @@ def test_cases_pass_or_fail_on_debians_compute_library_under_qemu(tmp_path):
     text = (
         f"trace shared{pooled}\nrelease -> ok\nend -> clean\ntrace apart{pooled} # expected: m1+0"
     )
-    cross = system._cross_toolchain()
+    cross = system.cross_toolchain()
     headers = f"-I{system.ARM64_HEADERS / 'aarch64-linux-gnu'}"
     toolchain = Toolchain(cross.compiler, (*cross.cxxflags, headers, "-O0"), cross.ldflags)
     flags = ["-idirafter", "/usr/include", "-larm_compute", "-larm_compute_core"]
     program = build(written(tmp_path, text), toolchain, flags)
-    command = shlex.split(system._under_qemu(program).removeprefix("exec:"))
+    command = shlex.split(system.under_qemu(program).removeprefix("exec:"))
     assert verdicts(*command) == {"shared": True, "apart": False}
 
 

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from handlecheck.cli import AGREES
+from handlecheck.report.rows import machines
 from handlecheck.show.diagrams import as_dot, as_mermaid
-from handlecheck.show.rows import machines
 from handlecheck.show.tables import as_markdown, print_tables
 from handlecheck.specs import load_spec
 

@@ -9,7 +9,7 @@ import numpy as np
 from handlecheck.compare.failure import MISUSE_MARK, Failure, Symptom
 from handlecheck.diff import candidates
 from handlecheck.diff.sides import Pair
-from handlecheck.diff.wander import wander
+from handlecheck.diff.wander import Wanderer
 from handlecheck.explore.cache import graphs_of, slices_of
 from handlecheck.explore.graph import NO_EDGE
 from handlecheck.options import Options
@@ -75,16 +75,21 @@ class Changes:
     def search(self, options: Options) -> None:
         old, new = self.pair.old, self.pair.new
         slices = slices_of(old.spec.family, options.objects, options.effort.reach)
+        wanderer = Wanderer(self.pair, options, self.add) if old.target or new.target else None
         for graph in graphs_of([old.spec, new.spec], slices, options.misuse):
             reads = [call for call in graph.calls if call.op.access and call.op.returns]
             candidates.search(graph, options.misuse, partial(self._confirm, reads=reads))
-            if old.target or new.target:
-                self.compared += wander(self.pair, graph, options, len(slices), self.add)
+            taken = graph.step[1][graph.next != NO_EDGE]
+            used = np.flatnonzero(np.bincount(taken)).tolist()
+            self.rows.update(row for number in used for row in graph.steps[number].rows)
+            if wanderer:
+                self.scope.append(f"{graph.describe()}; {wanderer.tour(graph, len(slices))}")
             else:
-                self.compared += int((graph.next != NO_EDGE).sum())
-            taken = np.unique(graph.step[1][graph.next != NO_EDGE]).tolist()
-            self.rows.update(row for number in taken for row in graph.steps[number].rows)
-            self.scope.append(graph.describe())
+                self.scope.append(graph.describe())
+                self.compared += len(taken)
+        if wanderer:
+            self.scope.append(wanderer.sweep())
+            self.compared = wanderer.compared
 
     def _confirm(self, calls: list[Call], reads: list[Call]) -> bool:
         # It may take earlier addresses, or later reads, to see what the last call did.

@@ -11,7 +11,7 @@ from handlecheck.options import Options
 from handlecheck.report.model import Run
 from handlecheck.specs import load_spec
 from handlecheck.targets.target import Target, is_target
-from handlespec import InputError
+from handlespec import DEFINED, MISUSE, InputError
 
 
 def run_diff(
@@ -25,13 +25,18 @@ def run_diff(
             raise InputError(
                 f"{old} is of the {family.name} family, and {new} of the {other} family"
             )
-        for path in filter(None, (accept, write and write.exists() and write)):
-            read_entries(path, family)  # A mistake there should not wait for the search.
+        for known in filter(None, (accept, write if write and write.exists() else None)):
+            read_entries(known, family)  # A mistake there should not wait for the search.
         changes = Changes(pair)
         changes.search(options)
         run = Run(f"{old} => {new}", family.name, "" if pair.new.target else new, (old, new))
         run.findings, run.coverage = changes.findings(), changes.scope
         run.calls = run.checked = changes.compared
+        if not pair.new.target:
+            most = MISUSE if options.misuse else DEFINED
+            rows = pair.new.spec.rows
+            run.rows_wanted = [name for name, row in rows.items() if row.status <= most]
+            run.rows_reached = sorted(changes.rows)
         run.notes = [
             f"{side.name}: calls were chosen by "
             + ("the caller's duties" if side.unguided else side.spec.name)

@@ -37,7 +37,7 @@ def as_json(report: Report) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|#&~@!])", r"\\\1", " ".join(text.split()))
 
 
@@ -50,11 +50,11 @@ def _fenced(finding: Finding) -> str:
 def _markdown_run(run: Run) -> list[str]:
     def headline(finding: Finding) -> str:
         labels = [finding.effect, "accepted" * finding.accepted]
-        return "".join(f"**{label}**: " for label in labels if label) + _escaped(finding.title)
+        return "".join(f"**{label}**: " for label in labels if label) + escaped(finding.title)
 
-    blocks = [f"### {_escaped(run.title)}", *(f"**{_escaped(text)}**" for text in run.complaints)]
+    blocks = [f"### {escaped(run.title)}", *(f"**{escaped(text)}**" for text in run.complaints)]
     if run.findings:
-        blocks.append(f"Outcomes that differ read: {' => '.join(map(_escaped, run.sides))}")
+        blocks.append(f"Outcomes that differ read: {' => '.join(map(escaped, run.sides))}")
     for number, (cause, consequences) in enumerate(run.groups(), 1):
         blocks += [f"#### {number}. {headline(cause)}", _fenced(cause)]
         if consequences:
@@ -64,7 +64,7 @@ def _markdown_run(run: Run) -> list[str]:
             blocks += (block for f in consequences for block in (headline(f), _fenced(f)))
             blocks.append("</details>")
     scope = [f"{run.calls:,} outcomes compared", *run.coverage, *run.notes]
-    return [*blocks, "Scope:", "\n".join(f"- {_escaped(line)}" for line in scope)]
+    return [*blocks, "Scope:", "\n".join(f"- {escaped(line)}" for line in scope)]
 
 
 def as_markdown(report: Report) -> str:

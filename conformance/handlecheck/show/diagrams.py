@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from textwrap import wrap
 from typing import NamedTuple
 
+from handlecheck.report.rows import ADDED, CHANGED, REMOVED, Machine, outcome_of
 from handlecheck.report.text import printable
-from handlecheck.show.rows import ADDED, CHANGED, REMOVED, Machine, outcome_of
 
 _COLOURS = {ADDED: "#1a7f37", REMOVED: "#cf222e", CHANGED: "#bf8700"}
 

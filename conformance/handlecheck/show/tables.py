@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from handlecheck.report.files import _escaped
+from handlecheck.report.files import escaped
+from handlecheck.report.rows import ADDED, CHANGED, FORMER, REMOVED, SIGNS, Entry, Machine
 from handlecheck.report.text import printable
-from handlecheck.show.rows import ADDED, CHANGED, FORMER, REMOVED, SIGNS, Entry, Machine
 
 _STYLES = {ADDED: "green", REMOVED: "red", CHANGED: "yellow", FORMER: "dim"}
 _LEGEND = "+ added   - removed   < as it was   ~ as it is now"
@@ -48,7 +48,7 @@ def print_tables(title: str, machines: list[Machine]) -> None:
 
 
 def _plain(text: str) -> str:
-    return printable(_escaped(text))
+    return printable(escaped(text))
 
 
 def _markdown_row(entry: Entry, marked: bool) -> str:
