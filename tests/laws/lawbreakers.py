@@ -278,6 +278,29 @@ class AllocatesOnDemand(OverlayHandle):
         self.imported = 0
 
 
+@lawful
+class PadsItsRows(AllocatesOnDemand.handle_class):
+    def strides(self):
+        *outer, length = self.info.shape
+        row = (length + 3) * self.info.element_size
+        return [*(row * prod(outer[n + 1 :]) for n in range(len(outer))), self.info.element_size]
+
+    def take_storage(self):
+        return self.memory.allocate(4 * self.info.size)
+
+    def rows(self):
+        size = self.info.shape[-1] * self.info.element_size
+        step = size + 3 * self.info.element_size
+        return [(self.map() + n * step, n * size, size) for n in range(self.info.size // size)]
+
+    def copy_in(self, data):
+        for address, start, size in self.rows():
+            self.memory.write(address, data[start : start + size])
+
+    def copy_out(self):
+        return b"".join(self.memory.span(address, size) for address, _, size in self.rows())
+
+
 ReleaseBuild = adapter_for("ReleaseBuild", assertions=False)
 Impostor = adapter_for("Impostor", spec="ref-legacy")
 Bare = adapter_for("Bare", observes_heap=False)

@@ -50,7 +50,10 @@ def test_a_broken_implementation_is_caught_by_its_law(adapter, law):
 @pytest.mark.parametrize(
     "target",
     [
-        *(f"{ADAPTERS}:{name}" for name in ("Arena", "AllocatesOnDemand", "HasViews")),
+        *(
+            f"{ADAPTERS}:{name}"
+            for name in ("Arena", "AllocatesOnDemand", "HasViews", "PadsItsRows")
+        ),
         *(f"ctypes:{name}" for name in ("ref-legacy", "acl-18.05", "acl-aux", "workmem-legacy")),
     ],
     ids=lambda target: target.rpartition(":")[2],
