@@ -12,7 +12,7 @@ from handlecheck.compare.lockstep import Conformance
 from handlecheck.compare.recording import failure_of, steps_of, validate
 from handlecheck.compare.replay import converse
 from handlecheck.explore.cache import graphs_of, slices_of
-from handlecheck.laws.families import families_in
+from handlecheck.families import families_in
 from handlecheck.options import DEPTHS, Options
 from handlecheck.search.check import Check
 from handlecheck.search.finding import Finding

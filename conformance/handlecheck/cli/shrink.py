@@ -2,11 +2,12 @@
 
 import sys
 from argparse import Namespace
+from itertools import zip_longest
 from pathlib import Path
 
 from handlecheck.cli import AGREES, DIFFERS
 from handlecheck.compare.failure import Oracle
-from handlecheck.compare.lockstep import Conformance
+from handlecheck.compare.lockstep import Conformance, Lockstep
 from handlecheck.laws.search import lawfulness
 from handlecheck.report.traces import save_trace, trace_text
 from handlecheck.search.check import same_family
@@ -15,7 +16,7 @@ from handlecheck.search.shrink import shrink
 from handlecheck.specs import LAWS, load_spec
 from handlecheck.targets.target import Target
 from handlespec import InputError
-from handlespec.core.traces import read_traces
+from handlespec.core.traces import Trace, read_traces
 
 
 def _oracle(against: str, target: Target) -> Oracle:
@@ -23,6 +24,18 @@ def _oracle(against: str, target: Target) -> Oracle:
         return lawfulness(target)
     same_family(spec := load_spec(against), target)
     return Conformance(spec, target, misuse=True)
+
+
+def _refuse_if_not_run(path: Path, trace: Trace, run: Lockstep) -> None:
+    """A trace that agreed only because a call was passed over has not been checked."""
+    for line, made in zip_longest(trace.lines, run.dialogue.calls):
+        if line.call != made and (made or not run.over):
+            reason = f"{run.spec.name} lacks this call or leaves it undefined"
+            if line.call.shown_block:
+                reason = (
+                    f"no earlier outcome shows the block of {line.call.shown_block}, or {reason}"
+                )
+            raise InputError(f"{path}:{line.number}: {reason}")
 
 
 def run(given: Namespace) -> int:
@@ -38,6 +51,8 @@ def run(given: Namespace) -> int:
                 print(trace_text(finding))
                 if given.save_traces:
                     save_trace(finding, Path(given.save_traces))
+            elif isinstance(oracle, Conformance):
+                _refuse_if_not_run(path, trace, oracle.last)
     if not traces:
         raise InputError(f"{path}: there is no call to run")
     if not failing:

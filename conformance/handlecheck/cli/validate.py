@@ -9,7 +9,7 @@ from pathlib import Path
 from handlecheck.cli import AGREES, DIFFERS
 from handlecheck.compare.recording import validate
 from handlecheck.parts import Lines, on_every_core, parts_of
-from handlecheck.report.text import abridged, outcomes_text, plural, wrap
+from handlecheck.report.text import CALLERS_FAULT, abridged, outcomes_text, plural, wrap
 from handlecheck.search.finding import Finding
 from handlecheck.specs import LAWS, load_spec
 from handlespec import InputError, Spec
@@ -42,7 +42,8 @@ def run(given: Namespace) -> int:
             counts += _report(path, on_every_core(work, parts_of(path)))
     wrong = counts["wrong"]
     total = f"{plural(counts['traces'], 'trace')}, {plural(counts['outcomes'], 'outcome')}"
-    print(f"{total}: {wrong or 'all'} {'dis' * bool(wrong)}agree with {standard}")
+    blame = f"; in {counts['caller']} of them the caller is at fault" * bool(counts["caller"])
+    print(wrap(f"{total}: {wrong or 'all'} {'dis' * bool(wrong)}agree with {standard}{blame}"))
     return DIFFERS if wrong else AGREES
 
 
@@ -57,6 +58,7 @@ def _check_traces(path: Path, family: Family, check: Checker, lines: Lines) -> R
             raise InputError(f"{path}:{error}") from None
         if headline:
             counts["wrong"] += 1
+            counts["caller"] += headline.endswith(CALLERS_FAULT)
             messages += [abridged(f"{path}:{headline}"), f"  trace     {trace.name}", *details]
     return counts, messages
 
@@ -77,11 +79,10 @@ def _describe_disagreement(spec: Spec, trace: Trace) -> list[str]:
         return []
     failure = disagreement.failure
     call, seen, number = failure.lines[-1]
-    lines = [f"{number}: {call}: expected {failure.expected[-1]}, recorded {seen or 'nothing'}"]
-    lines += outcomes_text(Finding.of(failure, []))[2:]
+    both = f"expected {failure.expected[-1]}, recorded {seen or 'nothing'}"
+    lines = [f"{number}: {call}: {both}", *outcomes_text(Finding.of(failure, []))[2:]]
     if disagreement.callers_fault:
         kind = "undefined" if failure.expected[-1] == "undefined" else "misuse"
-        lines.append(
-            wrap(f"this call is {kind}, so it is blamed on the caller: the caller is at fault", 2)
-        )
+        lines[0] += f": {CALLERS_FAULT}"
+        lines.append(f"  this call is {kind}, so it is blamed on the caller")
     return lines

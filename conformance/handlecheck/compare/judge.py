@@ -61,7 +61,7 @@ class Judge:
             if type(event) is Wrote:
                 self.contents.write(*event)
             elif event[0] in self._bound or event[0] in self.contents.blocks:
-                self._retire(event)  # type: ignore[arg-type]
+                self._retire(event)
         due = step.outcome
         if seen == due or seen is None:
             return True

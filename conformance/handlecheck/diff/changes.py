@@ -112,7 +112,7 @@ class Changes:
             return self.add(probe)
         if (key := tuple(shrunk.calls)) not in self._found:
             earlier = next(self.pair.failures(shrunk.calls[:-1]), None)
-            self._found[key] = _Difference(shrunk, earlier and self.add(earlier))
+            self._found[key] = _Difference(shrunk, self.add(earlier) if earlier else None)
         return self._found[key]
 
     def _probe_behind(self, failure: Failure) -> Failure | None:

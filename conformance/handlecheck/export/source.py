@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from handlecheck.families import families_in
 from handlespec import InputError, Spec
-from handlespec.catalog import FAMILY_NAMES, SPEC_NAMES, built_in, family_named
+from handlespec.catalog import SPEC_NAMES, built_in
 from handlespec.core.family import Family
 from handlespec.core.traces import Trace, read_traces
 
@@ -31,8 +32,8 @@ def read_source(path: Path, spec: Spec | None, target: str | None) -> Source:
         raise InputError(f"{path}: {error.strerror}") from None
     found_on = _FOUND_ON.search(text)
     target = target or (found_on[1].strip() if found_on else "")
-    family, written = _first_that_reads(path, [spec.family] if spec else _families_for(target))
-    if not written:
+    family = spec.family if spec else _family_of(path, target)
+    if not (written := list(read_traces(path, family))):
         raise InputError(f"{path}: there is no call to export")
     # A specification's outcomes replace the comments, so those need not be readable.
     corrected = written if spec else read_traces(path, family, corrected=True)
@@ -41,23 +42,8 @@ def read_source(path: Path, spec: Spec | None, target: str | None) -> Source:
     return Source(path, family, list(zip(written, corrected, strict=True)), expected, target)
 
 
-def _families_for(target: str) -> list[Family]:
+def _family_of(path: Path, target: str) -> Family:
     # Other targets are not started to ask them: a file's comment must not run a command here.
     if (name := target.removeprefix("ctypes:")) in SPEC_NAMES:
-        return [built_in(name).family]
-    return list(map(family_named, FAMILY_NAMES))
-
-
-def _first_that_reads(path: Path, families: list[Family]) -> tuple[Family, list[Trace]]:
-    errors = []
-    for family in families:
-        try:
-            return family, list(read_traces(path, family))
-        except InputError as error:
-            errors.append(error)
-
-    def line_of(error: InputError) -> int:
-        number = str(error).removeprefix(f"{path}:").partition(":")[0]
-        return int(number) if number.isdigit() else 0
-
-    raise max(errors, key=line_of)
+        return built_in(name).family
+    return families_in(path)[0]

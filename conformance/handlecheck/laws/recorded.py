@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Self
 
 from handlecheck.compare.places import read_place
-from handlecheck.laws.families import families_in
+from handlecheck.families import families_in
 from handlecheck.laws.referee import Referee, own_memory
-from handlecheck.report.text import plural, wrap
+from handlecheck.report.text import CALLERS_FAULT, plural, wrap
 from handlespec.core.family import Family
 from handlespec.core.outcomes import OK
 from handlespec.core.traces import Line, Trace
@@ -71,8 +71,8 @@ class Audit:
 
 def _describe(line: Line, breach: Breach | None, lapse: tuple[Duty, int] | None) -> list[str]:
     call, outcome, number = line
-    party = "caller" if lapse else "implementation"
-    lines = [f"{number}: {call} -> {outcome or '...'}: the {party} is at fault"]
+    blame = CALLERS_FAULT if lapse else "the implementation is at fault"
+    lines = [f"{number}: {call} -> {outcome or '...'}: {blame}"]
     if breach:
         lines.append(wrap(f"law       {breach.law.name}: {breach.law.statement}", 2, 10))
         lines.append(wrap(f"because   {breach.reason}", 2, 10))

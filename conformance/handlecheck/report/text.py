@@ -9,6 +9,8 @@ from handlecheck.report.model import Run
 from handlecheck.search.finding import Finding
 from handlespec.core.traces import Trace
 
+CALLERS_FAULT = "the caller is at fault"
+
 _WIDTH = 79
 _OUTPUT_LINES = 12
 _LONGEST_TRACE = 60

@@ -113,7 +113,8 @@ class Subject:
         return replace(self.stories, options=replace(self.options, misuse=True))
 
     def close(self) -> None:
-        vars(self).pop("check", None)
+        if vars(self).pop("check", None):
+            self.spec.predict.clear()
         if "target" in vars(self):
             self.target.close()
 

@@ -74,12 +74,15 @@ class Memo(Generic[Input, Result]):
             node = node[1].get(world.get(node[0]))
         return node or self._learn(world, given)
 
+    def clear(self) -> None:
+        self._trees, self._leaves = {}, 0
+
     def _learn(self, world: Readable, given: Input) -> tuple[Result, Writes]:
         draft = Draft(world)
         leaf = self._function(draft, given), tuple(draft.writes.items())
         self._leaves += 1
         if self._leaves > self.CAPACITY:
-            self._trees, self._leaves = {}, 0
+            self.clear()
         branches: dict[Any, Any] = self._trees
         choice: Any = given
         for key, record in draft.reads.items():

@@ -35,7 +35,7 @@ def _each_storage(dtype: str, count: int) -> list[str]:
 
 def _each_offset(dtype: str, kind: str) -> list[str]:
     calls = ["buffer u0 size=600", f"new h0 dtype={dtype} shape=3 kind={kind}"]
-    for offset in sorted({*range(13), *around_powers_of_two(256)}):
+    for offset in sorted({*range(13), *around_powers_of_two(256), 592, 600}):
         calls += [f"{op} h0 u0+{offset} malloc" for op in ("can_import", "import")] + ["map h0"]
     return calls
 
