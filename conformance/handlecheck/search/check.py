@@ -85,17 +85,20 @@ class Check:
         tally, budget = Tally(), self.options.effort.walk_calls
         tours = [tour for slice in self.slices if (tour := self._tour(slice, f"walks {shard}"))]
 
+        scale = 1 + budget / 500_000
+        tours.sort(key=lambda tour: -len(tour.graph.next))
+
         def batches() -> Iterator[tuple[Tour, Batch]]:
             # Small batches first, so that a fault shows at once.
             for number, tour in enumerate(cycle(tours)):
                 if tally.checked >= budget or number > budget / 500 or all(t.stuck for t in tours):
                     return
                 # A larger slice has more to hide.
-                largest = min(384, 24 + int(len(tour.graph.next) ** 0.6), budget // 300)
+                largest = min(512, budget // 300, int(len(tour.graph.next) ** 0.6 * scale) + 8)
                 if not tour.stuck:
                     yield (
                         tour,
-                        tour.walker.wander(min(24 * (1 + number // len(tours)) ** 2, largest)),
+                        tour.walker.wander(min(96 * (1 + number // len(tours)), largest)),
                     )
 
         run(self.target, batches(), tally, self.options.jobs)

@@ -1,7 +1,8 @@
 """Long walks through a graph, a batch at a time, as the lines to send and the steps to expect."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -100,39 +101,58 @@ class Walker:
                 yield [self.graph.steps[number].call for number in numbers.tolist()]
 
     def _walk(self, goals: Ints, length: int, todo: Ints | None, probing: bool) -> Batch:
-        graph, rng, count = self.graph, self._rng, len(goals)
+        graph, count = self.graph, len(goals)
         planned, start = self._shortest_ways(goals)
         state, naming = self._starts[start, 0], graph.after_turn[0, self._starts[start, 1]]
-        favour = rng.choice(_SWARM, (count, self._ops.max() + 1))[:, self._ops]
-        if probing:
-            favour[:, graph.probes] = 0
+        choose = self._at_random(count, probing) if todo is None else self._towards(todo)
         going, idle = np.ones(count, bool), np.zeros(count, np.intp)
-        waiting = None if todo is None else np.append(todo.any(axis=1), [False, False])
         path = []
         for at in range(planned.shape[1] + length):
-            odds = self._weights.take(state, axis=0) * favour
-            if todo is not None and waiting is not None:
-                # Calls that stay in a state go first, or the walk would have to come back.
-                ahead, open_ = graph.next.take(state, axis=0), todo.take(state, axis=0)
-                urgency = np.where(ahead == state[:, None], _AT_ONCE, _NEXT) * open_
-                odds = (odds + urgency) * np.where(waiting[ahead], _TOWARDS, np.float32(1))
-            odds = odds.cumsum(axis=1)
-            call = (odds > odds[:, -1:] * rng.random((count, 1), np.float32)).argmax(axis=1)
+            call = choose(state)
             if at < planned.shape[1]:
                 call = np.where(planned[:, at] >= 0, planned[:, at], call)
-            going &= self.usable[state, call]
+            edge = state * len(graph.calls) + call
+            going = going & self.usable.take(edge)
             if todo is not None:
-                idle = np.where(todo[state, call] | (at <= self.tree.depth[goals]), 0, idle + 1)
+                idle = np.where(todo.take(edge) | (at <= self.tree.depth[goals]), 0, idle + 1)
                 going &= idle <= _SUFFIX
-                todo[state[going], call[going]] = False
-            after = np.where(going, graph.next[state, call], state)
-            turned = np.where(going, graph.after_turn[naming, graph.turn[state, call]], naming)
+                todo.put(edge[going], False)
+            after = np.where(going, graph.next.take(edge), state)
+            turned = graph.after_turn[naming, graph.turn.take(edge) * going]
             path.append((going, state, call, naming, after, turned))
             going = going & (after >= 0)
-            state, naming = after, turned
+            state, naming = np.maximum(after, 0), turned
             if not going.any():
                 break
         return self._lines(start, *np.array(path).transpose(1, 2, 0), probing=probing)
+
+    def _at_random(self, count: int, probing: bool) -> Callable[[Ints], Ints]:
+        """Each walker favours operations of its own choosing."""
+        favour = self._rng.choice(_SWARM, (count, self._ops.max() + 1))[:, self._ops]
+        favour[:, self.graph.probes] *= not probing
+        return lambda state: self._draw(self._weights.take(state, axis=0) * favour)
+
+    def _towards(self, todo: Ints) -> Callable[[Ints], Ints]:
+        graph = self.graph
+        waiting = np.append(todo.any(axis=1), [False, False])
+        plain = np.ones(len(graph.calls), np.float32)
+        plain[graph.probes] = 0
+
+        def choose(state: Ints) -> Ints:
+            # Calls that stay in a state go first, or the walk would have to come back.
+            ahead = graph.next.take(state, axis=0)
+            urgency = np.where(ahead == state[:, None], _AT_ONCE, _NEXT) * todo.take(state, axis=0)
+            odds = self._weights.take(state, axis=0) * plain + urgency
+            return self._draw(odds * np.where(waiting[ahead], _TOWARDS, np.float32(1)))
+
+        return choose
+
+    def _draw(self, odds: Ints) -> Ints:
+        """One call for each row of odds: that which wins a race of exponential clocks."""
+        speeds = _speeds(1 << max(16, odds.size.bit_length() + 1))
+        start = self._rng.integers(len(speeds) - odds.size)
+        odds *= speeds[start : start + odds.size].reshape(odds.shape)
+        return odds.argmax(axis=1)  # type: ignore[no-any-return]
 
     def _shortest_ways(self, goals: Ints) -> tuple[Ints, Ints]:
         tree, state = self.tree, goals.copy()
@@ -170,6 +190,12 @@ class Walker:
         is_call[:, 0] = False
         bounds = [0, *sent.sum(axis=1).cumsum().tolist()]
         return Batch(steps[:, sent], bounds, edges[sent], is_call[sent])
+
+
+@cache
+def _speeds(count: int) -> Ints:
+    """Drawn once and used from a random place on, which is far cheaper than drawing afresh."""
+    return 1 / (np.random.default_rng(0).standard_exponential(count, np.float32) + np.float32(1e-9))
 
 
 def _weights(graph: Graph) -> Ints:
