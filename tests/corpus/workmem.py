@@ -18,7 +18,7 @@ def placed(offset=0):
     return f"{H0}; {blocks(1)}; place b0 offset={offset}; construct w0 managed=h0"
 
 
-@fault(WorkmemOverlay, f"{blocks(1)}; construct w0; allocate w0; allocate w0; held")
+@fault(WorkmemOverlay, f"{blocks(1)}; construct w0; allocate w0; allocate w0 fail=b0")
 class SecondAllocateTakesMoreBlocks(WorkingMemHandle):
     def allocate(self):
         self.is_allocated = False
@@ -34,7 +34,7 @@ class PlacesAreImportedOnlyOnce(WorkingMemHandle):
             super().import_place(handle, place)
 
 
-@fault(WorkmemOverlay, f"{blocks(1)}; construct w0; {ROUND}; {ROUND}; {ROUND}; held")
+@fault(WorkmemOverlay, f"{blocks(1)}; construct w0; {ROUND}; {ROUND}; allocate w0; end")
 class ThirdFreeKeepsTheBlocks(WorkingMemHandle):
     frees = 0
 

@@ -53,8 +53,7 @@ class Wanderer:
                 self._look_closely(self._pair.with_probes(calls))
             return f"sampled with {self.compared - before:,} outcomes"
         steps = np.array([*graph.steps, None], object)
-        wanted = walker.usable.copy()
-        wanted[:, graph.probes] = False
+        wanted = walker.transitions()
         taken, met, self._deaths = np.zeros_like(wanted), set[Hashable](), 0
         for batch in _batches(walker, wanted.copy(), options.effort.cover_calls, budget):
             agreed = np.ones(len(batch.edges), bool)

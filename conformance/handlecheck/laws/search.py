@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import cycle
+from itertools import cycle, islice
 
 from handlecheck.compare.dialogue import Dialogue
 from handlecheck.compare.failure import Failure
@@ -128,6 +128,8 @@ class LawCheck:
             hunt.play(map(family.call, texts))
         for scenario in read_traces(family.scenarios, family):
             hunt.play(scenario.calls)
+        for texts in islice(family.sweep(), 0, None, effort.sweep_stride):
+            hunt.play(map(family.call, texts), probing=False)
         ends = [tally.checked]
         budget = tally.checked + _WALK_SHARE * effort.walk_calls * effort.walk_shards
         for number, walk in enumerate(self._walks()):
@@ -138,8 +140,8 @@ class LawCheck:
         ends.append(tally.checked)
         generate(hunt, effort.examples * effort.example_shards, self.options.seed)
         tally.coverage.append(
-            f"calls that keep the duties: {ends[0]:,} in scenarios, {ends[1] - ends[0]:,} in "
-            f"random walks, {tally.checked - ends[1]:,} from Hypothesis"
+            f"calls that keep the duties: {ends[0]:,} in stories and at boundaries, {ends[1] - ends[0]:,} in "
+            f"walks, {tally.checked - ends[1]:,} from Hypothesis"
         )
         if hunt.stuck:
             tally.notes.add(f"the search stopped early, after {_MOST_DEATHS} crashes or hangs")
@@ -147,7 +149,7 @@ class LawCheck:
 
     def _walks(self) -> Iterator[list[Call]]:
         guide, offer = self.oracle.book.guide, self.oracle.target.offer
-        # Walks are random and long, so a small graph serves as well as a large one.
+        # Walks are few and long, so a small graph serves as well as a large one.
         slices = slices_of(guide.family, self.options.objects, DEPTHS["quick"].reach)
         walkers = [Walker(graph, [offer], False) for graph in graphs_of([guide], slices, False)]
         for number, walker in enumerate(walkers):

@@ -121,7 +121,10 @@ def summary_text(run: Run) -> str:
     lines = [wrap(f"{run.title}: {verdict}")]
     details = [f"{run.checked:,} calls checked, {run.calls:,} outcomes compared", *run.coverage]
     if run.rows_wanted:
-        details.append(f"rows never reached: {', '.join(run.rows_missed) or 'none'}")
+        # Faults cut a search short, and the rows beyond them would drown the findings.
+        missed = run.rows_missed
+        named = f"{len(missed)}" if run.failed and len(missed) > 6 else ", ".join(missed)
+        details.append(f"rows never reached: {named or 'none'}")
     details += run.notes + run.complaints
     details += (f"{'accepted' if f.accepted else 'FOUND'}: {f.title}" for f in run.findings)
     return "\n".join(lines + [wrap(detail, 2) for detail in details])

@@ -7,7 +7,7 @@ from typing import Any
 
 from handlecheck.compare.failure import Failure, Oracle
 from handlecheck.search.shrink import Calls, drop_one, shrink, with_call
-from handlespec import InputError
+from handlespec import Address, InputError
 from handlespec.core.caller import END
 from handlespec.core.calls import Call, Param
 from handlespec.core.family import Family
@@ -50,11 +50,13 @@ def _candidates(calls: Calls, family: Family) -> Iterator[Calls]:
             yield from _with_a_last_look(fused, made, family)
     for fewer in drop_one(calls):
         for at, call in enumerate(fewer):
-            for simpler in () if call.made else call.variants(_simpler_unless_data):
+            for simpler in () if call.made else call.variants(_other_values):
                 yield with_call(fewer, at, simpler)
 
 
-def _simpler_unless_data(param: Param, value: Any) -> Iterable[Any]:
+def _other_values(param: Param, value: Any) -> Iterable[Any]:
+    if isinstance(value, Address):  # With null, a buffer may be spare.
+        return (None, *param.type.classes(value))
     return () if isinstance(value, bytes) else param.type.simpler(value)
 
 

@@ -48,8 +48,7 @@ class Tour:
     def cover(self, tally: Tally, budget: int, jobs: int) -> None:
         """Takes every edge, unless the `budget` of calls runs out or faults stand in the way."""
         graph, left = self.graph, self.taken.size + 1
-        wanted = self.walker.asked.copy()
-        wanted[:, graph.probes] = False
+        wanted = self.walker.transitions()
         self.taken[:] = False
 
         def batches(todo: Ints) -> Iterator[tuple[Tour, Batch]]:

@@ -46,8 +46,8 @@ class Walker:
         self.can_end: Ints = np.logical_and.reduce(allowed[graph.end])
         self._shows: Ints = np.logical_and.reduce(defined[graph.step[:, :, graph.probes]])
         asked = [all(is_asked(call, offer) for offer in offers) for call in graph.calls]
-        self.asked = (graph.next != NO_EDGE) & asked
-        self.usable = self.asked.copy()
+        self._asked = (graph.next != NO_EDGE) & asked
+        self.usable = self._asked.copy()
         self._weights = _weights(graph) * self.usable
         self._ops = np.unique([call.op.name for call in graph.calls], return_inverse=True)[1]
         self._starts = np.array([start[:2] for start in graph.starts])
@@ -62,6 +62,12 @@ class Walker:
 
     def seed(self, *entropy: int) -> None:
         self._rng = np.random.default_rng(entropy)
+
+    def transitions(self) -> Ints:
+        """The edges that a tour is to take. Probes come after every call anyway."""
+        edges: Ints = self._asked.copy()
+        edges[:, self.graph.probes] = False
+        return edges
 
     def text(self, batch: Batch) -> str:
         return "".join(self._texts.take(batch.steps[0]).tolist())
@@ -93,12 +99,13 @@ class Walker:
         return self._walk(goals, int(rng.choice((14, 28, 28, 60))), None, probing)
 
     def walks(self) -> Iterator[list[Call]]:
-        """Random walks without end, as plain calls with no probes."""
+        """Random walks without end, and a tour in between, as plain calls with no probes."""
+        todo = self.transitions()
         while True:
-            batch = self.wander(12)
-            for start, stop in pairwise(batch.bounds):
-                numbers = batch.steps[0][start:stop][batch.is_call[start:stop]]
-                yield [self.graph.steps[number].call for number in numbers.tolist()]
+            for batch in filter(None, (self.wander(8), self.cover(todo, 4, 36))):
+                for start, stop in pairwise(batch.bounds):
+                    numbers = batch.steps[0][start:stop][batch.is_call[start:stop]]
+                    yield [self.graph.steps[number].call for number in numbers.tolist()]
 
     def _walk(self, goals: Ints, length: int, todo: Ints | None, probing: bool) -> Batch:
         graph, count = self.graph, len(goals)
