@@ -41,7 +41,11 @@ class Options:
 
     @classmethod
     def of(cls, given: Namespace, jobs: int = 1) -> Self:
-        seed = int.from_bytes(os.urandom(3)) if given.seed is None else given.seed
+        # A gate must give the same answer every time.
+        gating = getattr(given, "accept", None) or getattr(given, "write_accept", None)
+        seed = (
+            given.seed if given.seed is not None else 0 if gating else int.from_bytes(os.urandom(3))
+        )
         return cls(DEPTHS[given.depth], given.objects, given.misuse, seed, jobs, given.call_timeout)
 
 

@@ -111,6 +111,7 @@ ARRAY = np.zeros(2, np.float32)
         ctypes.c_void_p(ARRAY.ctypes.data),
         ARRAY.ctypes.data_as(ctypes.POINTER(ctypes.c_float)),
     ],
+    ids=lambda pointer: type(pointer).__name__,
 )
 def test_any_kind_of_pointer_is_reported_as_its_address(pointer):
     replies = answers("map h0", map=lambda *_: pointer, observes_heap=False)

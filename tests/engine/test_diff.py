@@ -114,7 +114,7 @@ def test_the_gate_passes_listed_changes_and_fails_others_and_those_that_have_gon
     Path("ok").write_bytes(saved.replace("allocate h0", "ALLOCATE  h0").encode())
     assert handlecheck(*gate).returncode == 0
     assert_no_unaccepted_changes("ref-legacy", "ref-overlay", "ok")
-    with pytest.raises(AssertionError, match="kind=importable, after import: map"):
+    with pytest.raises(AssertionError, match=r"7\. \[now allowed\] after import: map"):
         assert_no_unaccepted_changes("ref-legacy", KEEP_IMPORT, "ok")
     gone = handlecheck("diff", "ref-overlay", "ref-overlay", "--accept", "ok")
     assert (gone.returncode, "no longer happens" in gone.stdout) == (1, True)

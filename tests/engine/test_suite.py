@@ -66,11 +66,13 @@ def test_only_misuse_parts_ref_24_from_the_overlay():
 
 def test_a_shallow_fault_hides_no_deep_one_and_each_is_reported_once():
     done, found = findings("--impl", target("ShallowAndDeep"), *QUICK)
-    assert sorted(finding["calls"][-1].split()[0] for finding in found)[:2] == [
-        "import_flags",
-        "map",
-    ]
+    assert {"import_flags", "map"} <= {ops(finding)[-1] for finding in found}
     assert done.stdout.count("import_flags h0 -> 3") == 1
+
+
+def test_a_leak_on_the_way_does_not_swallow_a_deep_fault():
+    found = findings("--impl", target("LeakAndDeep"), *QUICK)[1]
+    assert {"end", "map"} <= {ops(finding)[-1] for finding in found}
 
 
 def test_an_operation_that_the_target_lacks_is_a_failure():

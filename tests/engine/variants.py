@@ -188,6 +188,10 @@ class ShallowAndDeep(Shallow):
             return pool
 
 
+class LeakAndDeep(Leak):
+    manager_class = ShallowAndDeep.manager_class
+
+
 class Eager(HandleAdapter):
     """Meets the specification in examples/specs/eager.py, and offers little else."""
 

@@ -51,6 +51,7 @@ class Dialogue:
         if death:
             self.died = True
             self.lost = len(requests) - len(replies) > 1
+            target.dies |= self.lost
             replies = [*(replies or ["ok"] * opening), death]
         for reply in replies[opening:]:
             self.replies.append(reply)
@@ -84,6 +85,6 @@ class Dialogue:
 
 def pinned(target: Target, play: Callable[[Dialogue], Result]) -> Result:
     """Plays a trace as a batch, and again call by call if the driver dies somewhere in it."""
-    dialogue = Dialogue(target)
+    dialogue = Dialogue(target, one_by_one=target.dies)
     result = play(dialogue)
     return play(Dialogue(target, one_by_one=True)) if dialogue.lost else result

@@ -121,15 +121,16 @@ class Changes:
         family = self.pair.old.spec.family
         if not last.op.access or last in family.probes_of(last.subject):
             return None
-        if last.subject not in last.names:  # The caller's own look at a buffer.
-            sign = self.pair.first_sign(before)
-            return sign if sign and sign.calls[-1].op.access else None
         for probe in (probe for probe in family.probes_of(last.subject) if probe.op.access):
             for sign in self.pair.failures([*before, probe]):
                 sides = zip(sign.symptom[1:3], failure.symptom[1:3], strict=True)
                 if len(sign.calls) == len(failure.calls) and all(_follows(*s) for s in sides):
                     return sign
-        return None
+        if failure.symptom.expected != failure.symptom.actual:
+            return None
+        # Other bytes: an earlier copy may have gone elsewhere.
+        signs = self.pair.failures(self.pair.with_probes(before))
+        return next((sign for sign in signs if sign.calls[-1].op.access), None)
 
     def findings(self) -> list[Finding]:
         """Each cause, followed by its other forms and one consequence of each kind."""

@@ -140,8 +140,8 @@ class LawCheck:
         ends.append(tally.checked)
         generate(hunt, effort.examples * effort.example_shards, self.options.seed)
         tally.coverage.append(
-            f"calls that keep the duties: {ends[0]:,} in stories and at boundaries, {ends[1] - ends[0]:,} in "
-            f"walks, {tally.checked - ends[1]:,} from Hypothesis"
+            f"calls that keep the duties: {ends[0]:,} in stories and at boundaries, "
+            f"{ends[1] - ends[0]:,} in walks, {tally.checked - ends[1]:,} from Hypothesis"
         )
         if hunt.stuck:
             tally.notes.add(f"the search stopped early, after {_MOST_DEATHS} crashes or hangs")

@@ -1,14 +1,11 @@
 """The searches that make up a conformance run of one implementation against one specification."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass
-from functools import partial
 from itertools import cycle, islice
 from zlib import crc32
 
 from handlecheck.compare.dialogue import Dialogue
-from handlecheck.compare.failure import Failure
 from handlecheck.compare.lockstep import UNTRACKED, Conformance, Lockstep
 from handlecheck.explore.cache import graph_of, slices_of
 from handlecheck.options import Options
@@ -21,8 +18,6 @@ from handlespec import InputError, Spec
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.family import Slice
-
-_MOST_DEATHS = 5
 
 
 def same_family(spec: Spec, target: Target) -> None:
@@ -51,25 +46,21 @@ class Check:
     def story(self, calls: Sequence[Call], probing: bool = True) -> Tally:
         """These calls, then the end of the trace."""
         tally = Tally()
-        if failure := self._tell(calls, probing, tally):
-            self.triage.examine(tally, failure.calls, lambda: failure)
+        self._tell(calls, probing, tally)
         return tally
 
     def sweep(self) -> Tally:
         family, tally, deaths = self.spec.family, Tally(), 0
         for texts in islice(family.sweep(), 0, None, self.options.effort.sweep_stride):
-            if failure := self._tell(list(map(family.call, texts)), False, tally):
-                site = failure.symptom, failure.rule
-                if not self.triage.is_familiar(tally, site, failure.calls[-1]):
-                    self.triage.examine(tally, failure.calls, partial(copy, failure), site)
-                if (deaths := deaths + self.oracle.last.dialogue.died) >= _MOST_DEATHS:
-                    break
-        tally.coverage.append(
-            f"boundaries of size, shape, alignment and number: {tally.checked:,} calls"
-        )
+            deaths += self._tell(list(map(family.call, texts)), False, tally)
+            if deaths >= self.triage.deaths_to_bear():
+                break
+        covered = f"boundaries of size, shape, alignment and number: {tally.checked:,} calls"
+        tally.coverage.append(covered)
         return tally
 
-    def _tell(self, calls: Sequence[Call], probing: bool, tally: Tally) -> Failure | None:
+    def _tell(self, calls: Sequence[Call], probing: bool, tally: Tally) -> bool:
+        """Says whether the driver died when it should not have."""
         failure = next(self.oracle.failures([*calls, END], probing), None)
         last = self.oracle.last
         steps = last.steps[: len(failure.calls)] if failure else last.steps
@@ -78,7 +69,13 @@ class Check:
         tally.rows.update(row for step in steps for row in step.rows)
         if last.judge.saw_untracked:
             tally.notes.add(UNTRACKED)
-        return failure
+        if not failure:
+            return False
+        self.target.expect(failure.symptom.actual)
+        site = failure.symptom, failure.rule
+        if not self.triage.is_familiar(tally, site, failure.calls[-1]):
+            self.triage.examine(tally, failure.calls, lambda: failure, site)
+        return last.dialogue.died
 
     def wander(self, shard: int) -> Tally:
         """Random walks through each slice in turn."""

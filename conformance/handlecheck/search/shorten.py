@@ -5,34 +5,48 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
-from handlecheck.compare.failure import Failure, Oracle
+from handlecheck.compare.failure import Failure, Oracle, Symptom
 from handlecheck.search.shrink import Calls, drop_one, shrink, with_call
 from handlespec import Address, InputError
 from handlespec.core.caller import END
 from handlespec.core.calls import Call, Param
 from handlespec.core.family import Family
+from handlespec.core.outcomes import ends_trace
 
 _LONGEST = 14
+#: Each costs a process.
+_MOST_DEATHS = 4
 
 
-def shorten(oracle: Oracle, failure: Failure, family: Family) -> Failure:
-    """`failure` is shrunk already."""
+def shorten(oracle: Oracle, failure: Failure, family: Family) -> list[Failure]:
+    """`failure`, which is shrunk already, made shorter still.
+
+    A shorter trace with another symptom may be the same fault or another one. So as to hide
+    neither, it is then given as well, and first.
+    """
     tried: set[tuple[Call, ...]] = set()
+    other: Failure | None = None
+    deaths = 0
     for calls in _candidates(failure.calls, family) if len(failure.calls) <= _LONGEST else ():
-        if tuple(calls) not in tried:
-            tried.add(tuple(calls))
-            found = next(oracle.failures(calls), None)
-            if found and len(found.calls) < len(failure.calls) and _is_akin(found, failure):
+        if tuple(calls) in tried:
+            continue
+        tried.add(tuple(calls))
+        found = next(oracle.failures(calls), None)
+        if found and len(found.calls) < len(failure.calls):
+            if _gist(found.symptom) == _gist(failure.symptom):
                 return shorten(oracle, shrink(oracle, found), family)
-    return failure
+            other = other or found
+        if found and (deaths := deaths + ends_trace(found.symptom.actual)) > _MOST_DEATHS:
+            break
+    return [*shorten(oracle, shrink(oracle, other), family)[:1], failure] if other else [failure]
 
 
-def _is_akin(found: Failure, failure: Failure) -> bool:
-    """Near enough to be the same fault: another look, or an outcome of the same kind."""
-    if found.symptom.op != failure.symptom.op:
-        return found.calls[-1] is END or found.calls[-1].op.access
-    sides = zip(found.symptom[1:3], failure.symptom[1:3], strict=True)
-    return any(one.partition(",")[0] == other.partition(",")[0] for one, other in sides)
+def _gist(symptom: Symptom) -> list[str]:
+    """What a fatal call was to give, or that a buffer was dropped or small, is beside the point."""
+    if ends_trace(symptom.actual):
+        return [symptom.op, symptom.actual]
+    sides = [side.partition(",")[0] if "buffer" in side else side for side in symptom]
+    return sides if sides[1] != sides[2] else list(symptom)
 
 
 def _candidates(calls: Calls, family: Family) -> Iterator[Calls]:

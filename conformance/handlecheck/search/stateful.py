@@ -19,7 +19,6 @@ from handlespec.core.step import Step
 
 _RULES_IN_A_TRACE = 14
 _MOVES_IN_A_RULE = 3
-_MOST_DEATHS = 12
 
 
 class Sequences:
@@ -55,7 +54,7 @@ class LockstepMachine(RuleBasedStateMachine):
         """Hypothesis takes longer to draw a rule than a move takes, so a few more follow it."""
         family = self.run.spec.family
         for move in (first, *rng.choices(family.moves, k=_MOVES_IN_A_RULE - 1)):
-            if self.sequences.deaths >= _MOST_DEATHS:
+            if self.sequences.deaths >= self.sequences.triage.deaths_to_bear():
                 return
             self.scene.rng = rng
             for text in move(self.scene):

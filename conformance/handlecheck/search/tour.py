@@ -25,8 +25,6 @@ from handlespec.core.traces import Line
 
 #: Batches under way at once. Fixed, so that a seed gives the same run on any number of cores.
 WINDOW = 4
-#: Each death costs a new process, so a walker gives up after this many.
-_MOST_DEATHS = 40
 
 
 class Tour:
@@ -43,13 +41,13 @@ class Tour:
 
     @property
     def stuck(self) -> bool:
-        return self.deaths >= _MOST_DEATHS
+        return self.deaths >= self.triage.deaths_to_bear()
 
     def cover(self, tally: Tally, budget: int, jobs: int) -> None:
         """Takes every edge, unless the `budget` of calls runs out or faults stand in the way."""
         graph, left = self.graph, self.taken.size + 1
         wanted = self.walker.transitions()
-        self.taken[:] = False
+        self.taken[:], self.deaths = False, 0
 
         def batches(todo: Ints) -> Iterator[tuple[Tour, Batch]]:
             count = 32

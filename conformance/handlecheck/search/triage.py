@@ -1,7 +1,7 @@
 """From the many failures that a search meets to a few findings, each reported once."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -11,7 +11,7 @@ from handlecheck.search.shorten import shorten
 from handlecheck.search.shrink import reproduce, shrink
 from handlecheck.targets.target import Target
 from handlespec.core.calls import Call
-from handlespec.core.outcomes import HANG, LEAK, ends_trace
+from handlespec.core.outcomes import LEAK, UNSUPPORTED, ends_trace
 
 #: A cache that grows now and then looks like a leak that does not repeat, this many times.
 _ONE_TIME_ALLOCATIONS = 10
@@ -75,7 +75,9 @@ class Triage:
         """Runs failing calls again and adds the finding. `seen` is how they failed before."""
         failure = next(self._oracle.failures(calls), None)
         self._add(
-            tally, self._finding(failure) if failure else self._unrepeatable(seen(), tally), site
+            tally,
+            self._findings_of(failure) if failure else self._unrepeatable(seen(), tally),
+            site,
         )
 
     def examine_death(
@@ -86,40 +88,46 @@ class Triage:
         if failure:
             site = failure.symptom, failure.rule
             if not self.is_familiar(tally, site, failure.calls[-1]):
-                self._add(tally, self._finding(failure), site)
+                self._add(tally, self._findings_of(failure), site)
         elif seen:
             self._add(tally, self._unrepeatable(seen(), tally), None)
         return failure
 
-    def _add(self, tally: Tally, finding: Finding | None, site: Hashable) -> None:
-        if finding:
+    def deaths_to_bear(self) -> int:
+        """In one search. Each costs a process; it is worth many only to get past accepted ones."""
+        return 3 if any(not finding.accepted for _, finding in self._findings) else 40
+
+    def _add(self, tally: Tally, findings: Iterable[Finding], site: Hashable) -> None:
+        for finding in findings:
             finding.found_on = self._target.name
             tally.found(finding)
             if site not in self._at_site or not finding.accepted:
                 self._at_site[site] = finding
 
-    def _finding(self, failure: Failure) -> Finding:
+    def _findings_of(self, failure: Failure) -> Iterator[Finding]:
         oracle = self._oracle
         self._target.expect(failure.symptom.actual)
         shrunk = shrink(oracle, failure, faithful=self._gating)
-        # One fault has many late symptoms. Its first sign is the same for them all.
-        sign = oracle.first_sign(shrunk.calls)
-        if sign and sign.symptom != shrunk.symptom:
-            shrunk = min(
-                shrink(oracle, sign, self._gating), shrunk, key=lambda found: len(found.calls)
-            )
-        if not self._gating:
-            shrunk = shorten(oracle, shrunk, self._target.offer.family)
-        plain = signature_of(shrunk.symptom, [[line.call] for line in shrunk.lines])
-        for _, known in self._findings:
-            if known.calls == [line.call.text for line in shrunk.lines]:
-                return known
-        if not self._repeats(shrunk):
-            return self._keep(plain, self._unstable(failure))
-        alternatives = alternatives_of(oracle, shrunk)
-        signature = signature_of(shrunk.symptom, alternatives)
+        # Data in the wrong place has many late symptoms. Its first sign is the same for them all.
+        if shrunk.calls[-1].op.access and shrunk.symptom.actual != UNSUPPORTED:
+            sign = oracle.first_sign(shrunk.calls)
+            if sign and sign.symptom != shrunk.symptom:
+                shrunk = min(shrink(oracle, sign, self._gating), shrunk, key=lambda f: len(f.calls))
+        as_it_is = self._gating or self._known(shrunk)
+        for short in [shrunk] if as_it_is else shorten(oracle, shrunk, self._target.offer.family):
+            yield self._known(short) or self._finding(short, failure)
+
+    def _known(self, failure: Failure) -> Finding | None:
+        calls = [line.call.text for line in failure.lines]
+        return next((known for _, known in self._findings if known.calls == calls), None)
+
+    def _finding(self, short: Failure, as_seen: Failure) -> Finding:
+        if not self._repeats(short):
+            return self._unstable(as_seen)
+        alternatives = alternatives_of(self._oracle, short)
+        signature = signature_of(short.symptom, alternatives)
         accepted = any(entry.covers(signature) for entry in self._accepted)
-        return self._keep(signature, Finding.of(shrunk, alternatives, accepted=accepted))
+        return self._keep(signature, Finding.of(short, alternatives, accepted=accepted))
 
     def _keep(self, signature: Signature, finding: Finding) -> Finding:
         for other, known in self._findings:
@@ -138,32 +146,29 @@ class Triage:
         target = self._target
         patience, target.patience = target.patience, target.timeout
         try:
-            for _ in range(0 if failure.symptom.actual == HANG else 4):
+            for _ in range(0 if ends_trace(failure.symptom.actual) else 4):
                 if not reproduce(self._oracle, failure.calls, failure.symptom):
                     return False
-            if any(signature[:3] == failure.symptom[:3] for signature, _ in self._findings):
+            seen = failure.symptom.op, failure.symptom.actual
+            if any((known.op, known.actual) == seen for known, _ in self._findings):
                 return True
             target.connection.retire()
             return bool(reproduce(self._oracle, failure.calls, failure.symptom))
         finally:
             target.patience = patience
 
-    def _unrepeatable(self, seen: Failure, tally: Tally) -> Finding | None:
+    def _unrepeatable(self, seen: Failure, tally: Tally) -> list[Finding]:
         if seen.symptom.actual == LEAK and self._one_time_allocations < _ONE_TIME_ALLOCATIONS:
             self._one_time_allocations += 1
             tally.notes.add("memory was kept once but not on a second run, as a static would be")
-            return None
+            return []
         # Calls made after a known fault may have damaged the process.
-        for _, known in self._findings:
-            if not known.accepted:
-                return known
-        signature = signature_of(seen.symptom, [[line.call] for line in seen.lines])
-        return self._keep(signature, self._unstable(seen))
+        faults = [known for _, known in self._findings if not known.accepted]
+        return faults[:1] or [self._unstable(seen)]
 
     def _unstable(self, seen: Failure) -> Finding:
-        finding = Finding.of(seen, [[line.call] for line in seen.lines], unstable=True)
-        finding.name = f"unstable-{seen.symptom.op}"
-        finding.title = (
-            f"unstable: {seen.symptom.op} gave {finding.actual[-1][:40]}, but not on every run"
-        )
-        return finding
+        calls, op = [[line.call] for line in seen.lines], seen.symptom.op
+        finding = Finding.of(seen, calls, unstable=True)
+        finding.name = f"unstable-{op}"
+        finding.title = f"unstable: {op} gave {finding.actual[-1][:40]}, but not on every run"
+        return self._keep(signature_of(seen.symptom, calls), finding)

@@ -37,7 +37,10 @@ class Connection:
 
     def start(self) -> Child:
         if self._child is None or self._child.death:
+            died = bool(self._child and self._spare)
             self._child, self._spare = self._spare or Child(self._command), None
+            if died:
+                self.prepare()
             self.greeting = self._child.greeting()
         return self._child
 
@@ -91,6 +94,8 @@ class Target:
         self.timeout = timeout
         #: The same, for searches. It shrinks once a hang is certain, as each one is a wait.
         self.patience = timeout
+        #: It has died within a batch. Single calls are slower, but far quicker than dying twice.
+        self.dies = False
         self._command = _command(name)
         if in_process and not self.is_python:
             raise InputError(f"{name}: only ctypes: and python: targets can run in process")
