@@ -2,6 +2,7 @@
 
 import random
 import re
+from pathlib import Path
 
 import pytest
 
@@ -88,3 +89,13 @@ def test_any_one_changed_outcome_is_named(name):
             assert found.failure.lines[-1].number == line.number, (changed, line)
             tried += 1
     assert tried > 2900
+
+
+def test_replay_records_a_script_and_differs_only_if_a_written_outcome_is_lost():
+    script = "new h0 dtype=uint8 shape=1 kind=managed\nmanage h0\nmanage h0\nunmap h0"
+    Path("a.trace").write_text(script)
+    done = handlecheck("replay", "a.trace", "--impl", "ctypes:ref-overlay")
+    assert (done.returncode, done.stdout.split("\n")[3]) == (0, "manage h0 -> crash abort")
+    Path("a.trace").write_text(f"{script} -> ok")
+    done = handlecheck("replay", "a.trace", "--impl", "ctypes:ref-overlay")
+    assert (done.returncode, done.stderr.startswith("a.trace:3: ")) == (1, True)

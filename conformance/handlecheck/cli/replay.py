@@ -13,12 +13,13 @@ from handlespec.core.traces import Trace, read_traces
 
 
 def run(given: Namespace) -> int:
-    traces = wrong = 0
+    traces = wrong = outcomes = 0
     with Target(given.impl, given.call_timeout, given.in_process) as target:
         for path in map(Path, given.files):
             before = traces
             for trace in read_traces(path, target.offer.family):
                 traces += 1
+                outcomes += sum(line.outcome is not None for line in trace.lines)
                 result = replay(target, trace.lines, path)
                 print(Trace(trace.name, result.lines))
                 if result.differs_at is not None:
@@ -26,5 +27,6 @@ def run(given: Namespace) -> int:
                     print(replay_text(path, trace, result), file=sys.stderr)
             if traces == before:
                 raise InputError(f"{path}: there is no call to run")
-    print(f"{plural(traces, 'trace')} replayed, {wrong} differing", file=sys.stderr)
+    verdict = f"{wrong} differing" if outcomes else "with no written outcome to compare"
+    print(f"{plural(traces, 'trace')} replayed, {verdict}", file=sys.stderr)
     return DIFFERS if wrong else AGREES

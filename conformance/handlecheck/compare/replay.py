@@ -58,19 +58,23 @@ def replay(target: Target, written: Sequence[Line], path: Path) -> Replay:
         raise InputError(
             f"{path}:{number}: no earlier outcome shows the block of {call.shown_block}"
         )
+    if not unlike and any(line.outcome for line in written[len(pairs) :]):
+        unlike = [len(pairs) - 1]  # It died before it could give them.
     lines = [_masked(seen, due) for due, seen in pairs]
     return Replay(lines, unlike[0] if unlike else None, target.connection.output)
 
 
 def _alike(written: str | None, seen: str | None) -> bool:
     if written is None:
-        return not ends_trace(seen or "") and seen not in ("skipped", "unsupported")
+        return True
     return written == seen or ("?" in written and bytes_agree(written, seen or ""))
 
 
 def _masked(seen: Line, due: Line) -> Line:
     """Bytes that nobody wrote stay `??`, so that the output is the same on every run."""
     keep = "?" in (due.outcome or "") and _alike(due.outcome, seen.outcome)
+    if seen.outcome == "skipped" and not due.outcome:
+        return due
     return due if keep else seen._replace(number=due.number)
 
 

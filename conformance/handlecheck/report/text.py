@@ -71,7 +71,7 @@ def finding_text(finding: Finding, repeat: str = "") -> str:
 def replay_text(path: Path, written: Trace, result: Replay) -> str:
     assert result.differs_at is not None
     call, due, number = written.lines[result.differs_at]
-    both = f"expected {due or 'the call to be made'}, got {result.lines[result.differs_at].outcome}"
+    both = f"expected {due or 'the trace to go on'}, got {result.lines[result.differs_at].outcome}"
     output = (f"  | {line}" for line in last_output(result.output))
     return "\n".join([abridged(f"{path}:{number}: {call}: {both}"), *output])
 

@@ -9,7 +9,6 @@ from handlecheck.targets.greeting import Offer, read_greeting
 from handlespec import InputError
 from handlespec.core.errors import unknown
 from handlespec.core.outcomes import HANG
-from handlespec.core.traces import located
 
 SCHEMES = ("ctypes", "python", "exec", "armnn")
 _FORMS = ("ctypes:NAME", "python:FILE.py:CLASS", "exec:COMMAND", "armnn:BACKEND.so")
@@ -101,13 +100,14 @@ class Target:
             raise InputError(f"{name}: only ctypes: and python: targets can run in process")
         self._connections: list[Connection] = []
         try:
-            with located(name):
-                self.connection = self.connections(1)[0]
-                if not in_process:
-                    self.connection.start()
-                self.offer: Offer = read_greeting(self.connection.greeting)
-        except BaseException:
+            self.connection = self.connections(1)[0]
+            if not in_process:
+                self.connection.start()
+            self.offer: Offer = read_greeting(self.connection.greeting)
+        except BaseException as error:
             self.close()
+            if isinstance(error, InputError) and not str(error).startswith(name):
+                raise InputError(f"{name}: {error}") from None
             raise
 
     @property
