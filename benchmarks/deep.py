@@ -59,7 +59,7 @@ def _cell(outcomes: list[Outcome], shortest: int) -> str:
 
 
 def run(given: Namespace) -> None:
-    seeds, cap = (1, 2.0) if given.sample else (9, 60.0) if given.full else (3, 6.0)
+    seeds, cap = (1, 2.0) if given.sample else (9, 60.0) if given.full else (3, 15.0)
     names = [name for name in _FAULTS + _MORE_FAULTS * given.full if given.only in name]
     searchers = (*_OURS, *BASELINES)
     medians: dict[str, list[float]] = {searcher: [] for searcher in searchers}

@@ -45,7 +45,11 @@ def _trace(spec: Spec, target: Target, rng: Random, name: str) -> Trace:
     for move in rng.choices(spec.family.moves, k=rng.randint(4, 24)):
         for text in move(scene):
             run.add(spec.family.call(text))
+            if run.over:
+                break
         run.probe()
+        if run.over:
+            break
     run.add(END)
     if run.failure():
         raise SystemExit(f"{target.name} departs from its specification")

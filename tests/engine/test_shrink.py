@@ -10,6 +10,14 @@ from handlespec import built_in
 from handlespec.core.traces import read_traces
 
 
+def test_an_address_beyond_its_buffer_is_never_tried_and_so_raises_no_alarm():
+    spec = built_in("ref-overlay")
+    texts = ["buffer u0 size=1", "new h0 dtype=int32 shape=1 kind=managed", "import h0 u0+4 malloc"]
+    with Target("ctypes:ref-overlay", in_process=True) as target:
+        oracle = Conformance(spec, target)
+        assert oracle.first_sign(list(map(spec.family.call, texts))) is None
+
+
 @pytest.mark.parametrize(
     ("impl", "name"),
     [("sample", "ref-24"), ("acl-18.05", "acl-23.11"), ("workmem-legacy", "workmem-overlay")],

@@ -9,7 +9,7 @@ from handlecheck.compare.judge import Judge
 from handlecheck.compare.recording import failure_of
 from handlecheck.targets.greeting import Offer
 from handlecheck.targets.target import Target
-from handlespec import Spec
+from handlespec import Address, Spec
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.outcomes import LEAK
@@ -24,6 +24,14 @@ UNTRACKED = "not observed: the size and liveness of memory that the driver did n
 def is_asked(call: Call, offer: Offer) -> bool:
     """A target that lacks any other operation answers `unsupported`, and so fails."""
     return not call.op.optional or call.op.name in offer.ops
+
+
+def points_outside(call: Call, world: World) -> bool:
+    """Beyond a buffer's end lies anything at all, so no driver could name such an address."""
+    for value in call.args.values():
+        if type(value) is Address and (memory := world.get(value.base)):
+            return not 0 <= value.offset <= memory.size
+    return False
 
 
 class Lockstep:
@@ -51,6 +59,8 @@ class Lockstep:
         if not is_asked(call, self.dialogue.target.offer):
             return None
         if not (calls := self._both_namings(call) if call.shown_block else (call, call)):
+            return None
+        if points_outside(calls[0], self.world):
             return None
         writes: Writes = ()
         if call is END:

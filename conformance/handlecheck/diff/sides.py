@@ -7,7 +7,7 @@ from typing import NamedTuple
 from handlecheck.compare.contents import bytes_agree
 from handlecheck.compare.failure import MISUSE_MARK, Failure, symptom_of
 from handlecheck.compare.judge import Judge
-from handlecheck.compare.lockstep import is_asked
+from handlecheck.compare.lockstep import is_asked, points_outside
 from handlecheck.compare.places import Place, read_place
 from handlecheck.compare.prediction import predicted
 from handlecheck.compare.recording import rule_of
@@ -110,6 +110,8 @@ class Pair:
             if call.shown_block or not all(
                 is_asked(call, s.target.offer) for s in self._sides if s.target
             ):
+                continue
+            if points_outside(call, worlds[0]):
                 continue
             trials = [dict(world) for world in worlds]
             steps = [s.spec.step(w, call) for s, w in zip(self._sides, trials, strict=True)]

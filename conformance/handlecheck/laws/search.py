@@ -128,8 +128,8 @@ class LawCheck:
             hunt.play(map(family.call, texts))
         for scenario in read_traces(family.scenarios, family):
             hunt.play(scenario.calls)
-        for texts in islice(family.sweep(), 0, None, effort.sweep_stride):
-            hunt.play(map(family.call, texts), probing=False)
+        for boundary in islice(family.sweep(), 0, None, effort.sweep_stride):
+            hunt.play(map(family.call, boundary), probing=False)
         ends = [tally.checked]
         budget = tally.checked + _WALK_SHARE * effort.walk_calls * effort.walk_shards
         for number, walk in enumerate(self._walks()):

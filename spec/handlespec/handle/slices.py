@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import product
 
 from handlespec.core.family import Slice
+from handlespec.core.limits import STATES_IN_SLICE
 from handlespec.core.values import ELEMENT_BYTES
 from handlespec.handle.pooling import Manager
 
@@ -83,7 +84,7 @@ def _sharing(count: int) -> Slice:
         starts=[_BUFFERS],
         symmetric=handles,
         within=_offers_at_most(count),
-        states=20_000 if count < 3 else 1_000_000,
+        states=20_000 if count < 3 else STATES_IN_SLICE,
     )
 
 
@@ -96,7 +97,7 @@ def _pools(count: int) -> Slice:
         [*_each(handles, on_handle), *_MANAGER],
         symmetric=handles,
         within=_offers_at_most(count),
-        states=20_000 if count < 4 else 1_000_000,
+        states=20_000 if count < 4 else STATES_IN_SLICE,
     )
 
 
