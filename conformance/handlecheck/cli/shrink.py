@@ -2,10 +2,11 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
 
-from handlecheck.cli import AGREES, DIFFERS
+from handlecheck.cli import AGREES, COULD_NOT_CHECK, DIFFERS
 from handlecheck.compare.failure import Oracle
 from handlecheck.compare.lockstep import Conformance, Lockstep
 from handlecheck.laws.search import lawfulness
@@ -26,7 +27,7 @@ def _oracle(against: str, target: Target) -> Oracle:
     return Conformance(spec, target, misuse=True)
 
 
-def _refuse_if_not_run(path: Path, trace: Trace, run: Lockstep) -> None:
+def _passed_over(path: Path, trace: Trace, run: Lockstep) -> Iterator[str]:
     """A trace that agreed only because a call was passed over has not been checked."""
     for line, made in zip_longest(trace.lines, run.dialogue.calls):
         if line.call != made and (made or not run.over):
@@ -35,11 +36,13 @@ def _refuse_if_not_run(path: Path, trace: Trace, run: Lockstep) -> None:
                 reason = (
                     f"no earlier outcome shows the block of {line.call.shown_block}, or {reason}"
                 )
-            raise InputError(f"{path}:{line.number}: {reason}")
+            yield f"{path}:{line.number}: {reason}"
+            return
 
 
 def run(given: Namespace) -> int:
     path, traces, failing = Path(given.file), 0, 0
+    unchecked: list[str] = []
     with Target(given.impl, given.call_timeout) as target:
         oracle = _oracle(given.against or target.offer.spec or LAWS, target)
         for trace in read_traces(path, target.offer.family):
@@ -52,9 +55,13 @@ def run(given: Namespace) -> int:
                 if given.save_traces:
                     save_trace(finding, Path(given.save_traces))
             elif isinstance(oracle, Conformance):
-                _refuse_if_not_run(path, trace, oracle.last)
+                unchecked += _passed_over(path, trace, oracle.last)
     if not traces:
         raise InputError(f"{path}: there is no call to run")
+    for complaint in unchecked:
+        print(complaint, file=sys.stderr)
+    if unchecked and not failing:
+        return COULD_NOT_CHECK
     if not failing:
         print(
             f"{path}: nothing fails on {given.impl}, so there is nothing to shrink", file=sys.stderr
