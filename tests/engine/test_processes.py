@@ -13,6 +13,7 @@ import pytest
 from command import handlecheck
 from cpp.wire import ASAN, variant
 from engine.variants import target
+from handlecheck.targets.target import Target
 
 
 def run(impl, *more):
@@ -113,6 +114,15 @@ def test_no_child_outlives_the_run(how):
         if is_running(pid):
             time.sleep(0.05)
     assert not is_running(pid)
+
+
+def test_a_driver_restarted_in_the_background_lives_on():
+    deadly = "trace\nnew h0 dtype=uint8 shape=1 kind=managed\nallocate h0\nmap h0\n"
+    with Target(target("Abort")) as running:
+        link = running.connection
+        asked = [link.ask_later(deadly, 4, 60), link.ask_later("trace\n", 1, 60)]
+        assert [future.result().death for future in asked] == ["crash abort", None]
+        assert link.ask("trace\n", 1, 60) == (["ok"], None)
 
 
 def test_in_process_has_no_child():

@@ -2,8 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import Future
 from functools import partial
 from itertools import cycle
 
@@ -185,20 +184,11 @@ def run(target: Target, batches: Iterable[tuple[Tour, Batch]], tally: Tally, job
                 other.result()  # Shrinking needs a driver to itself.
             tour.investigate(batch, answer, wrong, tally)
 
-    with ExitStack() as stack:
-        lanes = [(link, ThreadPoolExecutor(1)) for link in target.connections(min(jobs, WINDOW))]
-        for _, thread in lanes:
-            stack.callback(thread.shutdown, wait=False, cancel_futures=True)
-        for (tour, batch), (link, thread) in zip(batches, cycle(lanes), strict=False):
-            request = tour.walker.text(batch), batch.bounds[-1], target.patience
-            if target.in_process:  # A debugger wants the main thread.
-                future: Future[Answer] = Future()
-                future.set_result(link.ask(*request))
-            else:
-                link.start()  # A child that is tied to its parent would die with the thread.
-                future = thread.submit(link.ask, *request)
-            under_way.append((tour, batch, future))
-            if len(under_way) >= WINDOW:
-                finish_oldest()
-        while under_way:
+    links = cycle(target.connections(min(jobs, WINDOW)))
+    for (tour, batch), link in zip(batches, links, strict=False):
+        future = link.ask_later(tour.walker.text(batch), batch.bounds[-1], target.patience)
+        under_way.append((tour, batch, future))
+        if len(under_way) >= WINDOW:
             finish_oldest()
+    while under_way:
+        finish_oldest()

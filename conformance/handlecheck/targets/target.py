@@ -1,7 +1,9 @@
 """An implementation under test, and connections to it."""
 
+import re
 import shlex
 import sys
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 from handlecheck.targets.child import Child
@@ -33,6 +35,8 @@ class Connection:
         self._child: Child | None = None
         self._spare: Child | None = None
         self.greeting = ""
+        # It lives as long as the connection, since a driver dies with the thread that started it.
+        self._thread = ThreadPoolExecutor(1)
 
     def start(self) -> Child:
         if self._child is None or self._child.death:
@@ -53,6 +57,10 @@ class Connection:
             child.forget_output()
         return Answer(child.ask(requests, count, patience), child.death)
 
+    def ask_later(self, requests: str, count: int, patience: float) -> Future[Answer]:
+        """In the background, in order. Nothing else may be asked until the answer is in."""
+        return self._thread.submit(self.ask, requests, count, patience)
+
     def prepare(self) -> None:
         """Gets the next process started, so that there is no wait when it is needed."""
         self._spare = self._spare or Child(self._command)
@@ -64,6 +72,7 @@ class Connection:
             self._child = None
 
     def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
         self.retire()
         self._child, self._spare = self._spare, None
         self.retire()
@@ -84,6 +93,12 @@ class InProcess(Connection):
 
     def ask(self, requests: str, count: int, patience: float) -> Answer:
         return Answer(self._driver.answer(requests.splitlines()))
+
+    def ask_later(self, requests: str, count: int, patience: float) -> Future[Answer]:
+        """At once, as a debugger wants the main thread."""
+        future: Future[Answer] = Future()
+        future.set_result(self.ask(requests, count, patience))
+        return future
 
 
 class Target:
@@ -155,10 +170,7 @@ def _command(name: str) -> list[str]:
             words = shlex.split(rest)
         except ValueError as error:
             raise InputError(f"{name}: {error}") from None
-        return (
-            ["env", *words]
-            if words[0].partition("=")[0].isidentifier() and "=" in words[0]
-            else words
-        )
+        sets_a_variable = re.match(r"\w+=", words[0])
+        return ["env", *words] if sets_a_variable else words
     # -P, or a user's own module called `select` or `types` could replace the standard one.
     return [sys.executable, "-P", "-m", "handlecheck.driver", name]
