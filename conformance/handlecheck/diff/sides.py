@@ -64,9 +64,6 @@ class Pair:
             if at not in excused:
                 yield self._failure(old, new, at, why)
 
-    def first_sign(self, calls: Sequence[Call]) -> Failure | None:
-        return next(self.failures(self.with_probes(calls)), None)
-
     def with_probes(self, calls: Sequence[Call]) -> list[Call]:
         """`calls`, each followed by those probes that both sides take in their stride."""
         family, worlds = self.old.spec.family, list[World]([{}, {}])

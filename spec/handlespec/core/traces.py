@@ -39,10 +39,6 @@ class Trace(NamedTuple):
         return "\n".join([f"trace {self.name}", *calls, ""])
 
 
-def trace_of(name: str, calls: Iterable[Call], outcomes: Iterable[str]) -> Trace:
-    return Trace(name, [Line(*pair) for pair in zip(calls, outcomes, strict=False)])
-
-
 def numbered_lines(path: Path, corrected: bool = False) -> Iterator[tuple[int, str]]:
     """The lines of a user's file that say something, without their comments.
 
