@@ -67,6 +67,12 @@ class Dialogue:
             self._lines.append(Line(call, self._namer.outcome(call, reply)))
         return self._lines
 
+    @property
+    def lines_if_lost(self) -> list[Line]:
+        """All the calls, with the death on the last, since it is not known which one it was."""
+        *earlier, last = self.calls
+        return [*map(Line, earlier), Line(last, self.replies[-1])]
+
     def position(self, address: Address) -> int | None:
         self.flush()
         return self._namer.position(address) if self.lines else None

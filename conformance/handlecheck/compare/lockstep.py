@@ -15,7 +15,6 @@ from handlespec.core.calls import Call
 from handlespec.core.outcomes import LEAK
 from handlespec.core.step import Step
 from handlespec.core.table import DEFINED, DESTROYED
-from handlespec.core.traces import Line
 from handlespec.core.world import World, Writes, commit
 
 UNTRACKED = "not observed: the size and liveness of memory that the driver did not see being taken"
@@ -112,9 +111,7 @@ class Lockstep:
 
     def unexplained_death(self) -> Failure:
         """All the calls, of which the driver died at one."""
-        lines = [Line(call) for call in self.dialogue.calls]
-        lines[-1] = lines[-1]._replace(outcome=self.dialogue.replies[-1])
-        return failure_of(self.spec, self.steps, lines, "")
+        return failure_of(self.spec, self.steps, self.dialogue.lines_if_lost, "")
 
     def _both_namings(self, call: Call) -> tuple[Call, Call] | None:
         """A call on a block, as the specification and as the trace name that block."""

@@ -11,7 +11,7 @@ from handlecheck.options import Options
 from handlecheck.report.model import Run
 from handlecheck.specs import load_spec
 from handlecheck.targets.target import Target, is_target
-from handlespec import DEFINED, MISUSE, InputError
+from handlespec import InputError
 
 
 def run_diff(
@@ -33,9 +33,7 @@ def run_diff(
         run.findings, run.coverage = changes.findings(), changes.scope
         run.calls = run.checked = changes.compared
         if not pair.new.target:
-            most = MISUSE if options.misuse else DEFINED
-            rows = pair.new.spec.rows
-            run.rows_wanted = [name for name, row in rows.items() if row.status <= most]
+            run.rows_wanted = list(pair.new.spec.rows_to_reach(options.misuse))
             run.rows_reached = sorted(changes.rows)
         run.notes = [
             f"{side.name}: calls were chosen by "

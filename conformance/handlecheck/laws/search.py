@@ -18,7 +18,7 @@ from handlecheck.search.walks import Walker
 from handlecheck.targets.target import Target
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
-from handlespec.core.traces import Line, read_traces
+from handlespec.core.traces import read_traces
 from handlespec.laws import laws_of, terms
 from handlespec.laws.watch import Breach
 
@@ -86,8 +86,7 @@ class Hunt:
 
 
 def _unexplained_death(trial: Trial) -> Failure:
-    lines = [Line(call) for call in trial.dialogue.calls]
-    lines[-1] = lines[-1]._replace(outcome=trial.dialogue.replies[-1])
+    lines = trial.dialogue.lines_if_lost
     return failure_of(trial.calls, lines, Breach(terms.CALLS_SUCCEED, "no duty forbids the call"))
 
 

@@ -26,7 +26,6 @@ from handlecheck.specs import LAWS, load_spec
 from handlecheck.targets.target import Target
 from handlespec import InputError, Spec
 from handlespec.core.family import Family
-from handlespec.core.table import DEFINED, MISUSE
 from handlespec.core.traces import Trace, located, read_traces
 
 FAILURES = "handlecheck-failures"
@@ -158,9 +157,8 @@ class Subject:
     def _rows_wanted(self) -> list[str]:
         ops, offered = self.family.ops, self.target.offer.ops
         left_out = {name for name, op in ops.items() if op.optional and name not in offered}
-        most = MISUSE if self.options.misuse else DEFINED
-        rows = self.spec.rows.items()
-        return [name for name, row in rows if row.status <= most and row.op not in left_out]
+        rows = self.spec.rows_to_reach(self.options.misuse)
+        return [name for name, row in rows.items() if row.op not in left_out]
 
     def _unobserved(self) -> Iterator[str]:
         offer = self.target.offer

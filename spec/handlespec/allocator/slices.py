@@ -1,9 +1,8 @@
 """The exhaustive scope of the allocator family. Its states have no end, so depth is bounded."""
 
-from collections.abc import Iterable
 from itertools import permutations
 
-from handlespec.core.family import Slice
+from handlespec.core.family import Slice, on_each
 
 _BUFFER = "buffer u0 size=16"
 _GROUP = ("populate", "acquire", "release")
@@ -12,10 +11,6 @@ _POOLED = ("manage t0", "allocate t0", "populate")
 _PAIR = ("t0", "t1")
 _BYTES = ("write t0 01020304", "read t0 size=4")
 _VIEW = "subtensor t1 t0 coords=1 dtype=uint8 shape=2"
-
-
-def on_each(objects: Iterable[str], *templates: str) -> list[str]:
-    return [template.format(each) for each in objects for template in templates]
 
 
 def _new(tensor: str, shape: object) -> str:

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from itertools import product
 
-from handlespec.allocator.slices import on_each
-from handlespec.core.family import Slice
+from handlespec.core.family import Slice, on_each
 
 _TENSOR = "new t0 dtype=uint8 shape=8"
 _PACKED = (_TENSOR, "allocate t0", "add t0 slot=0")

@@ -33,6 +33,11 @@ class Slice:
     states: int = 20_000
 
 
+def on_each(objects: Iterable[str], *templates: str) -> list[str]:
+    """For a slice: each template with each object in place of its `{}`."""
+    return [template.format(each) for each in objects for template in templates]
+
+
 @dataclass
 class Scene:
     """What a move may consult. The world is up to date after each call that it yields."""

@@ -11,7 +11,7 @@ from handlespec.core.errors import InputError, unknown
 from handlespec.core.family import Family
 from handlespec.core.outcomes import CLEAN, LEAK, UNSUPPORTED, Pointer, Read, is_failure
 from handlespec.core.step import Step
-from handlespec.core.table import ABSENT, DEFINED, DESTROYED, UNBORN, UNDEFINED, Row, Table
+from handlespec.core.table import ABSENT, DEFINED, DESTROYED, MISUSE, UNBORN, UNDEFINED, Row, Table
 from handlespec.core.values import ELEMENT_BYTES, Type
 from handlespec.core.world import LIVE, Draft, Memo, Memory, World, commit
 
@@ -52,6 +52,11 @@ class Spec:
     @cached_property
     def rows(self) -> dict[str, Row]:
         return {f"{table.name}.{row.name}": row for table in self.tables for row in table.rows}
+
+    def rows_to_reach(self, misuse: bool) -> dict[str, Row]:
+        """Those that a search is allowed to fire."""
+        most = MISUSE if misuse else DEFINED
+        return {name: row for name, row in self.rows.items() if row.status <= most}
 
     @cached_property
     def ops(self) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from itertools import product
 
-from handlespec.core.family import Slice
+from handlespec.core.family import Slice, on_each
 from handlespec.core.limits import STATES_IN_SLICE
 from handlespec.core.values import ELEMENT_BYTES
 from handlespec.handle.pooling import Manager
@@ -13,10 +13,6 @@ _BUFFERS = ("buffer u0 size=32", "buffer u1 size=32")
 _LIFE = ("manage {}", "allocate {}", "destroy {}", "map {}")
 _MANAGER = ("acquire", "release")
 _GOOD, _OTHER, _MISALIGNED = "u0+0 malloc", "u1+8 malloc", "u0+1 malloc"
-
-
-def _each(handles: Iterable[str], templates: Iterable[str]) -> list[str]:
-    return [template.format(handle) for handle, template in product(handles, templates)]
 
 
 def _new(dtypes: Iterable[str], shapes: Iterable[str], kinds: Iterable[str]) -> list[str]:
@@ -63,7 +59,7 @@ def _arguments() -> Slice:
     return Slice(
         "arguments",
         "1 handle of every data type, source and class of address",
-        [*_each(["h0"], on_handle), *_MANAGER, *on_buffer],
+        [*on_each(["h0"], *on_handle), *_MANAGER, *on_buffer],
         starts=[_BUFFERS[:1]],
         within=_offers_at_most(2),
     )
@@ -80,7 +76,7 @@ def _sharing(count: int) -> Slice:
     return Slice(
         "sharing",
         f"{count} handles of 2 kinds and 2 sizes, 2 buffers, a misaligned address, a wrong source",
-        [*_each(handles, on_handle), *_MANAGER, "peek u0+0 size=32"],
+        [*on_each(handles, *on_handle), *_MANAGER, "peek u0+0 size=32"],
         starts=[_BUFFERS],
         symmetric=handles,
         within=_offers_at_most(count),
@@ -94,7 +90,7 @@ def _pools(count: int) -> Slice:
     return Slice(
         "pools",
         f"{count} managed handles of 2 sizes; a lone pool may be offered twice",
-        [*_each(handles, on_handle), *_MANAGER],
+        [*on_each(handles, *on_handle), *_MANAGER],
         symmetric=handles,
         within=_offers_at_most(count),
         states=20_000 if count < 4 else STATES_IN_SLICE,
@@ -108,8 +104,8 @@ def _views() -> Slice:
         "views",
         "1 handle and a view of it, as large or larger",
         [
-            *_each(["h0"], _new(["float32"], ["2"], KINDS)),
-            *_each(["h0", "h1"], on_both),
+            *on_each(["h0"], *_new(["float32"], ["2"], KINDS)),
+            *on_each(["h0", "h1"], *on_both),
             *views,
             "decorate h2 of=h1 dtype=uint8 shape=8",
             *_MANAGER,

@@ -3,10 +3,9 @@
 What the caller knows multiplies the states, so each slice is narrower than the family's own.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
 
-from handlespec.core.family import Slice
+from handlespec.core.family import Slice, on_each
 from handlespec.core.values import ELEMENT_BYTES
 from handlespec.handle.pooling import Manager
 from handlespec.handle.slices import KINDS
@@ -16,10 +15,6 @@ _LIFE = ("manage {}", "allocate {}", "destroy {}", "map {}")
 _POOL = ("acquire", "release")
 _DATA = "0102030405060708"
 _COPIES = ("copy_out {}", f"copy_in {{}} {_DATA}")
-
-
-def _each(handles: Iterable[str], *templates: str) -> list[str]:
-    return [template.format(handle) for handle in handles for template in templates]
 
 
 def _new(*kinds: str) -> list[str]:
@@ -43,7 +38,7 @@ def slices(objects: int) -> list[Slice]:
             "life",
             "1 handle of either kind; good, misaligned and null addresses, and a wrong source",
             [
-                *_each(["h0"], *_new(*KINDS), *_LIFE, *imports, *_COPIES, *queries),
+                *on_each(["h0"], *_new(*KINDS), *_LIFE, *imports, *_COPIES, *queries),
                 *(*_POOL, "drop u0", f"poke u0+0 {_DATA}", "peek u0+0 size=8"),
             ],
             starts=[[_BUFFER, "buffer u1 size=32"]],
@@ -51,7 +46,7 @@ def slices(objects: int) -> list[Slice]:
         Slice(
             "types",
             "1 importable handle of every data type, and every alignment up to 8",
-            _each(
+            on_each(
                 ["h0"], *typed, "copy_out {}", *_imports(*(f"u0+{n} malloc" for n in (1, 2, 4, 8)))
             ),
             starts=[[_BUFFER]],
@@ -59,7 +54,7 @@ def slices(objects: int) -> list[Slice]:
         Slice(
             "sharing",
             f"{objects} managed handles with own storage, a pool or 1 buffer between them",
-            [*_each(pair, *_new("managed"), *_LIFE, "import {} u0+0 malloc", *_COPIES), *_POOL],
+            [*on_each(pair, *_new("managed"), *_LIFE, "import {} u0+0 malloc", *_COPIES), *_POOL],
             starts=[[_BUFFER]],
             symmetric=pair,
             states=states,
@@ -67,8 +62,8 @@ def slices(objects: int) -> list[Slice]:
         Slice(
             "pools",
             f"{len(three)} managed handles, their lifetimes in any order",
-            [*_each(three, "manage {}", "allocate {}", "map {}"), *_POOL],
-            starts=[_each(three, *_new("managed"))],
+            [*on_each(three, "manage {}", "allocate {}", "map {}"), *_POOL],
+            starts=[on_each(three, *_new("managed"))],
             symmetric=three,
             states=states,
         ),
@@ -76,8 +71,8 @@ def slices(objects: int) -> list[Slice]:
             "views",
             "1 handle and a view of it that fits or does not",
             [
-                *_each(["h0"], *_new(*KINDS)),
-                *_each(["h0", "h1"], *_LIFE, "import {} u0+0 malloc", *_COPIES),
+                *on_each(["h0"], *_new(*KINDS)),
+                *on_each(["h0", "h1"], *_LIFE, "import {} u0+0 malloc", *_COPIES),
                 *(*views, *_POOL),
             ],
             starts=[[_BUFFER]],
