@@ -18,7 +18,8 @@ from tests.corpus.hunt import first_finding, searches
 
 from handlecheck.options import DEPTHS, Options
 from handlecheck.search.check import Check
-from handlecheck.targets.target import Answer, Connection, Target
+from handlecheck.search.stateful import run_machine
+from handlecheck.targets.target import Answer, Connection, InProcess, Target
 from handlespec import built_in
 from handlespec.catalog import SPEC_NAMES
 
@@ -26,18 +27,24 @@ from .mutants import PACKAGE, Mutant
 
 SURVIVED = "survived"
 #: By exit status.
-_FATES = (SURVIVED, "a finding", "does not load", "could not check")
-_HANG_SECONDS = 2
+_FATES = (
+    SURVIVED,
+    "a finding",
+    "a broken promise of the library",
+    "does not load",
+    "could not check",
+)
+_HANG_SECONDS, _LIBRARY_SECONDS = 2, 60
 _MEMORY_BYTES = 3 << 30
 #: Every implementation uses the heap in the same way, so these two stand for all.
 _HEAP_FILES, _HEAP_USERS = ("heap.py", "memory.py"), ("ref-overlay", "acl-23.11")
 
 
-class _Link(Connection):
+class _Link(InProcess):
     """A driver in this process, which can be loaded again from other source."""
 
     def __init__(self, name: str) -> None:
-        super().__init__([])
+        super().__init__(name)
         self._name = name
         #: The processor time that makes a hang, so that a busy machine kills no mutant. 0 is none.
         self.seconds = 0
@@ -45,12 +52,11 @@ class _Link(Connection):
 
     def load(self) -> None:
         self._driver = import_module("handlecheck.driver").load(self._name)
-        self.greeting = self._driver.greeting
 
     def ask(self, requests: str, count: int, patience: float) -> Answer:
         signal.setitimer(signal.ITIMER_PROF, self.seconds)
         try:
-            return Answer(self._driver.answer(requests.splitlines()))
+            return super().ask(requests, count, patience)
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
 
@@ -66,7 +72,7 @@ class _Subject(Target):
 
 def _forget_implementation() -> None:
     for name in list(sys.modules):
-        if name.startswith(("handleimpl", "handlecheck.driver")):
+        if name.startswith(("handleimpl", "handlecheck.driver", "handlecheck.library")):
             del sys.modules[name]
 
 
@@ -76,15 +82,18 @@ class Trials:
     def __init__(self, depth: str) -> None:
         self._checks: dict[str, tuple[Check, _Link]] = {}
         self._uses: dict[str, set[str]] = {}
+        self._options = Options(DEPTHS[depth], misuse=True, seed=1)
         for name in SPEC_NAMES:
             _forget_implementation()
             with _noting_places() as self._uses[name]:
                 subject = _Subject(f"ctypes:{name}")
-                check = Check(built_in(name), subject, Options(DEPTHS[depth], misuse=True, seed=1))
+                check = Check(built_in(name), subject, self._options)
                 if finding := first_finding(check):
                     raise SystemExit(f"{name} fails with no mutation: {finding.title}")
             subject.link.seconds = _HANG_SECONDS
             self._checks[name] = check, subject.link
+        self._hold_to_promises()
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
     def fate(self, mutant: Mutant) -> str:
         if not (child := os.fork()):
@@ -114,9 +123,18 @@ class Trials:
             for search in filter(None, chain(*zip_longest(*(searches(c) for c, _ in checks)))):
                 if search().findings:
                     _killed()
+            fate = "a broken promise of the library"
+            self._hold_to_promises()
             fate = SURVIVED
         finally:
             os._exit(_FATES.index(fate))
+
+    def _hold_to_promises(self) -> None:
+        signal.setitimer(signal.ITIMER_PROF, _LIBRARY_SECONDS)
+        library = import_module("handlecheck.library")
+        vars(library)["run_machine"] = lambda *given, raises: run_machine(*given)  # no shrinking
+        for promise in library.promises(self._options).values():
+            promise()
 
 
 def _killed(*_: object) -> NoReturn:

@@ -136,22 +136,26 @@ def search(family: Family, sequences: Sequences, examples: int, random_seed: int
     run_machine(lambda: machine(sequences), examples, random_seed)
 
 
-def run_machine(make: Callable[[], RuleBasedStateMachine], examples: int, random_seed: int) -> None:
+def run_machine(
+    make: Callable[[], RuleBasedStateMachine], examples: int, random_seed: int, raises: bool = False
+) -> None:
+    """A machine that `raises` its failures has them shrunk and printed by Hypothesis."""
     options = settings(
         settings.get_profile("default"),
         max_examples=examples,
         stateful_step_count=_RULES_IN_A_TRACE,
-        phases=[Phase.generate],
+        phases=[Phase.generate, *[Phase.shrink] * raises],
         database=None,
         deadline=None,
         derandomize=False,
-        verbosity=Verbosity.quiet,
+        verbosity=Verbosity.normal if raises else Verbosity.quiet,
+        report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
     before = storage_directory(intent_to_write=False)
     set_hypothesis_home_dir(cache_dir() / "hypothesis")  # And not the user's folder.
     try:
-        factory: Any = seed(random_seed)(make)
+        factory: Any = seed(random_seed)(lambda: make())
         run_state_machine_as_test(factory, settings=options)
     finally:
         set_hypothesis_home_dir(str(getattr(before, "path", before)))

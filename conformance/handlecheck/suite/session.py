@@ -25,6 +25,7 @@ from handlespec.core.traces import read_traces
 from handlespec.laws import laws_of
 
 _FOLDER = Path(__file__).parent
+_LIBRARY = _FOLDER / "test_library.py"
 
 
 @contextmanager
@@ -109,13 +110,22 @@ class Suite:
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["handlecheck_seed"] = self._options.seed
 
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        given = self._config.option
+        return (collection_path == _LIBRARY and bool(given.impl or given.against)) or None
+
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> TraceFile | None:
         if file_path.suffix != ".trace" or not self._config.option.impl:
             return None
         return TraceFile.from_parent(parent, path=file_path, subject=self._subjects[0])
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        if metafunc.definition.path.parent == _FOLDER:
+        if metafunc.definition.path == _LIBRARY:
+            from handlecheck.library import promises
+
+            searches = promises(self._options)
+            metafunc.parametrize("promise", searches.values(), ids=list(searches))
+        elif metafunc.definition.path.parent == _FOLDER:
             name = metafunc.function.__code__.co_varnames[2]
             cases = [
                 pytest.param(subject, value, id=f"{subject.label}-{label}")
@@ -130,6 +140,7 @@ class Suite:
         if ours:
             real = [item for item in ours if isinstance(_subject_of(item), Subject)]
             real.sort(key=lambda item: self._subjects.index(_subject_of(item)))
+            real += (item for item in ours if item.path == _LIBRARY)
             items[:] = [item for item in items if item.path.parent != _FOLDER] + real
 
     @pytest.hookimpl(wrapper=True)
@@ -157,6 +168,8 @@ class Suite:
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed and "::test_library[" in report.nodeid:
+            self._trouble = self._trouble or "the library under the built-in targets is at fault"
         if not hasattr(report, "handlecheck"):
             return
         self._is_ours = True
