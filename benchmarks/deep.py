@@ -1,10 +1,12 @@
 """Seconds from the start of a search to a shrunk trace, on faults that the baselines can reach."""
 
 import multiprocessing
+import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from importlib import import_module
 from statistics import geometric_mean, median
 
@@ -18,15 +20,13 @@ from handlecheck.targets.target import Target
 from .baselines.searches import BASELINES, search
 from .measure import figure, table
 
-#: The tuned baseline's weights were set for these.
+#: The tuned baseline's weights were set for the first five.
 _FAULTS = (
     "PoolDoesNotGrow",
     "OldAddressComesBackAfterRelease",
     "ImportedHandleKeepsItsPool",
     "PoolRemembersItsFirstSize",
     "OldestOfferIsTaken",
-)
-_MORE_FAULTS = (
     "RefusalDropsStorage",
     "OldImportComesBackAfterRelease",
     "ThirdTenantCannotGrowThePool",
@@ -45,10 +45,27 @@ def _search(searcher: str, name: str, seed: int, cap: float) -> Outcome:
         _, module, adapter = fault.target().split(":")
         result = search(searcher, getattr(import_module(module), adapter), seed, cap)
         return (result.seconds, result.length) if result.length else (cap, None)
-    with Target(fault.target(), in_process=_OURS[searcher]) as target:
+    for table_of_rows in fault.spec.tables:
+        assert table_of_rows.machine  # as the baselines build theirs when they are imported
+    with Target(fault.target(), in_process=_OURS[searcher], spare=True) as target:
         spec, start = fault.spec, time.perf_counter()
         finding = first_finding(Check(spec, target, Options(seed=seed)))
         return (time.perf_counter() - start, len(finding.calls)) if finding else (cap, None)
+
+
+def _imported_by_searches() -> list[str]:
+    """Also warms the cache."""
+    for searcher in (*_OURS, *BASELINES):
+        _search(searcher, _FAULTS[0], 0, 1 if searcher in BASELINES else 60)
+    with Target("ctypes:ref-overlay") as target:
+        Check(faults()[_FAULTS[0]].spec, target, Options()).wander(0)
+    return [name for name in sys.modules if not name.endswith("main__")]
+
+
+def _import(modules: list[str]) -> None:
+    for name in modules:
+        with suppress(ImportError):  # Some are made by another's import.
+            import_module(name)
 
 
 def _cell(outcomes: list[Outcome], shortest: int) -> str:
@@ -59,16 +76,16 @@ def _cell(outcomes: list[Outcome], shortest: int) -> str:
 
 
 def run(given: Namespace) -> None:
-    seeds, cap = (1, 2.0) if given.sample else (9, 60.0) if given.full else (3, 15.0)
-    names = [name for name in _FAULTS + _MORE_FAULTS * given.full if given.only in name]
+    seeds, cap = (1, 2.0) if given.sample else (9, 60.0) if given.full else (5, 10.0)
+    names = [name for name in _FAULTS if given.only in name]
     searchers = (*_OURS, *BASELINES)
     medians: dict[str, list[float]] = {searcher: [] for searcher in searchers}
     # Each search has a process to itself: imports are done, and nothing else is remembered.
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__])
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context) as pool:
+        modules = pool.submit(_imported_by_searches).result()
 
     def rows(pool: ProcessPoolExecutor) -> Iterator[list[object]]:
-        pool.submit(_search, "handlecheck", _FAULTS[0], 0, cap).result()  # warms the cache
         for name in names:
             shortest, cells = len(faults()[name].calls), []
             for searcher in searchers:
@@ -82,5 +99,5 @@ def run(given: Namespace) -> None:
             yield ["geometric mean", "", *(f"{figure(m)} ({m / means[0]:.1f}x)" for m in means)]
 
     title = f"Seconds to a shrunk trace: median of {seeds} seeds; a miss counts as the cap, {cap:g}"
-    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+    with ProcessPoolExecutor(1, context, _import, (modules,), max_tasks_per_child=1) as pool:
         table(title, ("fault", "calls", *searchers), rows(pool))

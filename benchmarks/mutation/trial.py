@@ -19,7 +19,7 @@ from tests.corpus.hunt import first_finding, searches
 from handlecheck.options import DEPTHS, Options
 from handlecheck.search.check import Check
 from handlecheck.search.stateful import run_machine
-from handlecheck.targets.target import Answer, Connection, InProcess, Target
+from handlecheck.targets.target import Answer, Chore, Connection, InProcess, Target
 from handlespec import built_in
 from handlespec.catalog import SPEC_NAMES
 
@@ -53,10 +53,10 @@ class _Link(InProcess):
     def load(self) -> None:
         self._driver = import_module("handlecheck.driver").load(self._name)
 
-    def ask(self, requests: str, count: int, patience: float) -> Answer:
+    def ask(self, requests: str, count: int, patience: float, meanwhile: Chore = None) -> Answer:
         signal.setitimer(signal.ITIMER_PROF, self.seconds)
         try:
-            return super().ask(requests, count, patience)
+            return super().ask(requests, count, patience, meanwhile)
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
 

@@ -1,19 +1,18 @@
 """The command line. A command's module is imported only when it runs, to keep start-up short."""
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from handlecheck.cli.parser import make_parser
+from handlecheck.collector import collecting_rarely
 
 AGREES, DIFFERS, COULD_NOT_CHECK = 0, 1, 2
 
 
+@collecting_rarely()
 def main(argv: Sequence[str] | None = None) -> int:
-    # Searches make millions of small tuples and hardly any cycles.
-    gc.set_threshold(100_000, 20, 100)
     words = list(sys.argv[1:] if argv is None else argv)
     if words[:1] == ["test"]:
         return int(import_module("handlecheck.cli.test").run(words[1:]))

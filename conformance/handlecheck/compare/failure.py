@@ -1,6 +1,6 @@
 """A disagreement, with the trace that led to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -40,6 +40,10 @@ class Oracle(Protocol):
     """Runs calls and says where they fail. Calls that it does not allow are passed over."""
 
     def failures(self, calls: Sequence[Call]) -> Iterator[Failure]: ...
+
+    def attempts(self, candidates: Iterable[list[Call]]) -> Iterator[tuple[list[Call], Failure]]:
+        """The failures of each candidate in turn. It may look a few candidates ahead."""
+        return ((calls, failure) for calls in candidates for failure in self.failures(calls))
 
 
 def kind_of(op: Op, outcome: str) -> str:

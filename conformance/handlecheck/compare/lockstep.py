@@ -1,15 +1,17 @@
 """A specification and an implementation, taking the same calls side by side."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
+from handlecheck.compare.attempts import Attempts
 from handlecheck.compare.dialogue import Dialogue, pinned
 from handlecheck.compare.failure import Failure
 from handlecheck.compare.judge import Judge
 from handlecheck.compare.recording import failure_of
 from handlecheck.targets.greeting import Offer
 from handlecheck.targets.target import Target
-from handlespec import Address, Spec
+from handlespec import Spec
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.outcomes import LEAK
@@ -27,10 +29,19 @@ def is_asked(call: Call, offer: Offer) -> bool:
 
 def points_outside(call: Call, world: World) -> bool:
     """Beyond a buffer's end lies anything at all, so no driver could name such an address."""
-    for value in call.args.values():
-        if type(value) is Address and (memory := world.get(value.base)):
-            return not 0 <= value.offset <= memory.size
-    return False
+    if not (call.address and (memory := world.get(call.address.base))):
+        return False
+    return not 0 <= call.address.offset <= memory.size
+
+
+def plan(
+    spec: Spec, offer: Offer, misuse: bool, world: World, call: Call
+) -> tuple[Step, Writes] | None:
+    """The step that a call would take, if it may be made."""
+    if not is_asked(call, offer) or points_outside(call, world):
+        return None
+    planned = (spec.step(dict(world), call), ()) if call is END else spec.predict(world, call)
+    return planned if planned[0].allowed(misuse) else None
 
 
 class Lockstep:
@@ -55,19 +66,12 @@ class Lockstep:
 
     def add(self, call: Call, unless: Callable[[Step], bool] | None = None) -> Step | None:
         """Makes the call on both sides, if the specification allows it."""
-        if not is_asked(call, self.dialogue.target.offer):
-            return None
         if not (calls := self._both_namings(call) if call.shown_block else (call, call)):
             return None
-        if points_outside(calls[0], self.world):
+        planned = plan(self.spec, self.dialogue.target.offer, self.misuse, self.world, calls[0])
+        if not planned or self.over or (unless and unless(planned[0])):
             return None
-        writes: Writes = ()
-        if call is END:
-            step = self.spec.step(dict(self.world), call)
-        else:
-            step, writes = self.spec.predict(self.world, calls[0])
-        if self.over or not step.allowed(self.misuse) or (unless and unless(step)):
-            return None
+        step, writes = planned
         if step.fatal:
             self.dialogue.flush()  # So that the death is pinned to this call.
         commit(self.world, writes)
@@ -146,6 +150,13 @@ class Conformance:
     misuse: bool = False
     #: The latest trace that was run.
     last: Lockstep = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        planner = partial(plan, self.spec, self.target.offer, self.misuse)
+        self._attempts = Attempts(self, self.spec, self.target, planner)
+
+    def attempts(self, candidates: Iterable[list[Call]]) -> Iterator[tuple[list[Call], Failure]]:
+        return self._attempts(candidates)
 
     def failures(self, calls: Sequence[Call], probing: bool = False) -> Iterator[Failure]:
         def play(dialogue: Dialogue) -> Failure | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handlecheck.compare.failure import MISUSE_MARK, Failure, Oracle, kind_of, symptom_of
-from handlecheck.search.finding import Finding, Signature, fails_alike, signature_of
+from handlecheck.search.finding import Finding, Signature, failing_alike, signature_of
 from handlecheck.storage import write_atomically
 from handlespec import InputError
 from handlespec.core.calls import Call, Op
@@ -41,9 +41,8 @@ class Entry:
             len(failure.calls) == len(calls)
             and self._describes(failure)
             and all(
-                fails_alike(oracle, failure, at, other)
-                for at, line in enumerate(self.alternatives)
-                for other in line[1:]
+                set(failing_alike(oracle, failure, at, others)) == set(others)
+                for at, (_, *others) in enumerate(self.alternatives)
             )
             for failure in list(oracle.failures(calls))
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from handlecheck.compare.contents import bytes_agree
-from handlecheck.compare.failure import MISUSE_MARK, Failure, symptom_of
+from handlecheck.compare.failure import MISUSE_MARK, Failure, Oracle, symptom_of
 from handlecheck.compare.judge import Judge
 from handlecheck.compare.lockstep import is_asked, points_outside
 from handlecheck.compare.places import Place, read_place
@@ -42,7 +42,7 @@ class Played(NamedTuple):
 
 
 @dataclass
-class Pair:
+class Pair(Oracle):
     """The oracle of a diff. It goes on past a difference for as long as both sides are defined."""
 
     old: Side

@@ -4,21 +4,25 @@ A user's own specification is explored afresh each time: it may depend on anythi
 stale table would be a false pass.
 """
 
+import fnmatch
 import hashlib
-import io
+import os
 import pickle
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from importlib.metadata import version
+from importlib.util import find_spec
+from io import FileIO
 from pathlib import Path
-
-import numpy as np
+from typing import Any, TypeVar, cast
 
 import handlespec
+from handlecheck.explore.cells import Ints
 from handlecheck.explore.explorer import explore
 from handlecheck.explore.graph import Graph
+from handlecheck.explore.odds import odds_of
 from handlecheck.storage import cache_dir, write_atomically
 from handlespec import InputError, Spec
 from handlespec.catalog import specs_of
@@ -26,8 +30,10 @@ from handlespec.core import limits
 from handlespec.core.family import Family, Slice
 from handlespec.core.step import Step
 
-_ARRAYS = ("next", "turn", "step", "end", "renamed", "repainted", "subject")
+_FIELDS = ("starts", "bound", "next", "turn", "step", "end", "renamed", "repainted", "subject")
 _KEPT_BYTES = 2 << 30
+
+Value = TypeVar("Value")
 
 
 def slices_of(family: Family, objects: int, reach: float = 1) -> list[Slice]:
@@ -47,50 +53,77 @@ def graphs_of(specs: Sequence[Spec], slices: Sequence[Slice], misuse: bool) -> I
 
 
 def graph_of(specs: Sequence[Spec], slice: Slice, misuse: bool) -> Graph | None:
-    family = specs[0].family
-    if not all(spec in specs_of(family.name) for spec in specs):
+    if not (key := key_of(specs, [slice], misuse)):
         return explore(specs, slice, misuse)
-    scope = [spec.name for spec in specs], slice.name, slice.scope, slice.states, misuse
-    key = hashlib.sha256(repr((_sources(), scope, slice.calls, slice.starts)).encode()).hexdigest()
-    path = cache_dir() / "graphs" / f"{key[:32]}.npz"
-    # Whatever is wrong with the file, the remedy is the same. The zip format checks its bytes.
+    if not (stored := remembered(key, lambda: _plain(explore(specs, slice, misuse)))):
+        return None
+    family = specs[0].family
+    return Graph(family, slice, steps_from(family, stored.pop("steps")), key=key, **stored)
+
+
+def key_of(specs: Sequence[Spec], slices: Sequence[Slice], *more: object) -> str:
+    """Empty if nothing about these specifications may be kept."""
+    if not all(spec in specs_of(spec.family.name) for spec in specs):
+        return ""
+    scopes = [(each.name, each.scope, each.states, each.calls, each.starts) for each in slices]
+    facts = _sources(), [spec.name for spec in specs], scopes, more
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+def steps_from(family: Family, identities: Iterable[tuple[Any, ...]]) -> list[Step]:
+    return [Step(family.call(text), *rest) for text, *rest in identities]
+
+
+def odds_for(graph: Graph) -> Ints:
+    """`odds_of`, which only walks need, and so is kept apart."""
+    return remembered(graph.key and f"{graph.key}-odds", lambda: odds_of(graph))
+
+
+def _plain(graph: Graph | None) -> dict[str, Any]:
+    if not graph:
+        return {}
+    steps = [step.identity for step in graph.steps]
+    return {"steps": steps, **{name: getattr(graph, name) for name in _FIELDS}}
+
+
+def remembered(key: str, make: Callable[[], Value]) -> Value:
+    if not key:
+        return make()
+    path = cache_dir() / "graphs" / key
+    # Whatever is wrong with the file, the remedy is the same.
     with suppress(Exception):
-        return _load(path, family, slice)
-    if graph := explore(specs, slice, misuse):
-        with suppress(InputError, OSError):
-            write_atomically(path, _dump(graph))
-            _evict_oldest(path.parent)
-    return graph
+        data = memoryview(path.read_bytes())
+        if data[:4] == _checksum(data[4:]):
+            return cast(Value, pickle.loads(data[4:]))
+    pickled = pickle.dumps(value := make(), protocol=5)
+    with suppress(InputError, OSError):
+        write_atomically(path, _checksum(pickled) + pickled)
+        _evict_oldest(path.parent)
+    return value
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(4)
 
 
 @cache
 def _sources() -> str:
-    digest = hashlib.sha256(version("transitions").encode())
-    for folder in (Path(handlespec.__file__).parent, Path(__file__).parent):
-        for path in sorted(folder.rglob("*.py")):
-            digest.update(path.read_bytes())
+    machines = find_spec("transitions")
+    assert machines and machines.origin
+    digest = hashlib.sha256(Path(machines.origin).with_name("version.py").read_bytes())
+    here = Path(__file__).parent
+    for top in (Path(handlespec.__file__).parent, here, here.with_name("search")):
+        for folder, folders, names in os.walk(top):
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            for name in sorted(fnmatch.filter(names, "*.py")):
+                with FileIO(f"{folder}/{name}") as file:
+                    digest.update(file.readall())
     return digest.hexdigest()
-
-
-def _dump(graph: Graph) -> bytes:
-    steps = [step.identity for step in graph.steps]
-    rest = np.frombuffer(pickle.dumps((steps, graph.starts, graph.bound)), np.uint8)
-    file = io.BytesIO()
-    np.savez(file, rest=rest, **{name: getattr(graph, name) for name in _ARRAYS})
-    return file.getvalue()
-
-
-def _load(path: Path, family: Family, slice: Slice) -> Graph:
-    with path.open("rb") as file, np.load(file) as stored:
-        steps, starts, bound = pickle.loads(stored["rest"].tobytes())
-        arrays = {name: stored[name] for name in _ARRAYS}
-    steps = [Step(family.call(text), *rest) for text, *rest in steps]
-    return Graph(family, slice, steps, starts, bound=bound, **arrays)
 
 
 def _evict_oldest(folder: Path) -> None:
     total = 0
-    for path in sorted(folder.glob("*.npz"), key=lambda path: -path.stat().st_mtime):
+    for path in sorted(folder.glob("[!.]*"), key=lambda path: -path.stat().st_mtime):
         total += path.stat().st_size
         if total > _KEPT_BYTES:
             path.unlink()

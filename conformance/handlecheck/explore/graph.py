@@ -51,6 +51,8 @@ class Graph:
     subject: Ints
     #: The number of calls after which the search stopped; None if it ran out of new states.
     bound: int | None
+    #: What it is cached under, if it may be.
+    key: str = ""
 
     @cached_property
     def calls(self) -> list[Call]:
@@ -86,7 +88,7 @@ class Graph:
         """Along the `usable` edges, or all."""
         successors = self.next if usable is None else np.where(usable, self.next, NO_EDGE)
         depth, parent, call = np.full((3, len(successors)), -1, np.int32)
-        level = np.unique([state for state, _, _ in self.starts]).astype(np.intp)
+        level = np.array(sorted({state for state, _, _ in self.starts}), np.intp)
         depth[level] = 0
         while len(level):
             reached = successors[level]

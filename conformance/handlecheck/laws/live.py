@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from handlecheck.compare.dialogue import Dialogue
-from handlecheck.compare.failure import Failure
+from handlecheck.compare.failure import Failure, Oracle
 from handlecheck.compare.lockstep import failures_in
 from handlecheck.compare.places import read_place
 from handlecheck.laws.referee import Referee, failure_of, own_memory
@@ -151,7 +151,7 @@ def dutiful(target: Target, calls: Sequence[Call]) -> list[Call]:
 
 
 @dataclass
-class Lawfulness:
+class Lawfulness(Oracle):
     """The oracle for an implementation against the laws."""
 
     book: Lawbook

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from handlecheck.compare.failure import Failure, kind_of
+from handlecheck.compare.failure import Failure, Oracle, kind_of
 from handlecheck.compare.prediction import predicted
 from handlecheck.explore.stepper import WATCHED
 from handlecheck.laws.referee import Referee, failure_of
@@ -45,7 +45,7 @@ def _dangles(step: Step) -> bool:
     return asks and step.status == UNDEFINED and step.rows != (NO_OBJECT,)
 
 
-class Inspector:
+class Inspector(Oracle):
     """A `dutiful` one makes no call that breaks a duty. Any other heeds only the safety laws."""
 
     def __init__(self, spec: Spec, dutiful: bool) -> None:

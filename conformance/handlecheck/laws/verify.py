@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from handlecheck.compare.failure import Failure, Symptom
+from handlecheck.compare.failure import Failure, Oracle, Symptom
 from handlecheck.explore.cache import graphs_of, slices_of
 from handlecheck.explore.cells import Ints
 from handlecheck.explore.explorer import explore
@@ -138,7 +138,7 @@ def _with_later_lapse(inspector: Inspector, failure: Failure) -> Failure:
     return failure
 
 
-class _NoWorse:
+class _NoWorse(Oracle):
     """An oracle for shrinking, which must not trade one broken duty for another."""
 
     def __init__(self, inspector: Inspector, failure: Failure) -> None:

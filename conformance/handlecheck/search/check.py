@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from zlib import crc32
 
+from handlecheck.collector import collecting_rarely
 from handlecheck.compare.dialogue import Dialogue
-from handlecheck.compare.lockstep import UNTRACKED, Conformance, Lockstep
-from handlecheck.explore.cache import graph_of, slices_of
+from handlecheck.compare.lockstep import Conformance, Lockstep
+from handlecheck.explore.cache import graph_of, key_of, remembered, slices_of
 from handlecheck.options import Options
 from handlecheck.search.finding import Signature
+from handlecheck.search.opening import Opening, Stock, stock_of
 from handlecheck.search.tour import Tour, run
 from handlecheck.search.triage import Tally, Triage
 from handlecheck.search.walks import Batch, Walker
@@ -64,22 +66,19 @@ class Check:
         failure = next(self.oracle.failures([*calls, END], probing), None)
         last = self.oracle.last
         steps = last.steps[: len(failure.calls)] if failure else last.steps
-        tally.calls += len(steps)
-        tally.checked += min(len(steps), last.calls_made)
-        tally.rows.update(row for step in steps for row in step.rows)
-        if last.judge.saw_untracked:
-            tally.notes.add(UNTRACKED)
+        tally.count(steps, min(len(steps), last.calls_made), last.judge)
         if not failure:
             return False
         self.target.expect(failure.symptom.actual)
-        site = failure.symptom, failure.rule
-        if not self.triage.is_familiar(tally, site, failure.calls[-1]):
-            self.triage.examine(tally, failure.calls, lambda: failure, site)
+        self.triage.consider(tally, failure)
         return last.dialogue.died
 
+    @collecting_rarely()
     def wander(self, shard: int) -> Tally:
         """Random walks through each slice in turn."""
         tally, budget = Tally(), self.options.effort.walk_calls
+        if shard == 0:
+            self._open(tally)
         tours = [tour for slice in self.slices if (tour := self._tour(slice, f"walks {shard}"))]
 
         scale = 1 + budget / 500_000
@@ -102,6 +101,17 @@ class Check:
         tally.coverage.append(f"random walks through {len(tours)} slices: {tally.checked:,} calls")
         return tally
 
+    def _open(self, tally: Tally) -> None:
+        def make() -> Stock:
+            tours = (self._tour(slice, "opening") for slice in self.slices)
+            return stock_of([Walker(tour.graph, [offer], False) for tour in tours if tour])
+
+        offer = self.target.offer
+        key = key_of([self.spec], self.slices, self.options.misuse, "opening", sorted(offer.ops))
+        opening = Opening(self.spec, self.target, remembered(key, make), tally)
+        opening.play(self.options.seed, self.options.effort.walk_calls // 4, self.triage)
+
+    @collecting_rarely()
     def cover(self, slice: Slice) -> Tally:
         tally = Tally()
         if tour := self._tour(slice, "cover"):

@@ -2,11 +2,12 @@
 
 import re
 import zlib
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
 from handlecheck.compare.failure import MISUSE_MARK, Failure, Oracle, Symptom, symptom_of
-from handlecheck.search.shrink import reproduce, with_call
+from handlecheck.search.shrink import alike, with_call
 from handlespec.core.calls import Call
 from handlespec.core.family import Family
 from handlespec.core.outcomes import HANG, UNSUPPORTED, is_failure
@@ -43,22 +44,19 @@ def signature_of(symptom: Symptom, alternatives: list[list[Call]]) -> Signature:
 
 def alternatives_of(oracle: Oracle, failure: Failure) -> list[list[Call]]:
     """For each call: itself, then those that differ in one class of argument and fail alike."""
-    return [
-        [
-            line.call,
-            *(
-                other
-                for other in call.variants(lambda param, value: param.type.classes(value))
-                if not call.shown_block and fails_alike(oracle, failure, at, other)
-            ),
-        ]
-        for at, (call, line) in enumerate(zip(failure.calls, failure.lines, strict=True))
-    ]
+    alternatives = [[line.call] for line in failure.lines]
+    for at, call in enumerate(failure.calls):
+        others = () if call.shown_block else call.variants(lambda p, value: p.type.classes(value))
+        alternatives[at] += failing_alike(oracle, failure, at, others)
+    return alternatives
 
 
-def fails_alike(oracle: Oracle, failure: Failure, at: int, other: Call) -> bool:
-    found = reproduce(oracle, with_call(failure.calls, at, other), failure.symptom)
-    return found is not None and len(found.calls) == len(failure.calls)
+def failing_alike(oracle: Oracle, failure: Failure, at: int, others: Iterable[Call]) -> list[Call]:
+    """Those that can take the place of call number `at`."""
+    found = alike(
+        oracle, (with_call(failure.calls, at, other) for other in others), failure.symptom
+    )
+    return [*dict.fromkeys(new[at] for new, each in found if len(each.calls) == len(new))]
 
 
 @dataclass

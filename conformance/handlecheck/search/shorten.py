@@ -24,19 +24,16 @@ def shorten(oracle: Oracle, failure: Failure, family: Family) -> list[Failure]:
     A shorter trace with another symptom may be the same fault or another one. So as to hide
     neither, it is then given as well, and first.
     """
-    tried: set[tuple[Call, ...]] = set()
     other: Failure | None = None
     deaths = 0
-    for calls in _candidates(failure.calls, family) if len(failure.calls) <= _LONGEST else ():
-        if tuple(calls) in tried:
-            continue
-        tried.add(tuple(calls))
-        found = next(oracle.failures(calls), None)
-        if found and len(found.calls) < len(failure.calls):
+    candidates = _candidates(failure.calls, family) if len(failure.calls) <= _LONGEST else ()
+    distinct = {tuple([call.text for call in calls]): calls for calls in candidates}
+    for _, found in oracle.attempts(distinct.values()):
+        if len(found.calls) < len(failure.calls):
             if _gist(found.symptom) == _gist(failure.symptom):
                 return shorten(oracle, shrink(oracle, found), family)
             other = other or found
-        if found and (deaths := deaths + ends_trace(found.symptom.actual)) > _MOST_DEATHS:
+        if (deaths := deaths + ends_trace(found.symptom.actual)) > _MOST_DEATHS:
             break
     return [*shorten(oracle, shrink(oracle, other), family)[:1], failure] if other else [failure]
 
@@ -100,7 +97,7 @@ def _fused(calls: Calls, first: int, second: int, family: Family) -> Iterator[Ca
             rest = [call.renamed({one.made: new}) for call in after]
             if all(_is_well_formed(call, family) for call in calls_made + rest):
                 yield before + calls_made + rest
-        elif not template.made:
+        elif not (template.made or template.op.returns):
             objects = involved or [call.made for call in before if call.made]
             for subject in dict.fromkeys(each for each in objects if each[0] == name[0]):
                 yield [*before, template.renamed({name: subject}), *after]

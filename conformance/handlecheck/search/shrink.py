@@ -1,6 +1,6 @@
 """Making a failing trace short and plain, by replaying simpler ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations, permutations
 
 from handlecheck.compare.failure import Failure, Oracle, Symptom
@@ -8,6 +8,7 @@ from handlespec.core.calls import Call
 from handlespec.core.values import tensor_bytes
 
 Calls = list[Call]
+Attempt = tuple[Calls, Failure]
 
 #: Up to this length, the passes that try every pair of calls are worth their cost.
 _SHORT = 16
@@ -17,38 +18,43 @@ def reproduce(oracle: Oracle, calls: Calls, symptom: Symptom) -> Failure | None:
     return next((f for f in oracle.failures(calls) if f.symptom == symptom), None)
 
 
+def alike(oracle: Oracle, candidates: Iterable[Calls], symptom: Symptom) -> Iterator[Attempt]:
+    """The candidates that fail with this symptom."""
+    return (attempt for attempt in oracle.attempts(candidates) if attempt[1].symptom == symptom)
+
+
 def shrink(oracle: Oracle, failure: Failure, faithful: bool = False) -> Failure:
     """The simplest trace found that fails with the same symptom.
 
     Another argument may lead to another cause with that symptom, which shows in calls becoming
     spare. A `faithful` shrink refuses such arguments, so that a new fault never turns into a known.
     """
-    tried: set[int] = set()
+    symptom, tried = failure.symptom, dict[tuple[str, ...], Calls]()
 
-    def has_spare_call(found: Failure) -> bool:
-        return any(reproduce(oracle, fewer, found.symptom) for fewer in drop_one(found.calls))
+    def is_untried(calls: Calls) -> bool:
+        return tried.setdefault(tuple([call.text for call in calls]), calls) is calls
+
+    def strays(calls: Calls, found: Failure) -> bool:
+        return _classes(calls) != _classes(failure.calls) and (
+            len(found.calls) < len(calls) or any(alike(oracle, drop_one(found.calls), symptom))
+        )
 
     def improve(candidates: Callable[[Calls], Iterator[Calls]]) -> bool:
         nonlocal failure
-        for calls in candidates(failure.calls):
-            if (key := hash(tuple(calls))) in tried:
-                continue
-            tried.add(key)
-            if not (found := reproduce(oracle, calls, failure.symptom)):
-                continue
-            strays = candidates is _simplify_arguments and _classes(calls) != _classes(
-                failure.calls
-            )
-            if faithful and strays and (len(found.calls) < len(calls) or has_spare_call(found)):
-                continue
-            failure = found
-            return True
+        for calls, found in alike(oracle, filter(is_untried, candidates(failure.calls)), symptom):
+            if not (faithful and candidates is _simplify_arguments and strays(calls, found)):
+                failure = found
+                return True
         return False
 
     failure = _without_spare_calls(oracle, failure)
-    while any(map(improve, _PASSES)):
-        pass
-    return reproduce(oracle, renumbered(failure.calls), failure.symptom) or failure
+    while True:
+        before = failure
+        for each in _CHEAP_PASSES:
+            while improve(each):
+                pass
+        if failure is before and not any(map(improve, _DEAR_PASSES)):
+            return reproduce(oracle, renumbered(failure.calls), symptom) or failure
 
 
 def _classes(calls: Calls) -> list[object]:
@@ -58,21 +64,23 @@ def _classes(calls: Calls) -> list[object]:
 def _without_spare_calls(oracle: Oracle, failure: Failure) -> Failure:
     """One quick sweep, which leaves the thorough passes little to do."""
 
-    def attempt(keep: Callable[[int, Call], bool]) -> bool:
+    def attempt(keep: Callable[[int, Call], bool]) -> None:
         nonlocal failure
         *body, last = failure.calls
         calls = [*(call for at, call in enumerate(body) if keep(at, call)), last]
-        found = len(calls) < len(failure.calls) and reproduce(oracle, calls, failure.symptom)
-        failure = found or failure
-        return bool(found)
+        if len(calls) < len(failure.calls):
+            _, failure = next(alike(oracle, [calls], failure.symptom), (calls, failure))
 
     attempt(lambda _, call: not call.op.access)
+    # It takes two looks to see that two objects share memory.
+    latest = {call: at for at, call in enumerate(failure.calls)}
+    attempt(lambda at, call: not call.op.access or latest[call] == at)
     for made in [call.made for call in failure.calls if call.made]:
         attempt(lambda _, call: made not in call.names)  # noqa: B023
     for op in dict.fromkeys(call.op for call in failure.calls):
         attempt(lambda _, call: call.op is not op)  # noqa: B023
     size = len(failure.calls)
-    while size := size // 2:
+    while size := size // 2 if len(failure.calls) > _SHORT else int(size > 1):
         for end in range(len(failure.calls) - 1, 0, -size):
             attempt(lambda at, _: not end - size <= at < end)  # noqa: B023
     return failure
@@ -151,7 +159,5 @@ def _make_objects_first(calls: Calls) -> Iterator[Calls]:
             yield [*calls[: at - 1], calls[at], calls[at - 1], *calls[at + 1 :]]
 
 
-_PASSES = (
-    drop_one, _merge_objects, _make_objects_first, _simplify_arguments, _drop_two,
-    _replace_two_by_one,
-)  # fmt: skip
+_CHEAP_PASSES = drop_one, _merge_objects, _make_objects_first, _simplify_arguments
+_DEAR_PASSES = _drop_two, _replace_two_by_one

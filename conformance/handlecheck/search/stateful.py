@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, Phase, Verbosity, seed, settings, strategies
 from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from handlecheck.compare.lockstep import UNTRACKED, Lockstep
+from handlecheck.compare.lockstep import Lockstep
 from handlecheck.search.triage import Tally, Triage
 from handlecheck.storage import cache_dir
 from handlespec.core.caller import END
@@ -95,16 +95,10 @@ class LockstepMachine(RuleBasedStateMachine):
             self._make(END)
         failure = run.failure()
         if run.dialogue.lost:
-            seen = None if run.steps[-1].fatal else run.unexplained_death
-            failure = sequences.triage.examine_death(tally, [s.call for s in run.steps], seen)
+            failure = sequences.triage.examine_death(tally, run.steps, run.unexplained_death)
         judged = len(failure.calls) if failure else len(run.steps)
         classes = [kind for at, kind in self._calls if at < judged]
-        tally.calls += judged
-        tally.checked += len(classes)
-        for step in set(run.steps[:judged]):
-            tally.rows.update(step.rows)
-        if run.judge.saw_untracked:
-            tally.notes.add(UNTRACKED)
+        tally.count(run.steps[:judged], len(classes), run.judge)
         sequences.score.subtract(classes)
         if failure or run.dialogue.died:
             sequences.score.update(classes[-1:] * 2)

@@ -8,11 +8,8 @@ from itertools import cycle
 
 import numpy as np
 
-from handlecheck.compare.failure import Failure
-from handlecheck.compare.judge import Judge
+from handlecheck.compare.batch import death_seen, failure_seen, verdicts
 from handlecheck.compare.lockstep import UNTRACKED
-from handlecheck.compare.places import Namer
-from handlecheck.compare.recording import failure_of
 from handlecheck.explore.cells import Ints
 from handlecheck.explore.graph import NO_EDGE
 from handlecheck.search.triage import Tally, Triage
@@ -20,7 +17,6 @@ from handlecheck.search.walks import Batch, Walker
 from handlecheck.targets.target import Answer, Target
 from handlespec import Spec
 from handlespec.core.step import Step
-from handlespec.core.traces import Line
 
 #: Batches under way at once. Fixed, so that a seed gives the same run on any number of cores.
 WINDOW = 4
@@ -67,14 +63,10 @@ class Tour:
         steps: list[Step] = self._steps.take(batch.steps[0]).tolist()
         replies, observes = answer.replies, self.target.offer.observes_heap
         judged, wrong = np.zeros(len(steps), bool), []
-        for start, stop in zip(batch.bounds, batch.bounds[1:], strict=False):
-            if stop > len(replies):
-                break
-            judge = Judge(observes)
-            at = judge.first_wrong(steps[start + 1 : stop], replies[start + 1 : stop])
-            judged[start + 1 : stop if at is None else start + at + 2] = True
-            if at is not None:
-                wrong.append((start + 1 + at, start))
+        for start, stop, agreed, judge in verdicts(steps, replies, batch.bounds, observes):
+            judged[start:stop] = True
+            if not agreed:
+                wrong.append((stop - 1, start - 1))
             if judge.saw_untracked:
                 tally.notes.add(UNTRACKED)
         self._count(batch, judged, tally)
@@ -99,7 +91,9 @@ class Tour:
             if not self.triage.is_familiar(tally, site, detail):
                 walk, replies = steps[start + 1 : line + 1], answer.replies[start + 1 : line + 1]
                 calls = [step.call for step in walk]
-                self.triage.examine(tally, calls, partial(self._seen, walk, replies), site)
+                self.triage.examine(
+                    tally, calls, partial(failure_seen, self.spec, walk, replies), site
+                )
         if answer.death:
             self._investigate_death(batch, steps, answer, tally)
 
@@ -111,14 +105,13 @@ class Tour:
         walk, edges = steps[first:stop], batch.edges[first:stop]
         if not self.walker.usable.flat[edges[edges >= 0]].all():
             return  # Made before an earlier death was understood.
-        replies = [*[None] * (len(walk) - 1), answer.death]
-        seen = None if walk[-1].fatal else partial(self._seen, walk, replies)
-        failure = self.triage.examine_death(tally, [step.call for step in walk], seen)
+        seen = partial(death_seen, self.spec, walk, answer.death or "")
+        failure = self.triage.examine_death(tally, walk, seen)
         last = first + len(failure.calls) - 1 if failure else stop - 1
         judged = np.zeros(len(steps), bool)
         judged[first : last + 1] = True
         self._count(batch, judged, tally)
-        foreseen = not failure and not seen
+        foreseen = not failure and walk[-1].fatal
         self.deaths += not foreseen
         if foreseen:
             tally.notes.add("each row that kills the process was tried once in a slice")
@@ -161,14 +154,6 @@ class Tour:
         self.taken.flat[edges[edges >= 0]] = True
         for number in np.flatnonzero(np.bincount(batch.steps[0][judged])).tolist():
             tally.rows.update(self.graph.steps[number].rows)
-
-    def _seen(self, walk: list[Step], replies: Iterable[str | None]) -> Failure:
-        namer = Namer()
-        pairs = zip(walk, replies, strict=True)
-        lines = [
-            Line(step.call, reply and namer.outcome(step.call, reply)) for step, reply in pairs
-        ]
-        return failure_of(self.spec, walk, lines, "")
 
 
 def run(target: Target, batches: Iterable[tuple[Tour, Batch]], tally: Tally, jobs: int) -> None:

@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from handlecheck.compare.failure import Failure, Oracle
+from handlecheck.compare.judge import Judge
+from handlecheck.compare.lockstep import UNTRACKED
 from handlecheck.search.finding import Finding, Signature, alternatives_of, signature_of
 from handlecheck.search.shorten import shorten
 from handlecheck.search.shrink import reproduce, shrink
 from handlecheck.targets.target import Target
 from handlespec.core.calls import Call
 from handlespec.core.outcomes import LEAK, UNSUPPORTED, ends_trace
+from handlespec.core.step import Step
 
 #: A cache that grows now and then looks like a leak that does not repeat, this many times.
 _ONE_TIME_ALLOCATIONS = 10
@@ -33,6 +36,14 @@ class Tally:
     findings: list[Finding] = field(default_factory=list)
     coverage: list[str] = field(default_factory=list)
     notes: set[str] = field(default_factory=set)
+
+    def count(self, steps: Sequence[Step], checked: int, judge: Judge) -> None:
+        """One trace, as far as it was judged."""
+        self.calls += len(steps)
+        self.checked += checked
+        self.rows.update(*[step.rows for step in steps])
+        if judge.saw_untracked:
+            self.notes.add(UNTRACKED)
 
     def found(self, finding: Finding) -> None:
         if not any(finding is known for known in self.findings):
@@ -80,16 +91,22 @@ class Triage:
             site,
         )
 
+    def consider(self, tally: Tally, failure: Failure) -> None:
+        """Examines a failure, unless it is familiar."""
+        site = failure.symptom, failure.rule
+        if not self.is_familiar(tally, site, failure.calls[-1]):
+            self.examine(tally, failure.calls, lambda: failure, site)
+
     def examine_death(
-        self, tally: Tally, calls: Sequence[Call], seen: Callable[[], Failure] | None
+        self, tally: Tally, steps: Sequence[Step], seen: Callable[[], Failure]
     ) -> Failure | None:
-        """The driver died somewhere in `calls`. There is no `seen` if the last was to kill it."""
-        failure = next(self._oracle.failures(calls), None)
+        """The driver died somewhere in `steps`, which is no fault if the last was to kill it."""
+        failure = next(self._oracle.failures([step.call for step in steps]), None)
         if failure:
             site = failure.symptom, failure.rule
             if not self.is_familiar(tally, site, failure.calls[-1]):
                 self._add(tally, self._findings_of(failure), site)
-        elif seen:
+        elif not steps[-1].fatal:
             self._add(tally, self._unrepeatable(seen(), tally), None)
         return failure
 

@@ -1,16 +1,16 @@
 """Long walks through a graph, a batch at a time, as the lines to send and the steps to expect."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from handlecheck.compare.lockstep import is_asked
+from handlecheck.explore.cache import odds_for
 from handlecheck.explore.cells import Ints
-from handlecheck.explore.graph import NO_EDGE, Graph
+from handlecheck.explore.graph import NO_EDGE, Graph, Tree
 from handlecheck.targets.greeting import Offer
 from handlespec.core.calls import Call
 from handlespec.core.table import DEFINED
@@ -48,8 +48,8 @@ class Walker:
         asked = [all(is_asked(call, offer) for offer in offers) for call in graph.calls]
         self._asked = (graph.next != NO_EDGE) & asked
         self.usable = self._asked.copy()
-        self._weights = _weights(graph) * self.usable
-        self._ops = np.unique([call.op.name for call in graph.calls], return_inverse=True)[1]
+        self._weights = odds_for(graph) * self.usable
+        self._ops = np.array([list(graph.family.ops).index(call.op.name) for call in graph.calls])
         self._starts = np.array([start[:2] for start in graph.starts])
         longest = max(len(setups[0]) for _, _, setups in graph.starts)
         self._setups = np.array(
@@ -58,10 +58,14 @@ class Walker:
         ).transpose(1, 0, 2)  # fmt: skip
         self._start_of = np.zeros(len(graph.next), np.intp)
         self._start_of[self._starts[:, 0]] = np.arange(len(self._starts))
-        self.tree = graph.tree(self.usable)
+        self._batches = 0
+
+    @cached_property
+    def tree(self) -> Tree:
+        return self.graph.tree(self.usable)
 
     def seed(self, *entropy: int) -> None:
-        self._rng = np.random.default_rng(entropy)
+        self._rng, self._batches = np.random.default_rng(entropy), 0
 
     def transitions(self) -> Ints:
         """The edges that a tour is to take. Probes come after every call anyway."""
@@ -77,26 +81,36 @@ class Walker:
         self.usable &= ~edges
         self._weights *= self.usable
         self._shows &= ~edges[:, self.graph.probes]
-        self.tree = self.graph.tree(self.usable)
+        vars(self).pop("tree", None)
 
     def cover(self, todo: Ints, count: int, length: int) -> Batch | None:
         """Walks that go straight to edges still `todo`, the nearer first, and strike them off."""
         todo &= self.usable & (self.tree.depth >= 0)[:, None]
         if not len(waiting := np.flatnonzero(todo.any(axis=1))):
             return None
-        return self._walk(
-            waiting[:: max(1, len(waiting) // count // 8)][:count], length, todo, probing=True
-        )
+        goals = waiting[:: max(1, len(waiting) // count // 8)][:count]
+        return self._walk(*self._shortest_ways(goals), length, self._towards(todo), True, todo)
+
+    def dive(self, count: int, length: int = 16) -> Batch:
+        """Short walks from the start, by the odds alone. They find most faults soonest."""
+        starts = self._rng.integers(len(self._starts), size=count)
+        choose = self._at_random(np.ones(len(self._ops), np.float32), True)
+        return self._walk(np.zeros((count, 0), np.intp), starts, length, choose, True)
 
     def wander(self, count: int) -> Batch:
         """Random walks, for faults in state that the specification does not have."""
-        rng = self._rng
+        rng, self._batches = self._rng, self._batches + 1
+        if self._batches % 2:
+            return self.dive(count, int(rng.choice((16, 28))))
         # Half set out from the start, since hidden state depends on the way to a state.
         anywhere = rng.choice(np.flatnonzero(self.tree.depth >= 0), count)
         goals = np.where(rng.random(count) < 0.5, anywhere, rng.choice(self._starts[:, 0], count))
         # A probe may itself mend or disturb hidden state, so some walks go without.
         probing = rng.random() < 0.85
-        return self._walk(goals, int(rng.choice((14, 28, 28, 60))), None, probing)
+        # Each walker favours operations of its own choosing.
+        favour = rng.choice(_SWARM, (count, self._ops.max() + 1))[:, self._ops]
+        length, choose = int(rng.choice((14, 28, 28, 60))), self._at_random(favour, probing)
+        return self._walk(*self._shortest_ways(goals), length, choose, probing)
 
     def walks(self) -> Iterator[list[Call]]:
         """Random walks without end, and a tour in between, as plain calls with no probes."""
@@ -107,11 +121,13 @@ class Walker:
                     numbers = batch.steps[0][start:stop][batch.is_call[start:stop]]
                     yield [self.graph.steps[number].call for number in numbers.tolist()]
 
-    def _walk(self, goals: Ints, length: int, todo: Ints | None, probing: bool) -> Batch:
-        graph, count = self.graph, len(goals)
-        planned, start = self._shortest_ways(goals)
+    def _walk(
+        self, planned: Ints, start: Ints, length: int, choose: Callable[[Ints], Ints],
+        probing: bool, todo: Ints | None = None,
+    ) -> Batch:  # fmt: skip
+        """From each `start`, the `planned` calls and then up to `length` more."""
+        graph, count, on_the_way = self.graph, len(start), (planned >= 0).sum(axis=1)
         state, naming = self._starts[start, 0], graph.after_turn[0, self._starts[start, 1]]
-        choose = self._at_random(count, probing) if todo is None else self._towards(todo)
         going, idle = np.ones(count, bool), np.zeros(count, np.intp)
         path = []
         for at in range(planned.shape[1] + length):
@@ -121,7 +137,7 @@ class Walker:
             edge = state * len(graph.calls) + call
             going = going & self.usable.take(edge)
             if todo is not None:
-                idle = np.where(todo.take(edge) | (at <= self.tree.depth[goals]), 0, idle + 1)
+                idle = np.where(todo.take(edge) | (at <= on_the_way), 0, idle + 1)
                 going &= idle <= _SUFFIX
                 todo.put(edge[going], False)
             after = np.where(going, graph.next.take(edge), state)
@@ -133,10 +149,8 @@ class Walker:
                 break
         return self._lines(start, *np.array(path).transpose(1, 2, 0), probing=probing)
 
-    def _at_random(self, count: int, probing: bool) -> Callable[[Ints], Ints]:
-        """Each walker favours operations of its own choosing."""
-        favour = self._rng.choice(_SWARM, (count, self._ops.max() + 1))[:, self._ops]
-        favour[:, self.graph.probes] *= not probing
+    def _at_random(self, favour: Ints, probing: bool) -> Callable[[Ints], Ints]:
+        favour[..., self.graph.probes] *= not probing
         return lambda state: self._draw(self._weights.take(state, axis=0) * favour)
 
     def _towards(self, todo: Ints) -> Callable[[Ints], Ints]:
@@ -203,21 +217,3 @@ class Walker:
 def _speeds(count: int) -> Ints:
     """Drawn once and used from a random place on, which is far cheaper than drawing afresh."""
     return 1 / (np.random.default_rng(0).standard_exponential(count, np.float32) + np.float32(1e-9))
-
-
-def _weights(graph: Graph) -> Ints:
-    """Rare rows and calls that change the state weigh more; those that close off calls, less."""
-    is_edge = graph.next != NO_EDGE
-    uses = np.bincount(graph.step[0][is_edge], minlength=len(graph.steps))
-    uses_of_rows: Counter[tuple[str, ...]] = Counter()
-    for step, count in zip(graph.steps, uses.tolist(), strict=True):
-        uses_of_rows[step.rows] += count
-    rarity = np.array([(1 + uses_of_rows[step.rows]) ** -0.25 for step in graph.steps], np.float32)
-    # So that an operation weighs the same however many arguments it is tried with.
-    alike = Counter((call.op, call.subject) for call in graph.calls)
-    share = np.array([alike[call.op, call.subject] ** -0.7 for call in graph.calls], np.float32)
-    degree = is_edge.sum(axis=1).astype(np.float32) + 1
-    left = np.where(graph.next >= 0, degree.take(graph.next, mode="clip") / degree[:, None], 0.1)
-    moves = np.where(graph.next == np.arange(len(degree))[:, None], 1, 8)
-    weights = rarity[graph.step[0]] * share * moves * np.clip(left, 0.25, 1) ** 5
-    return weights.astype(np.float32)  # type: ignore[no-any-return]

@@ -39,7 +39,7 @@ class Subject:
 
     @cached_property
     def target(self) -> Target:
-        return Target(self.name, self.options.timeout, self._given.in_process)
+        return Target(self.name, self.options.timeout, self._given.in_process, spare=True)
 
     @cached_property
     def against(self) -> str:

@@ -15,7 +15,9 @@ from handlespec import InputError
 from handlespec.core import limits
 from handlespec.core.outcomes import HANG, SEGV
 
-_CHUNK = 1 << 20
+_PIPE_BYTES = 1 << 20
+#: A larger buffer would be mapped afresh for each read, which costs more than a round trip.
+_CHUNK = 1 << 16
 _OUTPUT_KEPT = 1 << 14
 _START_SECONDS = 60
 _SANITIZER = re.compile(r"Sanitizer: ?(\S+)|: runtime error: ")
@@ -25,7 +27,7 @@ class Child:
     def __init__(self, command: list[str]) -> None:
         #: How the process ended, as an outcome.
         self.death: str | None = None
-        self._unread = bytearray()
+        self._unsent, self._unread = memoryview(b""), bytearray()
         self._printed = b""
         # Kills the whole process group when its input closes, even if this process is killed.
         self._warden = Popen(
@@ -53,7 +55,7 @@ class Child:
     def greeting(self) -> str:
         deadline = time.monotonic() + _START_SECONDS
         while not self.death and (left := deadline - time.monotonic()) > 0:
-            for line in self.ask("", 1, left):
+            for line in self.receive(1, left):
                 if line.startswith(PREFIX):
                     return line
         self.close()
@@ -61,26 +63,30 @@ class Child:
         said = "\n".join(self.output.strip().splitlines()[-12:])
         raise InputError(said or f"the driver {fate} without a greeting; see docs/protocol.md")
 
-    def ask(self, requests: str, count: int, patience: float) -> list[str]:
+    def send(self, requests: str) -> None:
+        """As much as fits in the pipe. `receive` sends the rest."""
+        self._unsent = self._write(memoryview(requests.encode()))
+
+    def receive(self, count: int, patience: float) -> list[str]:
         """`count` replies, or as many as came before `death`."""
-        unsent = memoryview(requests.encode())
         poll = select.poll()
         poll.register(self._out, select.POLLIN)
         poll.register(self._err, select.POLLIN)
-        if unsent := self._send(unsent):
+        if unsent := self._unsent:
             poll.register(self._in, select.POLLOUT)
         missing = count - self._unread.count(b"\n")
         deadline = time.monotonic() + patience
         while missing > 0 and not self.death:
             ready = dict(poll.poll(max(0, deadline - time.monotonic()) * 1000))
-            if self._in in ready and not (unsent := self._send(unsent)):
+            if self._in in ready and not (unsent := self._write(unsent)):
                 poll.unregister(self._in)
             if self._err in ready and not self._keep_output():
                 poll.unregister(self._err)
             if self._out in ready:
-                missing -= self._receive()
+                received = self._read()
+                missing -= received.count(b"\n")
                 deadline = time.monotonic() + patience
-                if missing > 2000:
+                if missing > 2000 and len(received) < _CHUNK:
                     time.sleep(0.001)  # Waking for each trace would cost more than it saves.
             elif time.monotonic() >= deadline:
                 self.death = self._cause_of_death(0)
@@ -98,7 +104,7 @@ class Child:
             for pipe in filter(None, self._pipes):
                 pipe.close()
 
-    def _send(self, unsent: memoryview) -> memoryview:
+    def _write(self, unsent: memoryview) -> memoryview:
         try:
             return unsent[os.write(self._in, unsent) :] if unsent else unsent
         except BlockingIOError:
@@ -106,7 +112,7 @@ class Child:
         except BrokenPipeError:
             return unsent[:0]
 
-    def _receive(self) -> int:
+    def _read(self) -> bytes:
         if not (chunk := os.read(self._out, _CHUNK)):
             self.death = self._cause_of_death(5)
         self._unread += chunk
@@ -115,7 +121,7 @@ class Child:
             self.death = HANG
             self.close()
             raise InputError(f"a reply is over the limit of {limits.LINE_BYTES} characters")
-        return chunk.count(b"\n")
+        return chunk
 
     def _keep_output(self) -> bool:
         with suppress(BlockingIOError):
@@ -128,7 +134,8 @@ class Child:
         status = None
         with suppress(TimeoutExpired):
             status = self._process.wait(wait)
-        self._keep_output()
+        for _ in range(_PIPE_BYTES // _CHUNK):
+            self._keep_output()
         self.close()
         if status is None:
             return HANG
@@ -145,5 +152,5 @@ def _unblocked(pipe: IO[bytes] | None) -> int:
     assert pipe
     os.set_blocking(pipe.fileno(), False)
     with suppress(AttributeError, OSError):
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _CHUNK)
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     return pipe.fileno()

@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, Self
 
@@ -14,6 +15,8 @@ from handlespec.core.outcomes import HANG
 
 SCHEMES = ("ctypes", "python", "exec", "armnn")
 _FORMS = ("ctypes:NAME", "python:FILE.py:CLASS", "exec:COMMAND", "armnn:BACKEND.so")
+
+Chore = Callable[[], object] | None
 
 
 def is_target(name: str) -> bool:
@@ -38,11 +41,11 @@ class Connection:
         # It lives as long as the connection, since a driver dies with the thread that started it.
         self._thread = ThreadPoolExecutor(1)
 
-    def start(self) -> Child:
+    def start(self, with_spare: bool = False) -> Child:
         if self._child is None or self._child.death:
             died = bool(self._child and self._spare)
             self._child, self._spare = self._spare or Child(self._command), None
-            if died:
+            if died or with_spare:
                 self.prepare()
             self.greeting = self._child.greeting()
         return self._child
@@ -51,11 +54,19 @@ class Connection:
     def output(self) -> str:
         return self._child.output if self._child else ""
 
-    def ask(self, requests: str, count: int, patience: float) -> Answer:
+    def ask(self, requests: str, count: int, patience: float, meanwhile: Chore = None) -> Answer:
+        """`meanwhile` is done while the driver works, and may not use it."""
         child = self.start()
         if requests.startswith("trace\n"):
             child.forget_output()
-        return Answer(child.ask(requests, count, patience), child.death)
+        child.send(requests)
+        try:
+            if meanwhile:
+                meanwhile()
+        except BaseException:
+            self.retire()  # Or its replies would be taken for those to the next requests.
+            raise
+        return Answer(child.receive(count, patience), child.death)
 
     def ask_later(self, requests: str, count: int, patience: float) -> Future[Answer]:
         """In the background, in order. Nothing else may be asked until the answer is in."""
@@ -82,16 +93,18 @@ class InProcess(Connection):
     """A Python implementation in this process, where a debugger can reach it."""
 
     def __init__(self, name: str) -> None:
-        from handlecheck import driver
+        from handlecheck.driver import LoadError, load
 
         super().__init__([])
         try:
-            self._driver = driver.load(name)
-        except driver.LoadError as error:
+            self._driver = load(name)
+        except LoadError as error:
             raise InputError(str(error)) from None
         self.greeting = self._driver.greeting
 
-    def ask(self, requests: str, count: int, patience: float) -> Answer:
+    def ask(self, requests: str, count: int, patience: float, meanwhile: Chore = None) -> Answer:
+        if meanwhile:
+            meanwhile()
         return Answer(self._driver.answer(requests.splitlines()))
 
     def ask_later(self, requests: str, count: int, patience: float) -> Future[Answer]:
@@ -102,7 +115,10 @@ class InProcess(Connection):
 
 
 class Target:
-    def __init__(self, name: str, timeout: float = 5, in_process: bool = False) -> None:
+    def __init__(
+        self, name: str, timeout: float = 5, in_process: bool = False, spare: bool = False
+    ) -> None:
+        """A `spare` process, in which to confirm a finding, starts beside the first if it may."""
         self.name, self.in_process = name, in_process
         #: Seconds of silence that make a hang.
         self.timeout = timeout
@@ -117,7 +133,7 @@ class Target:
         try:
             self.connection = self.connections(1)[0]
             if not in_process:
-                self.connection.start()
+                self.connection.start(spare and self.is_python)
             self.offer: Offer = read_greeting(self.connection.greeting)
         except BaseException as error:
             self.close()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
 from typing import Any
 
 from handlespec.core import limits
@@ -86,7 +87,7 @@ def _too_large(args: Mapping[str, Any]) -> str | None:
 class Call:
     """An immutable call. Two are equal if they are written alike."""
 
-    __slots__ = ("args", "made", "names", "op", "shown_block", "subject", "text")
+    __slots__ = ("address", "args", "made", "names", "op", "shown_block", "subject", "text")
 
     def __init__(self, op: Op, args: Mapping[str, Any]) -> None:
         self.op, self.args = op, args
@@ -94,6 +95,7 @@ class Call:
         names: list[str] = []
         #: The object that this call makes.
         self.made = ""
+        self.address: Address | None = None
         #: An argument in memory that the implementation showed earlier, such as `m0+4`.
         self.shown_block: Address | None = None
         for param in op.params:
@@ -102,10 +104,12 @@ class Call:
                 continue
             word = param.type.write(value)
             words.append(f"{param.name}={word}" if param.keyed else word)
-            if isinstance(value, Address) and value.base[0] != "u":
+            if type(value) is Address:
+                self.address = value
+            if value is self.address and value and value.base[0] != "u":
                 self.shown_block = value
             elif param.type.holds_names:
-                names += strings_in(value)
+                names += (value,) if type(value) is str else strings_in(value)
             if param.makes:
                 self.made = value
         self.text = " ".join(words)
@@ -132,10 +136,8 @@ class Call:
         return self.with_args(**{k: address for k, v in self.args.items() if v is self.shown_block})
 
     def renamed(self, names: Mapping[str, str]) -> "Call":
-        if not any(name in names for name in self.names):
-            return self
-        params = (param.name for param in self.op.params if param.type.holds_names)
-        return self.with_args(**{param: renamed(self.args[param], names) for param in params})
+        changes = tuple([(old, names[old]) for old in self.names if names.get(old, old) != old])
+        return _renamed(self.op, self, changes) if changes else self
 
     def classed_args(self) -> Iterator[tuple[str, Any]]:
         """The arguments whose type falls into classes: data types, kinds, flags, addresses."""
@@ -153,3 +155,10 @@ class Call:
                 call = self.with_args(**{param.name: value})
                 if call != self and not (self.op.objects_to and self.op.objects_to(call.args)):
                     yield call
+
+
+@lru_cache(maxsize=256)
+def _renamed(op: Op, call: Call, changes: tuple[tuple[str, str], ...]) -> Call:
+    """`op` is given too, since two families may write a call alike."""
+    params = (param.name for param in op.params if param.type.holds_names)
+    return call.with_args(**{param: renamed(call.args[param], dict(changes)) for param in params})

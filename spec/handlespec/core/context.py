@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from handlespec.core.errors import unknown
 from handlespec.core.outcomes import DOUBLE_FREE, FOREIGN_FREE, NULL, Pointer, Read, is_failure
 from handlespec.core.step import Event, Freed, Took, Wrote
 from handlespec.core.table import DEFINED, DESTROYED, UNDEFINED, Guard, Row, Status, Table
@@ -23,9 +24,11 @@ class Unwind(Exception):
 class Firing:
     """One call from the trace, through all the rows that it sets off."""
 
+    __slots__ = ("draft", "events", "rows", "running", "status", "tables")
+
     def __init__(self, tables: Mapping[str, Table], draft: Draft) -> None:
         self.tables, self.draft = tables, draft
-        self.rows: list[str] = []
+        self.rows: dict[str, None] = {}
         self.events: list[Event] = []
         self.status: Status = DEFINED
         #: The guard or row to blame if the specification's own code raises.
@@ -44,7 +47,7 @@ class Firing:
         return f"row {self.running}" if self.running else "the table"
 
     def note(self, row: str, status: Status) -> None:
-        self.rows.append(row)
+        self.rows[row] = None
         if status:
             self.status = max(self.status, status)
             if status >= UNDEFINED:
@@ -58,7 +61,7 @@ class Firing:
         if event is None or before not in event.transitions:
             self.note(NO_OBJECT, UNDEFINED)
         else:
-            event.trigger(ctx, ctx)
+            event.trigger(ctx)
         self.running = sender
         if ctx.state == DESTROYED:
             self.draft.put(key, table.tombstone)
@@ -84,7 +87,7 @@ class Context:
         return bool(guard.test(self)) == guard.wanted
 
     def follow(self, row: Row) -> None:
-        name = self._firing.running = f"{self._table.name}.{row.name}"
+        name = self._firing.running = self._table.labels[row]
         self._firing.note(name, row.status)
         if row.does:
             row.does(self)
@@ -105,7 +108,14 @@ class Context:
         self._firing.draft.put(key, None if table and record == table.blank else record)
 
     def update(self, **fields: Any) -> None:
-        record = self.me._replace(**fields)
+        # What `_replace` does, in a third of its time.
+        old, places = self.me, self._table.places
+        values = list(old)
+        for name, value in fields.items():
+            if name not in places:
+                raise unknown(f"{self._table.name} field", name, places)
+            values[places[name]] = value
+        record = tuple.__new__(type(old), values)
         self._writes[self.key] = None if record == self._table.blank else record
 
     def send(self, key: str, op: str, **args: Any) -> Any:

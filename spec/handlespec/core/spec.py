@@ -51,7 +51,7 @@ class Spec:
 
     @cached_property
     def rows(self) -> dict[str, Row]:
-        return {f"{table.name}.{row.name}": row for table in self.tables for row in table.rows}
+        return {label: row for table in self.tables for row, label in table.labels.items()}
 
     def rows_to_reach(self, misuse: bool) -> dict[str, Row]:
         """Those that a search is allowed to fire."""
@@ -122,9 +122,10 @@ class Spec:
         except Exception as error:
             blamed = f"{self.name}: {firing.culprit}"
             raise InputError(f"{blamed} failed on '{call}': {error!r}") from error
-        if not isinstance(outcome, str | Pointer | Read):
-            raise InputError(f"{self.name}: row {firing.rows[0]} gives {outcome!r}, no outcome")
+        if not isinstance(outcome, (str, Pointer, Read)):
+            raise InputError(
+                f"{self.name}: row {next(iter(firing.rows))} gives {outcome!r}, no outcome"
+            )
         if firing.status >= UNDEFINED:
             draft.writes.clear()
-        rows = tuple(dict.fromkeys(firing.rows))
-        return Step(call, outcome, firing.status, rows, tuple(firing.events))
+        return Step(call, outcome, firing.status, tuple(firing.rows), tuple(firing.events))

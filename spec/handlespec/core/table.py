@@ -134,6 +134,16 @@ class Table:
         return self.blank._replace(state=DESTROYED)
 
     @cached_property
+    def places(self) -> dict[str, int]:
+        """Where each field is in a record."""
+        return {name: at for at, name in enumerate(self.blank._fields)}
+
+    @cached_property
+    def labels(self) -> dict[Row, str]:
+        """Each row as `table.row`."""
+        return {row: f"{self.name}.{row.name}" for row in self.rows}
+
+    @cached_property
     def ops(self) -> frozenset[str]:
         return frozenset(row.op for row in self.rows)
 
@@ -148,20 +158,10 @@ class Table:
 
     @cached_property
     def machine(self) -> "Machine":
-        """One machine for all objects of the type. Its model is the `Context` of a call."""
-        from transitions import Machine
+        """One machine for all objects of the type."""
+        from handlespec.core.machine import RowMachine  # Importing `transitions` takes 20 ms.
 
-        states = [UNBORN, *self.states, DESTROYED]
-        machine = Machine(model=None, states=states, initial=None, auto_transitions=False)
-        for row, source, target in self.edges:
-            machine.add_transition(
-                row.op,
-                source,
-                None if target == source else target,
-                conditions=[lambda ctx, guard=guard: ctx.ask(guard) for guard in row.guards],
-                before=lambda ctx, row=row: ctx.follow(row),
-            )
-        return machine
+        return RowMachine([UNBORN, *self.states, DESTROYED], self.edges)
 
     def _moves(self, row: Row) -> Iterator[tuple[str, str]]:
         if isinstance(row.states, Mapping):

@@ -1,0 +1,16 @@
+"""Keeping Python's cycle collector out of the way."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Searches keep many small objects and leave next to no cycles, so each look is wasted."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000, 20, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

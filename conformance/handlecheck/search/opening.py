@@ -1,0 +1,106 @@
+"""The first walks of a run, drawn from a stock that is made once.
+
+Most faults show within a few hundred calls, sooner than the tables could be loaded.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import accumulate
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from handlecheck.compare.batch import death_seen, failure_seen, verdicts
+from handlecheck.compare.failure import Failure
+from handlecheck.explore.cache import steps_from
+from handlecheck.explore.cells import Ints
+from handlecheck.search.triage import Tally, Triage
+from handlecheck.search.walks import Walker
+from handlecheck.targets.target import Target
+from handlespec import Spec
+
+_IN_STOCK, _WALKS, _WALKS_AT_ONCE = 4096, 512, 12
+
+
+class Stock(NamedTuple):
+    #: As `Step.identity` gives them.
+    steps: list[tuple[Any, ...]]
+    #: [line]: a number of a step, or -1 for `trace`.
+    lines: Ints
+    is_call: Ints
+    bounds: Ints
+
+
+def stock_of(walkers: Sequence[Walker]) -> Stock:
+    steps: dict[tuple[Any, ...], int] = {}
+    lines: list[int] = []
+    is_call, bounds = [], [0]
+    # A larger slice has more to hide.
+    shares = [len(walker.graph.next) ** 0.6 for walker in walkers]
+    for walker, share in zip(walkers, shares, strict=True):
+        batch = walker.dive(int(_IN_STOCK * share / sum(shares)) + 1)
+        identities = [step.identity for step in walker.graph.steps]
+        numbers = {walker.opening: -1} | {
+            number: steps.setdefault(identities[number], len(steps))
+            for number in sorted(set(batch.steps[0].tolist()) - {walker.opening})
+        }
+        bounds += (len(lines) + bound for bound in batch.bounds[1:])
+        lines += map(numbers.__getitem__, batch.steps[0].tolist())
+        is_call += batch.is_call.tolist()
+    return Stock(
+        list(steps),
+        np.array(lines, np.min_scalar_type(~len(steps))),
+        np.array(is_call),
+        np.array(bounds),
+    )
+
+
+class Opening:
+    """Stops at the first failure, as only walks on the tables can steer round it."""
+
+    def __init__(self, spec: Spec, target: Target, stock: Stock, tally: Tally) -> None:
+        self._spec, self._target, self._stock, self._tally = spec, target, stock, tally
+        self._failures: list[Failure] = []
+
+    def play(self, seed: int, calls: int, triage: Triage) -> None:
+        stock, target, tally = self._stock, self._target, self._tally
+        texts = np.array([*(f"{step[0]}\n" for step in stock.steps), "trace\n"], object)
+        # Each batch is judged while the driver works on the next.
+        chore: Callable[[], object] = partial(getattr, self, "_steps")
+        for lines, bounds in self._batches(seed):
+            text = "".join(texts[stock.lines[lines]].tolist())
+            replies, death = target.connection.ask(text, len(lines), target.patience, chore)
+            chore = partial(self._judge, lines, bounds, replies)
+            if death:
+                at = bisect_right(bounds, len(replies))
+                walk = self._steps[stock.lines[lines[bounds[at - 1] + 1 : bounds[at]]]].tolist()
+                triage.examine_death(tally, walk, partial(death_seen, self._spec, walk, death))
+            if death or self._failures or tally.checked >= calls:
+                break
+        chore()
+        for failure in sorted(self._failures, key=lambda failure: len(failure.calls)):
+            triage.consider(tally, failure)
+
+    @cached_property
+    def _steps(self) -> Ints:
+        return np.array([*steps_from(self._spec.family, self._stock.steps), None], object)
+
+    def _batches(self, seed: int) -> Iterator[tuple[Ints, list[int]]]:
+        """Places in the stock, and where among them each walk begins."""
+        bounds = self._stock.bounds
+        chosen = Random(seed).sample(range(len(bounds) - 1), min(_WALKS, len(bounds) - 1))
+        for first in range(0, len(chosen), _WALKS_AT_ONCE):
+            walks = chosen[first : first + _WALKS_AT_ONCE]
+            spans = [np.arange(*bounds[walk : walk + 2]) for walk in walks]
+            yield np.concatenate(spans), [0, *accumulate(map(len, spans))]
+
+    def _judge(self, lines: Ints, bounds: list[int], replies: list[str]) -> None:
+        steps, is_call = self._steps[self._stock.lines[lines]].tolist(), self._stock.is_call[lines]
+        observes = self._target.offer.observes_heap
+        for start, stop, agreed, judge in verdicts(steps, replies, bounds, observes):
+            self._tally.count(steps[start:stop], int(is_call[start:stop].sum()), judge)
+            if not agreed:
+                seen = steps[start:stop], replies[start:stop], judge.why
+                self._failures.append(failure_seen(self._spec, *seen))
