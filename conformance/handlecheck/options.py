@@ -24,8 +24,8 @@ class Effort(NamedTuple):
 
 DEPTHS = {
     "quick": Effort(0.1, 4_000, 1, 12_000, 1, 12, 7),
-    "default": Effort(1, 1_000_000, 2, 60_000, 1, 40),
-    "deep": Effort(4, 20_000_000, 8, 1_000_000, 2, 100),
+    "default": Effort(1, 1_000_000, 2, 60_000, 1, 32),
+    "deep": Effort(4, 20_000_000, 8, 1_000_000, 2, 50),
 }
 
 

@@ -16,6 +16,7 @@ LIVE, FREED, SPARE = range(3)
 _FRESH_BYTE = 0xA5
 _GUARD_SIZE = 64
 _GUARD = b"\xfd" * _GUARD_SIZE
+_BOTH_GUARDS = _GUARD * 2
 _BUFFER_ALIGNMENT = 256
 _SMALL_BLOCK = 4096
 _RECENT_GUARDS = 128
@@ -203,6 +204,6 @@ class Heap(Memory):
     def _retire(self, block: Block) -> None:
         if block.state == FREED:
             self.faults.append("double-free")
-        elif b"".join(block.guards) != _GUARD * 2:
+        elif b"".join(block.guards) != _BOTH_GUARDS:
             self.faults.append("overrun")
         block.state = FREED

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from handlecheck.explore.cells import Ints
+from handlecheck.explore.cells import Ints, numbered
 from handlecheck.explore.graph import Graph, Tree
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
@@ -34,11 +34,6 @@ def _nameless(call: Call) -> str:
     return NAME_PATTERN.sub("", call.text)
 
 
-def _numbered(values: list[Hashable]) -> Ints:
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(value, len(numbers)) for value in values])
-
-
 def search(graph: Graph, misuse: bool, confirm: Callable[[list[Call]], bool]) -> None:
     """Has `confirm` try each difference, by every way to it that does not contain a simpler one."""
     state, call, look = _differing(graph, misuse)
@@ -48,7 +43,7 @@ def search(graph: Graph, misuse: bool, confirm: Callable[[list[Call]], bool]) ->
     ways = _calls_on_the_way(graph, tree)
     order = np.argsort(tree.depth[state], kind="stable")
     state, call, look = state[order], call[order], look[order]
-    for one in np.unique(look):
+    for one in np.flatnonzero(np.bincount(look)):
         edges = np.flatnonzero(look == one)
         masks = ways[state[edges]]
         while len(edges):
@@ -63,10 +58,11 @@ def search(graph: Graph, misuse: bool, confirm: Callable[[list[Call]], bool]) ->
 def _differing(graph: Graph, misuse: bool) -> tuple[Ints, Ints, Ints]:
     """The state, call and look of each edge on which the sides differ. `end` is one more call."""
     steps = graph.steps
-    visible, looks = _numbered(list(map(_visible, steps))), _numbered(list(map(_look, steps)))
+    visible, looks = numbered(map(_visible, steps)), numbered(map(_look, steps))
     old, new = np.concatenate([graph.step, graph.end[..., None]], axis=-1)
-    state, call = np.nonzero((old != new) & (visible.take(old) != visible.take(new)))
-    old, new = old[state, call], new[state, call]
+    edges = np.flatnonzero(old != new)
+    edges = edges[visible.take(old.take(edges)) != visible.take(new.take(edges))]
+    (state, call), old, new = np.divmod(edges, old.shape[1]), old.take(edges), new.take(edges)
     status = np.array([ABSENT if step.rows == (NO_OBJECT,) else step.status for step in steps])
     least = np.minimum(status[old], status[new])
     # Two kinds of misuse differ only for those who ask; a move out of misuse always counts.

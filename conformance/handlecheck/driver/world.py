@@ -175,12 +175,19 @@ class World(ABC, Generic[A]):
         render: Callable[[Any], str] = replies.nothing,
     ) -> Step:
         """The step that calls a method on one object."""
-        objects = self.objects
-        return lambda: render(method(objects[name])) if name in objects else "skipped"
+        objects, void = self.objects, render is replies.nothing
+
+        def step() -> str:
+            if name not in objects:
+                return "skipped"
+            result = method(objects[name])
+            return "ok" if result is None and void else render(result)
+
+        return step
 
     def call_alone(self, method: Callable[[], object]) -> Step:
         """The step that calls a method that takes and returns nothing."""
-        return lambda: replies.nothing(method())
+        return lambda: "ok" if (result := method()) is None else replies.nothing(result)
 
     def moving_bytes(
         self,

@@ -1,6 +1,6 @@
 """Worlds as rows of integers: a column for each key, and a number for each record in it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import permutations
 from random import Random
 from typing import Any
@@ -15,6 +15,12 @@ Ints = NDArray[Any]
 
 #: Of blocks made by one object, no more are told apart at a time.
 _MOST_BLOCKS = 3
+
+
+def numbered(items: Iterable[Hashable]) -> Ints:
+    """A number for each, equal ones alike."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(item, len(numbers)) for item in items], np.intp)
 
 
 def renamings(names: Sequence[str]) -> list[dict[str, str]]:

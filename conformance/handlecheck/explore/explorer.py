@@ -79,8 +79,8 @@ class _Explorer:
         repainted = np.array([[self.book.number(s.repainted(m)) for s in steps] for m in _PAINTS])
         return Graph(
             self.family, self.slice, self.book.steps, starts,
-            np.concatenate(following), np.concatenate(turn), np.concatenate(step, axis=1),
-            np.concatenate(end, axis=1), renamed, repainted, np.concatenate(subject), bound,
+            np.concatenate(following), np.concatenate(turn), _narrowed(step, axis=1),
+            np.concatenate(end, axis=1), renamed, repainted, _narrowed(subject), bound,
         )  # fmt: skip
 
     def _start(self, texts: Sequence[str]) -> tuple[int, int, list[list[int]]] | None:
@@ -196,6 +196,12 @@ class _Explorer:
                 [number, *(self.book.number(step.renamed(n)) if made else number for n in others)]
             )
         return np.array(table, np.int32).reshape(-1, len(others) + 1).T.copy()
+
+
+def _narrowed(levels: Sequence[Ints], axis: int = 0) -> Ints:
+    """Joined, in 16 bits if they fit: the largest tables are loaded on every run."""
+    fits = max(level.max() for level in levels) < 1 << 15
+    return np.concatenate(levels, axis, dtype=np.int16 if fits else np.int32)
 
 
 def _is_fatal(step: Step) -> bool:

@@ -6,11 +6,11 @@ that the probes can show, comes up about as often as any other.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 
 import numpy as np
 
-from handlecheck.explore.cells import Ints
+from handlecheck.explore.cells import Ints, numbered
 from handlecheck.explore.graph import NO_EDGE, Graph
 from handlespec.core.outcomes import Pointer
 from handlespec.core.step import Step
@@ -42,7 +42,7 @@ def _scaled(odds: Ints, total: float) -> Ints:
 def _fitted(graph: Graph, state: Ints, call: Ints, chance: Ints) -> Ints:
     """In each round, an edge gains as much as the walks through it meet what is rare so far."""
     count, after = len(graph.next), graph.next[state, call].astype(np.intp)
-    rows = _numbered(step.rows for step in graph.steps)[graph.step[0][state, call]]
+    rows = numbered(step.rows for step in graph.steps)[graph.step[0][state, call]]
     kinds = rows, _pictures(graph)[after]
     starts = np.bincount([start[0] for start in graph.starts], minlength=count)
     chance /= np.bincount(state, chance, count)[state]
@@ -67,7 +67,7 @@ def _pictures(graph: Graph) -> Ints:
     """[state]: a number for what its probes show, whatever the names."""
     shown = list(map(tuple, graph.step[0][:, graph.probes].tolist()))
     pictures = {each: _picture([graph.steps[n] for n in each]) for each in set(shown)}
-    return _numbered(map(pictures.get, shown))
+    return numbered(map(pictures.get, shown))
 
 
 def _picture(probes: list[Step]) -> Hashable:
@@ -80,8 +80,3 @@ def _picture(probes: list[Step]) -> Hashable:
     sharers = Counter(pointer.address.base for pointer in own.values())
     places = {step: (sharers[at.address.base], *at[1:]) for step, at in own.items()}
     return tuple(sorted((step.rows, places.get(step, ())) for step in probes))
-
-
-def _numbered(items: Iterable[Hashable]) -> Ints:
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(item, len(numbers)) for item in items], np.intp)

@@ -4,7 +4,9 @@ A call reads only a few records, so the table itself runs once for each combinat
 NumPy hands the result to every world that shares it.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -41,13 +43,12 @@ class StepBook:
 
 
 class _RowAsWorld:
-    def __init__(self, cells: Cells, side: int, row: list[int]) -> None:
-        self._cells, self._side, self._row = cells, side, row
+    def __init__(self, cells: Cells, column_of: Callable[[str], int], row: list[int]) -> None:
+        self._cells, self._column_of, self._row = cells, column_of, row
         self.columns_read: set[int] = set()
 
     def get(self, key: str, /) -> Any:
-        side = 0 if key.startswith(WATCHED) else self._side
-        column = self._cells.column(side, key.removeprefix(WATCHED))
+        column = self._column_of(key)
         self.columns_read.add(column)
         return self._cells.records[self._row[column]] if column < len(self._row) else None
 
@@ -57,6 +58,12 @@ class Stepper:
 
     def __init__(self, side: int, predict: Predict, cells: Cells, book: StepBook) -> None:
         self._side, self._predict, self._cells, self._book = side, predict, cells, book
+        self._column_of = cache(
+            lambda key: cells.column(
+                side * (not key.startswith(WATCHED)), key.removeprefix(WATCHED)
+            )
+        )
+        self._numbered = cache(self._number)
         self._footprints: dict[Hashable, set[int]] = {}
         self._known: dict[Hashable, dict[int, tuple[int, list[tuple[int, int]]]]] = {}
 
@@ -72,13 +79,15 @@ class Stepper:
         steps = np.array([step for step, _ in results], np.int32)[group]
         if not any(writes for _, writes in results):
             return steps, rows
-        rows = self._cells.widened(rows)
-        patch = np.full((len(results), rows.shape[1]), -1, np.int32)
+        rows = self._cells.widened(rows).copy()
+        patches: dict[int, list[int]] = defaultdict(lambda: [-1] * len(results))
         for at, (_, writes) in enumerate(results):
             for column, cell in writes:
-                patch[at, column] = cell
-        patch = patch[group]
-        return steps, np.where(patch < 0, rows, patch)
+                patches[column][at] = cell
+        for column, cells in patches.items():
+            patch = np.array(cells, np.int32).take(group)
+            np.copyto(rows[:, column], patch, where=patch >= 0)
+        return steps, rows
 
     def world(self, row: list[int]) -> World:
         keys = zip(self._cells.columns, row, strict=False)
@@ -89,18 +98,21 @@ class Stepper:
         self, given: Hashable, digests: list[int], rows: Ints, first: Ints
     ) -> list[tuple[int, list[tuple[int, int]]]] | None:
         """None if the call turned out to read more than was thought, so groups must be split."""
-        cells, side = self._cells, self._side
         known, footprint = self._known.setdefault(given, {}), self._footprints[given]
         read: set[int] = set()
         for at, digest in enumerate(digests):
             if digest not in known:
-                world = _RowAsWorld(cells, side, rows[first[at]].tolist())
-                step, writes = self._predict(world, given)
+                world = _RowAsWorld(self._cells, self._column_of, rows[first[at]].tolist())
+                predicted = self._predict(world, given)
                 read |= world.columns_read
                 if world.columns_read <= footprint:
-                    patch = [(cells.column(side, k), cells.number(side, k, r)) for k, r in writes]
-                    known[digest] = self._book.number(step), patch
+                    known[digest] = self._numbered(*predicted)
         if read <= footprint:
             return [known[digest] for digest in digests]
         footprint |= read
         return None
+
+    def _number(self, step: Step, writes: Writes) -> tuple[int, list[tuple[int, int]]]:
+        cells, side = self._cells, self._side
+        patch = [(cells.column(side, key), cells.number(side, key, new)) for key, new in writes]
+        return self._book.number(step), patch

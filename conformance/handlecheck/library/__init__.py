@@ -16,6 +16,6 @@ def promises(options: Options) -> dict[str, Callable[[], None]]:
     examples, seed = options.effort.examples, options.seed
     return {
         "arrays": partial(run_machine, ArrayMachine, examples, seed, raises=True),
-        "heap": partial(run_machine, HeapMachine, 3 * examples, seed, raises=True),
+        "heap": partial(run_machine, HeapMachine, 4 * examples, seed, raises=True),
         "undefined-calls": partial(raises_where_undefined, SPEC_NAMES, options.effort.reach),
     }

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable
+from itertools import count
 from random import Random
 from typing import Any
 
@@ -114,12 +115,16 @@ def machine_for(
 ) -> type[Any]:
     """A subclass of `base` with a rule for each move, which hands it to `base.play`."""
 
+    # Most of Hypothesis's examples are earlier ones with a draw or two changed. Those would be
+    # spent on the same calls again, if the draws alone decided the arguments.
+    serial = count()
+
     def as_rule(move: Move) -> Callable[..., None]:
-        def play(self: LockstepMachine, rng: Random) -> None:
-            self.play(move, rng)
+        def play(self: LockstepMachine, drawn: int) -> None:
+            self.play(move, Random(drawn << 32 | next(serial)))
 
         play.__name__ = move.__name__
-        return rule(rng=strategies.randoms(use_true_random=True))(play)
+        return rule(drawn=strategies.integers(0, (1 << 32) - 1))(play)
 
     rules = {f"move_{move.__name__}": as_rule(move) for move in (*family.moves, *more)}
     return type(f"{family.name.title()}Machine", (base,), rules)

@@ -19,7 +19,7 @@ from handlespec import Spec
 from handlespec.core.step import Step
 
 #: Batches under way at once. Fixed, so that a seed gives the same run on any number of cores.
-WINDOW = 4
+WINDOW = 6
 
 
 class Tour:
