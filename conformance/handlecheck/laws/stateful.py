@@ -5,7 +5,7 @@ from random import Random
 from hypothesis.stateful import RuleBasedStateMachine
 
 from handlecheck.laws.search import Hunt
-from handlecheck.search.stateful import machine_for, run_machine
+from handlecheck.search.stateful import play_moves
 from handlespec.core.family import Move, Scene
 from handlespec.core.outcomes import UNSUPPORTED
 
@@ -54,5 +54,4 @@ class LawMachine(RuleBasedStateMachine):
 
 def generate(hunt: Hunt, examples: int, seed: int) -> None:
     book = hunt.oracle.book
-    machine = machine_for(book.guide.family, LawMachine, book.moves)
-    run_machine(lambda: machine(hunt), examples, seed)
+    play_moves(LawMachine, hunt, (*book.guide.family.moves, *book.moves), examples, seed)

@@ -126,7 +126,8 @@ class Check:
 
         tally, examples = Tally(), self.options.effort.examples
         sequences = stateful.Sequences(begin, self.triage, tally)
-        stateful.search(self.spec.family, sequences, examples, self.options.seed * 1000 + shard)
+        moves, seed = self.spec.family.moves, self.options.seed * 1000 + shard
+        stateful.play_moves(stateful.LockstepMachine, sequences, moves, examples, seed)
         tally.coverage.append(f"Hypothesis, any shape, type and content: {tally.checked:,} calls")
         return tally
 

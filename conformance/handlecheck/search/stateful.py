@@ -1,7 +1,7 @@
 """The Hypothesis machine, for what tables cannot hold: any shape, type, offset and content."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from itertools import count
 from random import Random
 from typing import Any
@@ -15,7 +15,7 @@ from handlecheck.search.triage import Tally, Triage
 from handlecheck.storage import cache_dir
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
-from handlespec.core.family import Family, Move, Scene
+from handlespec.core.family import Move, Scene
 from handlespec.core.step import Step
 
 _RULES_IN_A_TRACE = 14
@@ -110,29 +110,36 @@ class LockstepMachine(RuleBasedStateMachine):
                 sequences.triage.examine(tally, failure.calls, lambda: failure, site)
 
 
-def machine_for(
-    family: Family, base: type[Any] = LockstepMachine, more: tuple[Move, ...] = ()
-) -> type[Any]:
-    """A subclass of `base` with a rule for each move, which hands it to `base.play`."""
-
+def play_moves(
+    base: type[Any], shared: object, moves: Iterable[Move], examples: int, random_seed: int
+) -> None:
+    """Runs `base(shared)` as a machine with a rule for each move, which goes to its `play`."""
     # Most of Hypothesis's examples are earlier ones with a draw or two changed. Those would be
     # spent on the same calls again, if the draws alone decided the arguments.
     serial = count()
+    # So no example repeats, and Hypothesis would take any error that it saw for a flaky one.
+    errors: list[BaseException] = []
+
+    def unless_stopped(action: Callable[..., None], *arguments: object) -> None:
+        try:
+            if not errors:
+                action(*arguments)
+        except BaseException as error:
+            errors.append(error)
 
     def as_rule(move: Move) -> Callable[..., None]:
         def play(self: LockstepMachine, drawn: int) -> None:
-            self.play(move, Random(drawn << 32 | next(serial)))
+            unless_stopped(self.play, move, Random(drawn << 32 | next(serial)))
 
         play.__name__ = move.__name__
         return rule(drawn=strategies.integers(0, (1 << 32) - 1))(play)
 
-    rules = {f"move_{move.__name__}": as_rule(move) for move in (*family.moves, *more)}
-    return type(f"{family.name.title()}Machine", (base,), rules)
-
-
-def search(family: Family, sequences: Sequences, examples: int, random_seed: int) -> None:
-    machine = machine_for(family)
-    run_machine(lambda: machine(sequences), examples, random_seed)
+    members = {f"move_{move.__name__}": as_rule(move) for move in moves}
+    members["teardown"] = lambda self: unless_stopped(base.teardown, self)
+    machine = type(base.__name__, (base,), members)
+    run_machine(lambda: machine(shared), examples, random_seed)
+    if errors:
+        raise errors[0]
 
 
 def run_machine(
