@@ -36,8 +36,7 @@ class PoolRemembersItsFirstSize(MemoryManager):
 
 @fault(
     RefOverlay,
-    f"""{handles(3)}; manage h0; manage h1; allocate h0; allocate h1; manage h2; acquire;
-    map h1; map h2""",
+    f"{handles(3)}; manage h0; acquire; manage h1; allocate h0; allocate h1; manage h2",
 )
 class OldestOfferIsTaken(MemoryManager):
     def allocate(self, pool):

@@ -1,4 +1,4 @@
-"""NumPy views and imported buffers, beside the calls on addresses that the specifications cover."""
+"""The library as Python calls it: NumPy views, imported buffers and default arguments."""
 
 import weakref
 from collections.abc import Callable
@@ -109,7 +109,8 @@ class ArrayMachine(RuleBasedStateMachine):
         assert kept() is not None and tensor.buffer() == address
         start = [data.draw(st.integers(0, extent - 1)) for extent in info.shape]
         extents = [data.draw(st.integers(1, n - at)) for n, at in zip(shape, start, strict=False)]
-        view.init_subtensor(tensor, start, acl.TensorInfo(dtype, extents))
+        view.init_subtensor(tensor, start, acl.TensorInfo(dtype, extents, alignment=slack))
+        assert view.info.alignment == 0
         for each in (tensor, view):
             array = each.array()
             assert (array.dtype, array.shape) == (dtype, each.info.shape)
@@ -120,6 +121,21 @@ class ArrayMachine(RuleBasedStateMachine):
         view.destroy()
         tensor.destroy()
         assert kept() is None
+
+    @rule(kind=_HANDLES, dtype=_DTYPES)
+    def defaults(self, kind: Any, dtype: str) -> None:
+        """An argument that is left out asks for nothing special."""
+        memory, manager = self.memory, MemoryManager(self.memory)
+        assert manager.assertions
+        assert not kind(handleimpl.TensorInfo(dtype, ()), manager).importable
+        info, pack = acl.TensorInfo(dtype), acl.TensorPack()
+        assert (info.shape, info.alignment) == ((1,), 0)
+        own = acl.AuxTensorHandler.for_slot(memory, 0, info.copy(), pack).tensor
+        assert own.buffer() and pack.get(0) is None
+        pack.add(0, own)
+        borrower = acl.AuxTensorHandler.for_slot(memory, 0, info.copy(), pack)
+        wrapper = acl.AuxTensorHandler.wrap(memory, info.copy(), own)
+        assert borrower.tensor.buffer() == wrapper.tensor.buffer() == own.buffer()
 
     @rule(describe=st.sampled_from([handleimpl.TensorInfo, acl.TensorInfo]), shape=_SHAPES)
     def bad_description(self, describe: Callable[..., object], shape: tuple[int, ...]) -> None:

@@ -21,6 +21,7 @@ _RECENT_BLOCKS = 64
 #: Reading this far past a block does no harm, as in C; reading that far does.
 _NEAR, _FAR = 32, 128
 _SIZES = st.sampled_from([0, 1, 8, 8, 8, 24, 100, 4096, 4097, 5 << 20])
+_STRAY_BYTES = (0x00, 0xFF)
 _PICK = st.integers(0, 255)
 _OPTIONS = st.fixed_dictionaries(
     {}, optional={"alignment": st.sampled_from([0, 1, 16, 64, 4096]), "zeroed": st.booleans()}
@@ -72,6 +73,7 @@ class HeapMachine(RuleBasedStateMachine):
     def allocate_many(self, count: int) -> None:
         for _ in range(count):
             self.allocate(8, {})
+        self.check_guards()
 
     @rule(size=_SIZES)
     def lend(self, size: int) -> None:
@@ -113,21 +115,28 @@ class HeapMachine(RuleBasedStateMachine):
             entry.data[start : start + len(data)] = data
 
     @_with_blocks
-    @rule(pick=_PICK, before=st.booleans(), byte=st.sampled_from([0, 255]), look=st.booleans())
-    def write_through_a_raw_pointer(self, pick: int, before: bool, byte: int, look: bool) -> None:
+    @rule(pick=_PICK, before=st.booleans(), byte=st.sampled_from(_STRAY_BYTES), then=_PICK)
+    def write_through_a_raw_pointer(self, pick: int, before: bool, byte: int, then: int) -> None:
         entry = self._entry(pick)
         ctypes.memset(entry.base - 1 if before else entry.end, byte, 1)
         entry.guard_is_hit = True
-        if look:
+        if then % 3 == 1:
+            self.give_back(pick, 1)
+        elif then % 3 == 2:
+            self.start_again(close=False)
+            self.allocate(len(entry.data), {})
             self.check_guards()
 
     @rule()
     def check_guards(self) -> None:
-        self.heap.check_guards()
-        self.faults += ["overrun"] * any(each.guard_is_hit for each in self.entries)
-        self.heap.check_guards(recent_only=True)
-        recent = self.entries[-_RECENT_BLOCKS:]
-        self.faults += ["overrun"] * any(each.guard_is_hit for each in recent)
+        """As they are, and then with a stray byte in each in turn."""
+        self._check_guards()
+        for entry, byte in product(self._ends_of_ledger(), _STRAY_BYTES):
+            for address in (entry.base - 1, entry.end):
+                guard, was_hit = ctypes.c_ubyte.from_address(address), entry.guard_is_hit
+                usual, guard.value, entry.guard_is_hit = guard.value, byte, True
+                self._check_guards()
+                guard.value, entry.guard_is_hit = usual, was_hit
 
     @rule(data=st.binary(min_size=1, max_size=24))
     def pin(self, data: bytes) -> None:
@@ -141,8 +150,8 @@ class HeapMachine(RuleBasedStateMachine):
         with pytest.raises(Segfault):
             self.heap.span(base, 1)
 
-    @rule(close=st.booleans())
-    def start_again(self, close: bool) -> None:
+    @rule(close=st.booleans(), pry=st.booleans())
+    def start_again(self, close: bool, pry: bool = False) -> None:
         held, generation = self._held(), self.heap.generation
         if close:
             with self.heap as same:
@@ -153,6 +162,8 @@ class HeapMachine(RuleBasedStateMachine):
         assert self._held() == held or self.heap.generation != generation
         self.stale = [entry.base for entry in self._ends_of_ledger()]
         self.entries, self.faults = [], []
+        if pry:
+            self.free_what_is_not_its_own()
 
     @invariant()
     def ledger_agrees(self) -> None:
@@ -167,6 +178,14 @@ class HeapMachine(RuleBasedStateMachine):
             assert [each and each.base for each in found] == [None, entry.base, entry.base, None]
             self._is_readable_only_near(entry.base, entry.end, entry.data[:100], _NEAR, _FAR)
 
+    def _check_guards(self) -> None:
+        self.heap.check_guards()
+        self.faults += ["overrun"] * any(each.guard_is_hit for each in self.entries)
+        assert self.heap.faults == self.faults
+        self.heap.check_guards(recent_only=True)
+        recent = self.entries[-_RECENT_BLOCKS:]
+        self.faults += ["overrun"] * any(each.guard_is_hit for each in recent)
+
     def _is_readable_only_near(
         self, base: int, end: int, first_bytes: Buffer, near: int, far: int
     ) -> None:
@@ -175,7 +194,10 @@ class HeapMachine(RuleBasedStateMachine):
             due = first_bytes[start - base :]
             assert span(start, len(due)) == due
             assert len(span(start, end + near - start)) == end + near - start
-        for start, stop in ((base - 1, end), *product({base, end}, (end + far, end + 9 * far))):
+        for start, stop in (
+            (base - 1, end),
+            *product({base, (base + end) // 2, end}, (end + far, end + 9 * far)),
+        ):
             try:
                 span(start, stop - start)
             except Segfault:

@@ -18,6 +18,7 @@ from handlespec.core.table import DEFINED
 _NONE = -1
 #: How strongly a batch favours an operation. Leaving some out reaches what a mix never would.
 _SWARM = np.array([0.01, 0.3, 1, 1, 4], np.float32)
+_READING_SHARE, _KEEN = 0.3, np.float32(24)
 _AT_ONCE, _NEXT, _TOWARDS = np.array([1e14, 1e7, 1e3], np.float32)
 #: The random calls that follow a walk's last new edge, for damage that shows only later.
 _SUFFIX = 2
@@ -44,12 +45,16 @@ class Walker:
         defined = np.array([step.status == DEFINED and not step.fatal for step in steps])
         allowed = np.array([step.allowed(misuse) for step in steps])
         self.can_end: Ints = np.logical_and.reduce(allowed[graph.end])
-        self._shows: Ints = np.logical_and.reduce(defined[graph.step[:, :, graph.probes]])
+        reads = [at for at, call in enumerate(graph.calls) if call.op.access and call.op.returns]
+        #: The probes, and then the calls that read bytes.
+        self._looks = np.array(list(dict.fromkeys([*graph.probes.tolist(), *reads])), np.intp)
+        self._shows: Ints = np.logical_and.reduce(defined[graph.step[:, :, self._looks]])
         asked = [all(is_asked(call, offer) for offer in offers) for call in graph.calls]
         self._asked = (graph.next != NO_EDGE) & asked
         self.usable = self._asked.copy()
         self._weights = odds_for(graph) * self.usable
         self._ops = np.array([list(graph.family.ops).index(call.op.name) for call in graph.calls])
+        self._writes = np.array([call.op.access and not call.op.returns for call in graph.calls])
         self._starts = np.array([start[:2] for start in graph.starts])
         longest = max(len(setups[0]) for _, _, setups in graph.starts)
         self._setups = np.array(
@@ -80,7 +85,7 @@ class Walker:
         """Takes none of these edges from now on."""
         self.usable &= ~edges
         self._weights *= self.usable
-        self._shows &= ~edges[:, self.graph.probes]
+        self._shows &= ~edges[:, self._looks]
         vars(self).pop("tree", None)
 
     def cover(self, todo: Ints, count: int, length: int) -> Batch | None:
@@ -89,13 +94,17 @@ class Walker:
         if not len(waiting := np.flatnonzero(todo.any(axis=1))):
             return None
         goals = waiting[:: max(1, len(waiting) // count // 8)][:count]
-        return self._walk(*self._shortest_ways(goals), length, self._towards(todo), True, todo)
+        planned, starts = self._shortest_ways(goals)
+        return self._lines(starts, self._walk(planned, starts, length, self._towards(todo), todo))
 
     def dive(self, count: int, length: int = 16) -> Batch:
         """Short walks from the start, by the odds alone. They find most faults soonest."""
         starts = self._rng.integers(len(self._starts), size=count)
-        choose = self._at_random(np.ones(len(self._ops), np.float32), True)
-        return self._walk(np.zeros((count, 0), np.intp), starts, length, choose, True)
+        # The tables know nothing of contents, so some walks write often and then read it all.
+        reading = self._rng.random(count) < _READING_SHARE
+        favour = np.where(self._writes & reading[:, None], _KEEN, np.float32(1))
+        path = self._walk(np.zeros((count, 0), np.intp), starts, length, self._at_random(favour))
+        return self._lines(starts, path, True, reading)
 
     def wander(self, count: int) -> Batch:
         """Random walks, for faults in state that the specification does not have."""
@@ -110,7 +119,8 @@ class Walker:
         # Each walker favours operations of its own choosing.
         favour = rng.choice(_SWARM, (count, self._ops.max() + 1))[:, self._ops]
         length, choose = int(rng.choice((14, 28, 28, 60))), self._at_random(favour, probing)
-        return self._walk(*self._shortest_ways(goals), length, choose, probing)
+        planned, starts = self._shortest_ways(goals)
+        return self._lines(starts, self._walk(planned, starts, length, choose), probing)
 
     def walks(self) -> Iterator[list[Call]]:
         """Random walks without end, and a tour in between, as plain calls with no probes."""
@@ -123,8 +133,8 @@ class Walker:
 
     def _walk(
         self, planned: Ints, start: Ints, length: int, choose: Callable[[Ints], Ints],
-        probing: bool, todo: Ints | None = None,
-    ) -> Batch:  # fmt: skip
+        todo: Ints | None = None,
+    ) -> Ints:  # fmt: skip
         """From each `start`, the `planned` calls and then up to `length` more."""
         graph, count, on_the_way = self.graph, len(start), (planned >= 0).sum(axis=1)
         state, naming = self._starts[start, 0], graph.after_turn[0, self._starts[start, 1]]
@@ -147,9 +157,9 @@ class Walker:
             state, naming = np.maximum(after, 0), turned
             if not going.any():
                 break
-        return self._lines(start, *np.array(path).transpose(1, 2, 0), probing=probing)
+        return np.array(path).transpose(1, 2, 0)
 
-    def _at_random(self, favour: Ints, probing: bool) -> Callable[[Ints], Ints]:
+    def _at_random(self, favour: Ints, probing: bool = True) -> Callable[[Ints], Ints]:
         favour[..., self.graph.probes] *= not probing
         return lambda state: self._draw(self._weights.take(state, axis=0) * favour)
 
@@ -183,16 +193,23 @@ class Walker:
             state[away] = tree.parent[state[away]]
         return planned, self._start_of[state]
 
-    def _lines(self, start: Ints, *path: Ints, probing: bool) -> Batch:
+    def _lines(
+        self, start: Ints, path: Ints, probing: bool = True, reading: Ints | None = None
+    ) -> Batch:
         graph = self.graph
         made, state, call, naming, after, turned = path
         made = made.astype(bool)
-        probes = graph.probes if probing else graph.probes[:0]
+        probes = len(graph.probes) * probing
+        looks = self._looks[: probes if reading is None else None]
         paint = self._rng.integers(len(graph.repainted), size=made.shape)
         calls = graph.repainted[paint, graph.renamed[naming, graph.step[:, state, call]]]
         calls = np.where(made, calls, _NONE)
-        shown = (made & (after >= 0))[..., None] & self._shows[after][..., : len(probes)]
-        views = graph.renamed[turned[..., None], graph.step[:, after[..., None], probes]]
+        shown = (made & (after >= 0))[..., None] & self._shows[after][..., : len(looks)]
+        if reading is not None:
+            wrote = self._writes[call] & made & reading[:, None]
+            news = np.logical_or.accumulate(wrote, axis=1) & (wrote | (after != state))
+            shown[..., probes:] &= news[..., None]
+        views = graph.renamed[turned[..., None], graph.step[:, after[..., None], looks]]
         body = np.concatenate([calls[..., None], np.where(shown, views, _NONE)], axis=-1)
         last = after[:, -1]
         ends = (after >= 0).all(axis=1) & self.can_end[last]
@@ -206,7 +223,9 @@ class Walker:
         sent = steps[0] >= 0
         edges, is_call = np.full(sent.shape, _NONE), np.ones(sent.shape, bool)
         middle = slice(parts[0].shape[-1], -1)
-        edges[:, middle] = np.repeat(state * len(graph.calls) + call, body.shape[-1], axis=1)
+        blamed = np.repeat((state * len(graph.calls) + call)[..., None], body.shape[-1], axis=-1)
+        blamed[..., 1 + probes :] = after[..., None] * len(graph.calls) + looks[probes:]
+        edges[:, middle] = blamed.reshape(count, -1)
         is_call[:, middle] = np.tile(np.arange(body.shape[-1]) == 0, body.shape[-2])
         is_call[:, 0] = False
         bounds = [0, *sent.sum(axis=1).cumsum().tolist()]
