@@ -1,4 +1,4 @@
-"""Automatic mutants of `handleimpl`, against the searches alone, with misuse on."""
+"""Automatic mutants of `handleimpl`, against the conformance suite less its scenarios, with misuse on."""
 
 import json
 import time
@@ -14,7 +14,7 @@ from .mutants import Mutant, mutants
 from .trial import SURVIVED, Trials
 
 _LIST = Path(__file__).with_name("survivors.toml")
-_UNEXPLAINED = "unexplained"
+_EQUIVALENT, _UNEXPLAINED = "equivalent", "unexplained"
 
 Result = dict[str, Any]
 
@@ -24,11 +24,11 @@ def run(given: Namespace) -> None:
     wanted = [mutant for mutant in mutants() if given.only in mutant.place]
     entries = tomllib.loads(_LIST.read_text())["survivors"]
     screened = dict(_results(wanted[:: 40 if given.sample else 1], "quick", path))
-    # A survivor costs a whole run, which is spared for those that are listed as beyond any search.
+    # A survivor costs a whole run, which is spared for those that are listed as equivalent.
     again = [
         mutant
         for mutant, result in screened.items()
-        if result["fate"] == SURVIVED and (given.full or _kind(result, entries) == _UNEXPLAINED)
+        if result["fate"] == SURVIVED and (given.full or _kind(result, entries) != _EQUIVALENT)
     ]
     results = (screened | dict(_results(again, "default", path))).values()
     killed = [result for result in results if result["fate"] != SURVIVED]
@@ -40,10 +40,11 @@ def run(given: Namespace) -> None:
     unexplained = [(place, f"`{line}`") for place, line, kind in survivors if kind == _UNEXPLAINED]
     fates = Counter(f"killed at depth {result['depth']}: {result['fate']}" for result in killed)
     fates.update(f"survived: {kind}" for _, _, kind in survivors)
+    equivalent = sum(kind == _EQUIVALENT for _, _, kind in survivors)
     table("Mutants (survivors are model-labelled)", ("fate", "mutants"), [
         *sorted(fates.items()),
         ("killed, of all", share(len(killed), len(results))),
-        ("killed, of those not listed", share(len(killed), len(killed) + len(unexplained))),
+        ("killed, of those not equivalent", share(len(killed), len(results) - equivalent)),
         ("seconds for each kill", sum(each["seconds"] for each in killed) / max(len(killed), 1)),
     ])  # fmt: skip
     table(f"Survivors that {_LIST.name} does not explain", ("place", "change"), unexplained)

@@ -1,8 +1,11 @@
 """A shrunk trace still fails in the same way."""
 
+from itertools import combinations
+
 import pytest
 
 from command import RECORDINGS
+from engine.variants import target as variant
 from handlecheck.compare.lockstep import Conformance
 from handlecheck.search.shrink import shrink
 from handlecheck.targets.target import Target
@@ -36,3 +39,18 @@ def test_a_shrunk_trace_fails_alike_and_has_no_call_to_spare(impl, name):
                     assert failure.symptom not in (again.symptom for again in fewer)
                 shrunk_count += 1
     assert shrunk_count >= 5
+
+
+@pytest.mark.parametrize("impl", ["ctypes:ref-legacy", variant("Leak"), variant("Abort")])
+def test_a_batch_of_candidates_fails_as_each_does_alone(impl):
+    spec = built_in("ref-overlay")
+    story = """buffer u0 size=8; new h0 dtype=float32 shape=1 kind=importable; import_flags h0;
+        allocate h0; import h0 u0+0 malloc; import h0 u0+1 malloc; map h0; end"""
+    *body, last = (spec.family.call(text.strip()) for text in story.split(";"))
+    candidates = [[*some, last] for count in (5, 6, 7) for some in combinations(body, count)]
+    with Target(impl) as target:
+        oracle = Conformance(spec, target)
+        together = [(c, f.lines, f.symptom) for c, f in oracle.attempts(candidates)]
+        alone = [(c, f.lines, f.symptom) for c in candidates for f in oracle.failures(c)]
+    assert together == alone
+    assert 0 < len(alone) < len(candidates)

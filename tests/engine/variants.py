@@ -211,3 +211,16 @@ class Eager(HandleAdapter):
 
     def destroy(self, handle):
         self.heap.free(handle)
+
+
+class Tires(RefOverlay):
+    """Breaks the adapter's contract, but only after many traces."""
+
+    traces = 0
+
+    def begin(self):
+        self.traces += 1
+        super().begin()
+
+    def allocate(self, handle):
+        return "done" if self.traces > 20 else handle.allocate()

@@ -1,0 +1,61 @@
+"""Where the random searches spend their calls, and what they do with a failure."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from engine.variants import target
+from handlecheck.explore.cache import graph_of, slices_of
+from handlecheck.explore.graph import NO_EDGE
+from handlecheck.explore.odds import odds_of
+from handlecheck.options import DEPTHS, Options
+from handlecheck.search import walks
+from handlecheck.search.check import Check
+from handlecheck.search.walks import Walker
+from handlecheck.targets.target import Target
+from handlespec import InputError, built_in
+from handlespec.catalog import SPEC_NAMES
+
+OVERLAY = built_in("ref-overlay")
+QUICK = Options(DEPTHS["quick"], seed=1)
+
+
+@pytest.mark.parametrize("name", SPEC_NAMES)
+def test_every_edge_has_a_chance_and_nothing_else_has(name):
+    spec = built_in(name)
+    for slice in slices_of(spec.family, 2, reach=0.1):
+        if graph := graph_of([spec], slice, misuse=False):
+            assert np.array_equal(odds_of(graph) > 0, graph.next != NO_EDGE)
+
+
+def test_fitted_odds_reuse_a_pool_far_more_often_than_even_ones(monkeypatch):
+    (sharing,) = (slice for slice in slices_of(OVERLAY.family, 2) if slice.name == "sharing")
+    graph = graph_of([OVERLAY], sharing, misuse=False)
+    reuses = [n for n, step in enumerate(graph.steps) if "pool.reuse" in step.rows]
+
+    def count():
+        return np.isin(Walker(graph, [], misuse=False).dive(2000).steps[0], reuses).sum()
+
+    fitted = count()
+    monkeypatch.setattr(walks, "odds_for", lambda _: np.ones(graph.next.shape, np.float32))
+    assert fitted > 10 * count()
+
+
+def test_a_failure_in_the_first_walks_that_never_comes_again_is_still_reported():
+    with Target(target("Unstable")) as flaky:
+        findings = Check(OVERLAY, flaky, QUICK).wander(0).findings
+    assert [finding.unstable for finding in findings] == [True]
+
+
+def test_no_walk_of_a_users_specification_is_kept(monkeypatch, tmp_path):
+    monkeypatch.setenv("HANDLECHECK_CACHE", str(tmp_path / "cache"))
+    with Target("ctypes:ref-overlay", in_process=True) as correct:
+        assert Check(OVERLAY.derive("ref-overlay"), correct, QUICK).wander(0).checked > 10_000
+    assert not list(Path().rglob("graphs"))
+
+
+def test_a_bad_reply_late_in_the_hypothesis_phase_is_reported_as_such():
+    complaint = pytest.raises(InputError, match="returned str where None was due")
+    with Target(target("Tires"), in_process=True) as tired, complaint:
+        Check(OVERLAY, tired, Options(seed=1)).generate(0)
