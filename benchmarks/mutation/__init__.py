@@ -1,4 +1,4 @@
-"""Automatic mutants of `handleimpl`, against the conformance suite less its scenarios, with misuse on."""
+"""Automatic mutants of `handleimpl`, against the conformance suite with `--misuse`."""
 
 import json
 import time

@@ -15,6 +15,8 @@ class Effort(NamedTuple):
     #: The number of tests of random walks, and the calls in each.
     walk_shards: int
     walk_calls: int
+    #: The number of blended walks in each of as many tests as Hypothesis has.
+    blends: int
     #: The number of Hypothesis tests, and the examples in each.
     example_shards: int
     examples: int
@@ -23,9 +25,9 @@ class Effort(NamedTuple):
 
 
 DEPTHS = {
-    "quick": Effort(0.1, 4_000, 1, 12_000, 1, 12, 7),
-    "default": Effort(1, 1_000_000, 2, 60_000, 1, 32),
-    "deep": Effort(4, 20_000_000, 8, 1_000_000, 2, 50),
+    "quick": Effort(0.1, 4_000, 1, 12_000, 60, 1, 12, 7),
+    "default": Effort(1, 1_000_000, 2, 60_000, 600, 1, 32),
+    "deep": Effort(4, 20_000_000, 8, 1_000_000, 1200, 2, 50),
 }
 
 

@@ -21,6 +21,7 @@ def searches(check: Check) -> Iterator[Search]:
     yield from (partial(check.wander, shard) for shard in range(effort.walk_shards))
     yield check.sweep
     yield from (partial(check.cover, slice) for slice in check.slices)
+    yield from (partial(check.blend, shard) for shard in range(effort.example_shards))
     yield from (partial(check.generate, shard) for shard in range(effort.example_shards))
 
 

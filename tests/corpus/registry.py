@@ -9,7 +9,10 @@ from typing import Any
 from handlespec import Spec, built_in
 from handlespec.core.calls import Call
 
-_MODULES = ("handles", "pools", "allocator", "groups", "auxiliary", "workmem", "native")
+_MODULES = (
+    *("handles", "pools", "allocator", "groups", "auxiliary", "workmem", "native"),
+    *(f"ports.{family}" for family in ("handles", "allocator", "auxiliary", "workmem")),
+)
 _DEEP = 6
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import cycle, islice
+from random import Random
 from zlib import crc32
 
 from handlecheck.collector import collecting_rarely
@@ -10,8 +12,11 @@ from handlecheck.compare.dialogue import Dialogue
 from handlecheck.compare.lockstep import Conformance, Lockstep
 from handlecheck.explore.cache import graph_of, key_of, remembered, slices_of
 from handlecheck.options import Options
+from handlecheck.search.blends import Blender
 from handlecheck.search.finding import Signature
-from handlecheck.search.opening import Opening, Stock, stock_of
+from handlecheck.search.opening import Opening
+from handlecheck.search.steered import Sequences, SteeredTrace
+from handlecheck.search.stock import Stock, stock_of
 from handlecheck.search.tour import Tour, run
 from handlecheck.search.triage import Tally, Triage
 from handlecheck.search.walks import Batch, Walker
@@ -78,7 +83,8 @@ class Check:
         """Random walks through each slice in turn."""
         tally, budget = Tally(), self.options.effort.walk_calls
         if shard == 0:
-            self._open(tally)
+            opening = Opening(self.spec, self.target, self._stock, tally)
+            opening.play(self.options.seed, budget // 4, self.triage)
         tours = [tour for slice in self.slices if (tour := self._tour(slice, f"walks {shard}"))]
 
         scale = 1 + budget / 500_000
@@ -101,15 +107,20 @@ class Check:
         tally.coverage.append(f"random walks through {len(tours)} slices: {tally.checked:,} calls")
         return tally
 
-    def _open(self, tally: Tally) -> None:
-        def make() -> Stock:
-            tours = (self._tour(slice, "opening") for slice in self.slices)
-            return stock_of([Walker(tour.graph, [offer], False) for tour in tours if tour])
-
-        offer = self.target.offer
-        key = key_of([self.spec], self.slices, self.options.misuse, "opening", sorted(offer.ops))
-        opening = Opening(self.spec, self.target, remembered(key, make), tally)
-        opening.play(self.options.seed, self.options.effort.walk_calls // 4, self.triage)
+    @collecting_rarely()
+    def blend(self, shard: int) -> Tally:
+        tally = Tally()
+        sequences, rng = self._sequences(tally), Random(self.options.seed * 1000 + shard)
+        blends = Blender(self._stock.walks(self.spec.family), rng)
+        for calls in islice(blends, self.options.effort.blends):
+            if sequences.stuck:
+                break
+            trace = SteeredTrace(sequences)
+            for call in calls:
+                trace.make(call)
+            trace.finish()
+        tally.coverage.append(f"walks of different slices, blended: {tally.checked:,} calls")
+        return tally
 
     @collecting_rarely()
     def cover(self, slice: Slice) -> Tally:
@@ -121,15 +132,28 @@ class Check:
     def generate(self, shard: int) -> Tally:
         from handlecheck.search import stateful
 
-        def begin() -> Lockstep:
-            return Lockstep(self.spec, Dialogue(self.target), self.options.misuse)
-
         tally, examples = Tally(), self.options.effort.examples
-        sequences = stateful.Sequences(begin, self.triage, tally)
+        sequences = self._sequences(tally)
         moves, seed = self.spec.family.moves, self.options.seed * 1000 + shard
         stateful.play_moves(stateful.LockstepMachine, sequences, moves, examples, seed)
         tally.coverage.append(f"Hypothesis, any shape, type and content: {tally.checked:,} calls")
         return tally
+
+    def _sequences(self, tally: Tally) -> Sequences:
+        def begin() -> Lockstep:
+            return Lockstep(self.spec, Dialogue(self.target), self.options.misuse)
+
+        return Sequences(begin, self.triage, tally)
+
+    @cached_property
+    def _stock(self) -> Stock:
+        def make() -> Stock:
+            tours = (self._tour(slice, "stock") for slice in self.slices)
+            return stock_of([Walker(tour.graph, [offer], False) for tour in tours if tour])
+
+        offer = self.target.offer
+        key = key_of([self.spec], self.slices, self.options.misuse, "stock", sorted(offer.ops))
+        return remembered(key, make)
 
     def _tour(self, slice: Slice, purpose: str) -> Tour | None:
         if slice.name not in self._tours:

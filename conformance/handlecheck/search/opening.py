@@ -4,11 +4,10 @@ Most faults show within a few hundred calls, sooner than the tables could be loa
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from itertools import accumulate
 from random import Random
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,45 +15,12 @@ from handlecheck.compare.batch import death_seen, failure_seen, verdicts
 from handlecheck.compare.failure import Failure
 from handlecheck.explore.cache import steps_from
 from handlecheck.explore.cells import Ints
+from handlecheck.search.stock import Stock
 from handlecheck.search.triage import Tally, Triage
-from handlecheck.search.walks import Walker
 from handlecheck.targets.target import Target
 from handlespec import Spec
 
-_IN_STOCK, _WALKS, _WALKS_AT_ONCE = 4096, 512, 12
-
-
-class Stock(NamedTuple):
-    #: As `Step.identity` gives them.
-    steps: list[tuple[Any, ...]]
-    #: [line]: a number of a step, or -1 for `trace`.
-    lines: Ints
-    is_call: Ints
-    bounds: Ints
-
-
-def stock_of(walkers: Sequence[Walker]) -> Stock:
-    steps: dict[tuple[Any, ...], int] = {}
-    lines: list[int] = []
-    is_call, bounds = [], [0]
-    # A larger slice has more to hide.
-    shares = [len(walker.graph.next) ** 0.6 for walker in walkers]
-    for walker, share in zip(walkers, shares, strict=True):
-        batch = walker.dive(int(_IN_STOCK * share / sum(shares)) + 1)
-        identities = [step.identity for step in walker.graph.steps]
-        numbers = {walker.opening: -1} | {
-            number: steps.setdefault(identities[number], len(steps))
-            for number in sorted(set(batch.steps[0].tolist()) - {walker.opening})
-        }
-        bounds += (len(lines) + bound for bound in batch.bounds[1:])
-        lines += map(numbers.__getitem__, batch.steps[0].tolist())
-        is_call += batch.is_call.tolist()
-    return Stock(
-        list(steps),
-        np.array(lines, np.min_scalar_type(~len(steps))),
-        np.array(is_call),
-        np.array(bounds),
-    )
+_WALKS, _WALKS_AT_ONCE = 512, 12
 
 
 class Opening:

@@ -1,7 +1,6 @@
 """The Hypothesis machine, for what tables cannot hold: any shape, type, offset and content."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 from random import Random
 from typing import Any
@@ -10,104 +9,43 @@ from hypothesis import HealthCheck, Phase, Verbosity, seed, settings, strategies
 from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from handlecheck.compare.lockstep import Lockstep
-from handlecheck.search.triage import Tally, Triage
+from handlecheck.search.steered import Sequences, SteeredTrace
 from handlecheck.storage import cache_dir
-from handlespec.core.caller import END
-from handlespec.core.calls import Call
 from handlespec.core.family import Move, Scene
-from handlespec.core.step import Step
 
 _RULES_IN_A_TRACE = 14
 _MOVES_IN_A_RULE = 3
 
 
-class Sequences:
-    """What the machines of one search share."""
-
-    def __init__(self, begin: Callable[[], Lockstep], triage: Triage, tally: Tally) -> None:
-        self.begin, self.triage, self.tally = begin, triage, tally
-        self.deaths = 0
-        #: Failures less successes, by class of call. What mostly fails is left out.
-        self.score: Counter[Hashable] = Counter()
-
-
 class LockstepMachine(RuleBasedStateMachine):
-    """Each rule is one of a family's moves, made on the specification and the implementation.
-
-    A failure is handed to the triage and never raised, so that the search goes on past it.
-    """
+    """Each rule is one of a family's moves, made on the specification and the implementation."""
 
     def __init__(self, sequences: Sequences) -> None:
         super().__init__()
-        self.sequences = sequences
+        self._sequences = sequences
         self._begin()
 
     def _begin(self) -> None:
-        self.run = self.sequences.begin()
-        self.scene = Scene(Random(0), self.run.world, self._shown)
-        self._made_by: dict[str, Call] = {}
-        #: For each call that was not a probe: its index among the steps, and its class.
-        self._calls: list[tuple[int, Hashable]] = []
-        self._last_was_made = False
+        self._trace = SteeredTrace(self._sequences)
+        self._scene = Scene(Random(0), self._trace.run.world, self._trace.shown)
 
     def play(self, first: Move, rng: Random) -> None:
         """Hypothesis takes longer to draw a rule than a move takes, so a few more follow it."""
-        family = self.run.spec.family
+        family = self._trace.run.spec.family
         for move in (first, *rng.choices(family.moves, k=_MOVES_IN_A_RULE - 1)):
-            if self.sequences.deaths >= self.sequences.triage.deaths_to_bear():
+            if self._sequences.stuck:
                 return
-            self.scene.rng = rng
-            for text in move(self.scene):
-                self._make(family.call(text))
-                if self.run.over:
+            self._scene.rng, run = rng, self._trace.run
+            for text in move(self._scene):
+                self._trace.make(family.call(text))
+                if run.over:
                     break
-            if not self.run.settle() or self.run.over:
+            if not run.settle() or run.over:
                 self.teardown()
                 self._begin()
 
-    def _make(self, call: Call) -> None:
-        self._last_was_made = bool(step := self.run.add(call, unless=self._mostly_fails))
-        if step:
-            self._made_by[call.made] = call
-            self._calls.append((len(self.run.steps) - 1, self._class_of(step)))
-            self.run.probe()
-
-    def _class_of(self, step: Step) -> Hashable:
-        made_by = self._made_by.get(step.call.subject, step.call)
-        words = (
-            v for v in (*made_by.args.values(), *step.call.args.values()) if isinstance(v, str)
-        )
-        return step.rows, *(word for word in words if word not in made_by.names + step.call.names)
-
-    def _mostly_fails(self, step: Step) -> bool:
-        made_freely = step.call is END or step.call.op.name == "buffer"
-        return not made_freely and self.sequences.score[self._class_of(step)] > 0
-
-    def _shown(self) -> str | None:
-        if not self._last_was_made or not self.run.settle() or self.run.over:
-            return None
-        outcome = self.run.dialogue.lines[self._calls[-1][0]].outcome or ""
-        return outcome.split()[0] if outcome.startswith("m") else None
-
     def teardown(self) -> None:
-        run, sequences, tally = self.run, self.sequences, self.sequences.tally
-        if run.steps:
-            self._make(END)
-        failure = run.failure()
-        if run.dialogue.lost:
-            failure = sequences.triage.examine_death(tally, run.steps, run.unexplained_death)
-        judged = len(failure.calls) if failure else len(run.steps)
-        classes = [kind for at, kind in self._calls if at < judged]
-        tally.count(run.steps[:judged], len(classes), run.judge)
-        sequences.score.subtract(classes)
-        if failure or run.dialogue.died:
-            sequences.score.update(classes[-1:] * 2)
-            sequences.deaths += bool(failure) and run.dialogue.died
-        if failure and not run.dialogue.lost:
-            site = failure.symptom, run.steps[judged - 1].rows
-            if not sequences.triage.is_familiar(tally, site, classes[-1]):
-                sequences.triage.examine(tally, failure.calls, lambda: failure, site)
+        self._trace.finish()
 
 
 def play_moves(

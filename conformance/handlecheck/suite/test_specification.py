@@ -37,5 +37,9 @@ def test_every_transition(request: pytest.FixtureRequest, subject: Subject, slic
     conclude(request.node, subject, subject.check.cover(slice))
 
 
+def test_blended_walks(request: pytest.FixtureRequest, subject: Subject, blends: int) -> None:
+    conclude(request.node, subject, subject.check.blend(blends))
+
+
 def test_hypothesis(request: pytest.FixtureRequest, subject: Subject, examples: int) -> None:
     conclude(request.node, subject, subject.check.generate(examples))

@@ -28,6 +28,7 @@ def slices(objects: int) -> list[Slice]:
         _blobs(),
         _views(),
         _moves(),
+        _handovers(),
     ]
 
 
@@ -156,4 +157,20 @@ def _moves() -> Slice:
         ],
         starts=[made, [*made, *_POOLED], [*made, _new("t1", 8), "manage t0", "manage t1"]],
         states=1500,
+    )
+
+
+def _handovers() -> Slice:
+    imports = ("import {} u0+0", "import {} u0+0 owning=true", "import {} u0+12")
+    return Slice(
+        "handovers",
+        "an import, owning or not, and an alignment, as 2 tensors are moved or viewed",
+        [
+            *on_each(_PAIR, *imports, "allocate {}", "destroy {}", *_PROBES),
+            *(f"move {target} from={source}" for target, source in permutations(_PAIR)),
+            *("new t1 from=t0", _new("t1", 4), f"{_new('t1', 4)} alignment=128", "drop u0"),
+            "subtensor t0 t1 coords=0 dtype=uint8 shape=4",
+        ],
+        starts=[[_BUFFER, _new("t0", 4)]],
+        states=500,
     )

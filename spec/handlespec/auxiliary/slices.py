@@ -23,7 +23,7 @@ def _handlers(requests: Iterable[str], flags: Iterable[str]) -> list[str]:
 def slices(objects: int) -> list[Slice]:
     handlers = [f"a{number}" for number in range(objects)]
     effort = 10 ** max(objects - 2, 0)
-    return [_flags(), _tensor_changes(), _nesting(handlers, effort), _descriptions()]
+    return [_flags(), _tensor_changes(), _nesting(handlers, effort), _descriptions(), _types()]
 
 
 def _flags() -> Slice:
@@ -85,5 +85,23 @@ def _descriptions() -> Slice:
             *("allocate t0", "free t0", *_GETS[1:]),
         ],
         starts=[[_TENSOR], _PACKED],
+        states=2000,
+    )
+
+
+def _types() -> Slice:
+    requests = [f"dtype={d} shape={s}" for d, s in (("float32", 2), ("float16", 2), ("int32", 4))]
+    wraps = [f"wrap {{}} t0 {request}" for request in requests]
+    adds = [f"add t0 slot={slot} {flag}" for slot in (0, 1) for flag in ("", "const=true")]
+    return Slice(
+        "types",
+        "1 handler of wider data types than its lender, which may be at an odd address; 2 slots",
+        [
+            *on_each(["a0"], *_handlers(requests, ("", _INJECT)), *wraps, "destroy {}"),
+            *on_each(["t0", "a0"], *_PROBES),
+            *("allocate t0", "import t0 u0+1", "poke u0+1 0a0b", "peek u0+0 size=16"),
+            *(*adds, "remove slot=0", "remove slot=1", "get slot=1", *_GETS),
+        ],
+        starts=[["buffer u0 size=16", _TENSOR]],
         states=2000,
     )

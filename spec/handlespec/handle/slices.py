@@ -40,7 +40,7 @@ def _offers_at_most(count: int) -> Callable[[object], bool]:
 
 
 def slices(objects: int) -> list[Slice]:
-    return [_arguments(), _sharing(objects), _pools(max(objects, 3)), _views()]
+    return [_arguments(), _sharing(objects), _pools(max(objects, 3)), _types(), _views()]
 
 
 def _arguments() -> Slice:
@@ -97,19 +97,38 @@ def _pools(count: int) -> Slice:
     )
 
 
+def _types() -> Slice:
+    on_both = [*_LIFE, *_imports(_GOOD, _MISALIGNED, "u0+4 malloc"), *_copies(8), "strides {}"]
+    return Slice(
+        "types",
+        "2 handles of one size and different data types, and addresses that suit only one",
+        [
+            *on_each(["h0"], *_new(["float32"], ["2"], KINDS), *_new(["int64"], ["1"], KINDS)),
+            *on_each(["h1"], *_new(["uint8"], ["2x4"], KINDS)),
+            *on_each(["h0", "h1"], *on_both),
+            *_MANAGER,
+        ],
+        starts=[_BUFFERS[:1]],
+        within=_offers_at_most(1),
+    )
+
+
 def _views() -> Slice:
     on_both = [*_LIFE, *_imports(_GOOD, _MISALIGNED), *_copies(8), "import_flags {}", "unmap {}"]
     views = [f"decorate h1 of=h0 dtype=uint8 shape={size}" for size in (8, 16)]
     return Slice(
         "views",
-        "1 handle and a view of it, as large or larger",
+        "1 handle, 2 views of it, as large or larger, and another handle to share its pool",
         [
             *on_each(["h0"], *_new(["float32"], ["2"], KINDS)),
             *on_each(["h0", "h1"], *on_both),
             *views,
             "decorate h2 of=h1 dtype=uint8 shape=8",
-            *_MANAGER,
+            "decorate h2 of=h0 dtype=float16 shape=2x2",
+            *on_each(["h1", "h2"], "shape {}", "strides {}"),
+            *on_each(["h3"], *_new(["float32"], ["2"], ["managed"]), "manage {}", "map {}"),
+            *("map h2", *_MANAGER),
         ],
         starts=[_BUFFERS[:1]],
-        within=_offers_at_most(1),
+        within=_offers_at_most(2),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from handlespec.core.boundaries import CROWDS, around_powers_of_two, data, shapes, tensors
-from handlespec.core.values import ELEMENT_BYTES
+from handlespec.core.values import ELEMENT_BYTES, SHAPE, tensor_bytes
 from handlespec.handle.slices import KINDS
 
 
@@ -11,7 +11,8 @@ def sweep() -> Iterator[list[str]]:
     yield from (_each_storage(*tensor) for tensor in tensors(tuple(ELEMENT_BYTES)))
     for shape in shapes(5):
         new = f"new h0 dtype=float16 shape={shape} kind=managed"
-        yield [new, "shape h0", "strides h0", "allocate h0", "map h0", "copy_out h0"]
+        fill = f"copy_in h0 {data(tensor_bytes('float16', SHAPE.read(shape)))}"
+        yield [new, "shape h0", "strides h0", "allocate h0", "map h0", fill, "copy_out h0"]
     yield from (_each_offset(dtype, kind) for dtype in ELEMENT_BYTES for kind in KINDS)
     for count in CROWDS:
         yield from (_crowd(count), _repeats(count))
