@@ -28,7 +28,7 @@ def target(fault):
 def test_the_corpus_spans_the_families_and_is_not_shallow():
     everything = faults().values()
     assert {fault.spec.family.name for fault in everything} == set(FAMILY_NAMES)
-    assert 3 * sum(fault.deep for fault in everything) > len(everything) >= 70
+    assert 3 * sum(fault.deep for fault in everything) > len(everything) >= 220
 
 
 def test_its_trace_fails_at_the_last_call_and_passes_on_the_correct_one(fault, target):

@@ -9,9 +9,10 @@ from typing import Any
 from handlespec import Spec, built_in
 from handlespec.core.calls import Call
 
+_FAMILIES = ("handles", "allocator", "auxiliary", "workmem")
 _MODULES = (
     *("handles", "pools", "allocator", "groups", "auxiliary", "workmem", "native"),
-    *(f"ports.{family}" for family in ("handles", "allocator", "auxiliary", "workmem")),
+    *(f"{folder}.{family}" for folder in ("ports", "refactorings") for family in _FAMILIES),
 )
 _DEEP = 6
 

@@ -18,7 +18,8 @@ from handlespec.core.step import Step
 from handlespec.core.table import DEFINED
 
 _SECONDS_BETWEEN_NOTES = 3
-_PAINTS = (0x00, 0x40, 0x90, 0xFF)
+#: The last writes zeros, which an implementation may take for nothing to write.
+_PAINTS = ((0xFF, 0x00), (0xFF, 0x40), (0xFF, 0x90), (0xFF, 0xFF), (0x00, 0x00))
 
 
 def explore(
@@ -76,7 +77,7 @@ class _Explorer:
             return None
         following, turn, subject, step, end = zip(*levels, strict=True)
         renamed, steps = self._renamed_steps(), self.book.steps[:]
-        repainted = np.array([[self.book.number(s.repainted(m)) for s in steps] for m in _PAINTS])
+        repainted = np.array([[self.book.number(s.repainted(*m)) for s in steps] for m in _PAINTS])
         return Graph(
             self.family, self.slice, self.book.steps, starts,
             np.concatenate(following), np.concatenate(turn), _narrowed(step, axis=1),

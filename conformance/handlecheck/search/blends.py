@@ -82,6 +82,8 @@ class Blender:
 
     def _others_of(self, call: Call) -> list[list[Call]]:
         """For each argument that could be another, the calls with it changed."""
+        if call.op.optional:  # No recording says what these make of odd arguments.
+            return []
         variants = (call.variants(partial(self._values, param)) for param in call.op.params)
         return list(filter(None, [*map(list, variants), *[_same_size(call)] * 2]))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import prod
 
 from handlespec.allocator.layout import DTYPES
-from handlespec.core.boundaries import CROWDS, data, shapes, tensors
+from handlespec.core.boundaries import CROWDS, data, schedules, shapes, tensors
 from handlespec.core.values import ELEMENT_BYTES, SHAPE
 
 _POOL = ("populate", "acquire")
@@ -22,6 +22,9 @@ def sweep() -> Iterator[list[str]]:
     yield from map(_odd_coordinates, ("3", "3x2", "3x2x2", "2x0", "0x2"))
     for count in CROWDS:
         yield from (_crowd(count), _repeats(count))
+    for sizes, lifetimes in schedules("t"):
+        made = (f"new t{n} dtype=uint8 shape={size}" for n, size in enumerate(sizes))
+        yield [*made, *lifetimes, *_POOL, *(f"map t{n}" for n in range(len(sizes)))]
 
 
 def _each_storage(dtype: str, count: int) -> list[str]:

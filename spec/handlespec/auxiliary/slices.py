@@ -23,7 +23,14 @@ def _handlers(requests: Iterable[str], flags: Iterable[str]) -> list[str]:
 def slices(objects: int) -> list[Slice]:
     handlers = [f"a{number}" for number in range(objects)]
     effort = 10 ** max(objects - 2, 0)
-    return [_flags(), _tensor_changes(), _nesting(handlers, effort), _descriptions(), _types()]
+    return [
+        _flags(),
+        _tensor_changes(),
+        _nesting(handlers, effort),
+        _descriptions(),
+        _types(),
+        _chains(),
+    ]
 
 
 def _flags() -> Slice:
@@ -104,4 +111,24 @@ def _types() -> Slice:
         ],
         starts=[["buffer u0 size=16", _TENSOR]],
         states=2000,
+    )
+
+
+def _chains() -> Slice:
+    def borrowing(handler: str, lender: str) -> list[str]:
+        wraps = (f"wrap {{}} {lender} {request}" for request in _sized(4, 8))
+        return on_each([handler], *wraps, *_handlers(_sized(4, 8), [""]), *_PROBES)
+
+    return Slice(
+        "chains",
+        "2 handlers of 2 sizes, of which the second may borrow what the first has borrowed",
+        [
+            *borrowing("a0", "t0"),
+            *borrowing("a1", "a0"),
+            "add a0 slot=0",
+            "destroy a0",
+            *on_each(["t0"], *_PROBES),
+            *_GETS,
+        ],
+        starts=[_PACKED],
     )

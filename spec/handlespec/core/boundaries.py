@@ -1,5 +1,6 @@
 """Values at which code tends to go wrong, for the sweeps of every family."""
 
+from collections.abc import Iterator
 from itertools import product
 from random import Random
 
@@ -21,6 +22,16 @@ def shapes(rank: int) -> list[str]:
     """Each pattern of unit and larger extents, up to a rank."""
     patterns = (p for length in range(1, rank + 1) for p in product((0, 1), repeat=length))
     return [SHAPE.write(tuple(1 + big * (at + 1) for at, big in enumerate(p))) for p in patterns]
+
+
+def schedules(letter: str) -> Iterator[tuple[list[int], list[str]]]:
+    """More tensors than a slice has: their sizes, and their lifetimes in some order."""
+    rng = Random(0)
+    for count in (4, 4, 5, 7) * 10:
+        turns = rng.sample(2 * list(range(count)), 2 * count)
+        ops = ("allocate" if n in turns[:at] else "manage" for at, n in enumerate(turns))
+        calls = [f"{op} {letter}{n}" for op, n in zip(ops, turns, strict=True)]
+        yield rng.choices((4, 4, 8, 16), k=count), calls
 
 
 def data(size: int, salt: int = 0) -> str:

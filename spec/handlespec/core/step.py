@@ -60,10 +60,10 @@ class Step:
         outcome, events = renamed((self.outcome, self.events), names)
         return Step(self.call.renamed(names), outcome, self.status, self.rows, events)
 
-    def repainted(self, mask: int) -> "Step":
-        """The same step writing other bytes, if it writes those that it is given."""
+    def repainted(self, keep: int, flip: int) -> "Step":
+        """The same step writing other bytes, by two masks, if it writes those that it is given."""
         given = {key: value for key, value in self.call.args.items() if isinstance(value, bytes)}
-        other = {data: bytes(byte ^ mask for byte in data) for data in given.values()}
+        other = {data: bytes(byte & keep ^ flip for byte in data) for data in given.values()}
         written = [event for event in self.events if isinstance(event, Wrote)]
         if not written or not all(event.data in other for event in written):
             return self

@@ -104,6 +104,15 @@ def touch_mapping(scene: Scene) -> Iterator[str]:
             yield f"peek {address} size={size}"
 
 
+def lend_back(scene: Scene) -> Iterator[str]:
+    """A handle is offered the very address that it shows."""
+    for handle in scene.any("h"):
+        yield from [f"allocate {handle}"] * (scene.rng.random() < 0.5)
+        yield f"map {handle}"
+        if address := scene.shown():
+            yield f"import {handle} {address} malloc"
+
+
 def touch_buffer(scene: Scene) -> Iterator[str]:
     for buffer in scene.any("u"):
         data = scene.rng.randbytes(min(scene.world[buffer].size, 256)).hex()
@@ -134,5 +143,6 @@ def destroy(scene: Scene) -> Iterator[str]:
 
 
 MOVES: tuple[Move, ...] = (
-    new, lifetime, plan_pools, cycle, lend, copy, touch_mapping, touch_buffer, ask, view, destroy,
+    new, lifetime, plan_pools, cycle, lend, lend_back, copy, touch_mapping, touch_buffer, ask, view,
+    destroy,
 )  # fmt: skip

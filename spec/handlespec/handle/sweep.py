@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from handlespec.core.boundaries import CROWDS, around_powers_of_two, data, shapes, tensors
+from handlespec.core.boundaries import (
+    CROWDS,
+    around_powers_of_two,
+    data,
+    schedules,
+    shapes,
+    tensors,
+)
 from handlespec.core.values import ELEMENT_BYTES, SHAPE, tensor_bytes
 from handlespec.handle.slices import KINDS
 
@@ -16,6 +23,9 @@ def sweep() -> Iterator[list[str]]:
     yield from (_each_offset(dtype, kind) for dtype in ELEMENT_BYTES for kind in KINDS)
     for count in CROWDS:
         yield from (_crowd(count), _repeats(count))
+    for sizes, lifetimes in schedules("h"):
+        made = (f"new h{n} dtype=uint8 shape={size} kind=managed" for n, size in enumerate(sizes))
+        yield [*made, *lifetimes, "acquire", *(f"map h{n}" for n in range(len(sizes)))]
 
 
 def _each_storage(dtype: str, count: int) -> list[str]:

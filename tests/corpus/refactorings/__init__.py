@@ -1,0 +1,1 @@
+"""Slips of a refactoring, written without sight of the searches."""
