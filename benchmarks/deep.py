@@ -13,6 +13,7 @@ from statistics import geometric_mean, median
 from tests.corpus.hunt import first_finding
 from tests.corpus.registry import faults
 
+from handlecheck.collector import collecting_rarely
 from handlecheck.options import Options
 from handlecheck.search.check import Check
 from handlecheck.targets.target import Target
@@ -39,6 +40,7 @@ Outcome = tuple[float, int | None]
 """Seconds, and the length of the shrunk trace if there is one."""
 
 
+@collecting_rarely()  # as every command does; the baselines gain from it too
 def _search(searcher: str, name: str, seed: int, cap: float) -> Outcome:
     fault = faults()[name]
     if searcher in BASELINES:

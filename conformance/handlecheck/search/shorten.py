@@ -59,9 +59,10 @@ def _candidates(calls: Calls, family: Family) -> Iterator[Calls]:
             close = second == first + 1 < len(calls) - 1
         for fused in _fused(calls, first, second, family) if close else ():
             yield from _with_a_last_look(fused, made, family)
+    variants = {call: list(call.variants(_other_values)) for call in calls if not call.made}
     for fewer in drop_one(calls):
         for at, call in enumerate(fewer):
-            for simpler in () if call.made else call.variants(_other_values):
+            for simpler in variants.get(call, ()):
                 yield with_call(fewer, at, simpler)
 
 

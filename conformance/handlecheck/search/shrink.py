@@ -122,9 +122,11 @@ def _size(call: Call) -> int | None:
 def with_call(calls: Calls, at: int, new: Call) -> Calls:
     """`calls` with one replaced. Data that filled a tensor is made to fit its new size."""
     old_size, new_size = _size(calls[at]), _size(new)
+    if not new_size or new_size == old_size:
+        return [*calls[:at], new, *calls[at + 1 :]]
 
     def refitted(call: Call) -> Call:
-        if not new_size or new.made not in call.names:
+        if new.made not in call.names:
             return call
         filled = (k for k, v in call.args.items() if isinstance(v, bytes) and len(v) == old_size)
         return call.with_args(**{k: call.args[k].ljust(new_size, b"\1")[:new_size] for k in filled})

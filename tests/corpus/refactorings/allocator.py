@@ -1,4 +1,4 @@
-"""Held-out slips in Compute Library's tensor and its memory group."""
+"""Slips in Compute Library's tensor and its memory group."""
 
 from handlecheck.driver.builtin.acl import Acl1805, Acl2311
 from handleimpl.acl import MemoryGroup1805, MemoryGroup2311, Tensor1805, Tensor2311
@@ -46,7 +46,8 @@ class FirstCoordinateIsScaledByTheViewsType(Tensor2311):
 @fault(Acl2311, f"{tensors(0, 4)}; {BOTH}; {ROUND}; {SERVE}; map t0")
 class BlobsAreNumberedByRisingSize(MemoryGroup2311):
     def close_round(self):
-        for index, blob in enumerate(sorted(self.returned[::-1], key=lambda each: each.size)):
+        self.returned.reverse()
+        for index, blob in enumerate(sorted(self.returned, key=lambda each: each.size)):
             if index == len(self.plan):
                 self.plan.append(Blob())
             self.plan[index].grow(blob.size, blob.alignment)

@@ -1,4 +1,4 @@
-"""Held-out slips in Compute Library's auxiliary handler and its pack."""
+"""Slips in Compute Library's auxiliary handler and its pack."""
 
 from handlecheck.driver.builtin.acl import AclAux
 from handleimpl.acl import AuxTensorHandler, Tensor2311, TensorPack

@@ -1,4 +1,4 @@
-"""Held-out slips in Arm NN's handles and their pools."""
+"""Slips in Arm NN's handles and their pools."""
 
 from handlecheck.driver.builtin.handle import Ref24, Ref2008, RefLegacy, RefOverlay, Sample
 from handleimpl import (

@@ -1,4 +1,4 @@
-"""Held-out slips in Arm NN's working memory."""
+"""Slips in Arm NN's working memory."""
 
 from handlecheck.driver.builtin.workmem import WorkmemLegacy, WorkmemOverlay
 from handleimpl.errors import InvalidArgumentException
