@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations, permutations
 
 from handlecheck.compare.failure import Failure, Oracle, Symptom
+from handlespec.core.caller import BUFFER_OP
 from handlespec.core.calls import Call
-from handlespec.core.values import tensor_bytes
+from handlespec.core.values import Address, tensor_bytes
 
 Calls = list[Call]
 Attempt = tuple[Calls, Failure]
@@ -114,6 +115,15 @@ def _merge_objects(calls: Calls) -> Iterator[Calls]:
             yield [call.renamed({spare: kept}) for call in calls if call.made != spare]
 
 
+def _lend_a_buffer(calls: Calls) -> Iterator[Calls]:
+    """In place of an address that the implementation showed, which took calls to come by."""
+    for at, call in enumerate(calls):
+        if call.shown_block and not call.op.access:
+            name = f"u{900 + len(calls)}"
+            lent = call.with_address(Address(name, max(call.shown_block.offset, 0)))
+            yield [BUFFER_OP.read([name, "size=64"]), *calls[:at], lent, *calls[at + 1 :]]
+
+
 def _size(call: Call) -> int | None:
     dtype, shape = call.args.get("dtype"), call.args.get("shape")
     return tensor_bytes(dtype, shape) if dtype and shape else None
@@ -161,5 +171,5 @@ def _make_objects_first(calls: Calls) -> Iterator[Calls]:
             yield [*calls[: at - 1], calls[at], calls[at - 1], *calls[at + 1 :]]
 
 
-_CHEAP_PASSES = drop_one, _merge_objects, _make_objects_first, _simplify_arguments
+_CHEAP_PASSES = _lend_a_buffer, drop_one, _merge_objects, _make_objects_first, _simplify_arguments
 _DEAR_PASSES = _drop_two, _replace_two_by_one

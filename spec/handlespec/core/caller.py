@@ -15,8 +15,9 @@ _BUFFER, _AT = name("u"), Param("address", ADDRESS)
 _BUFFER_SIZE = replace(SIZE, simpler=lambda size: () if size == 64 else (64, *SIZE.simpler(size)))
 
 END = Op("end", on="caller").read([])
+BUFFER_OP = Op("buffer", (Param("buffer", _BUFFER, makes=True), key("size", _BUFFER_SIZE)))
 COMMON_OPS = (
-    Op("buffer", (Param("buffer", _BUFFER, makes=True), key("size", _BUFFER_SIZE))),
+    BUFFER_OP,
     Op("poke", (_AT, Param("data", BYTES)), on="caller", access=True),
     Op("peek", (_AT, key("size", SIZE)), on="caller", access=True, returns=read_bytes),
     Op("drop", (Param("buffer", _BUFFER),)),
