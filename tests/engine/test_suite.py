@@ -180,3 +180,10 @@ def test_shrink_finds_the_short_trace_in_a_long_one():
         "map h0 -> throws NullPointerException  # expected: m0+0",
     ]
     assert handlecheck("shrink", "long.trace", "--impl", "ctypes:ref-overlay").returncode == 0
+
+
+def test_writing_an_accept_file_until_it_passes_makes_a_gate_that_passes():
+    words = ("test", "--impl", "ctypes:acl-23.11", "--against", "acl-18.05", "--depth", "quick")
+    assert any(handlecheck(*words, "--write-accept", "a").returncode == 0 for _ in range(5))
+    assert "gone" not in Path("a").read_text().partition("change ")[2]
+    assert handlecheck(*words, "--accept", "a").returncode == 0

@@ -46,6 +46,14 @@ class Oracle(Protocol):
         return ((calls, failure) for calls in candidates for failure in self.failures(calls))
 
 
+class AnyOf(Oracle):
+    def __init__(self, *oracles: Oracle) -> None:
+        self._oracles = oracles
+
+    def failures(self, calls: Sequence[Call]) -> Iterator[Failure]:
+        return (failure for oracle in self._oracles for failure in oracle.failures(calls))
+
+
 def kind_of(op: Op, outcome: str) -> str:
     """An outcome in words that do not depend on names, sizes or contents."""
     if outcome.endswith(MISUSE_MARK):

@@ -10,7 +10,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from handlecheck.compare.failure import Oracle
+from handlecheck.compare.failure import AnyOf, Oracle
+from handlecheck.compare.lockstep import Conformance
 from handlecheck.diff.accept import Entry, read_entries
 from handlecheck.diff.sides import Pair, Side
 from handlecheck.laws.live import Lawfulness
@@ -82,7 +83,8 @@ class Subject:
         if not self.against:
             return self.lawfulness
         sides = Side(self.against, self.spec), Side(self.name, self.spec, self.target)
-        return Pair(*sides, misuse=True)
+        # A diff and a conformance run do not tell quite the same addresses apart.
+        return AnyOf(Pair(*sides, misuse=True), Conformance(self.spec, self.target, misuse=True))
 
     @cached_property
     def current_entries(self) -> list[Entry]:
@@ -92,7 +94,11 @@ class Subject:
     def _accepted(self) -> list[Signature] | None:
         if not (self._given.accept or self._given.write_accept):
             return None
-        return [entry.signature for entry in self.current_entries]
+        entries = self.current_entries
+        # So that the search gets past what the file lists, and finds what the gate then would.
+        if not self._given.accept and (path := Path(self._given.write_accept)).exists():
+            entries = [e for e in read_entries(path, self.family) if e.still_happens(self.pair)]
+        return [entry.signature for entry in entries]
 
     @cached_property
     def check(self) -> Check:
