@@ -75,7 +75,6 @@ def _results(wanted: list[Mutant], depth: str, path: Path) -> Iterator[tuple[Mut
 
 def _kind(survivor: Result, entries: list[dict[str, Any]]) -> str:
     for entry in entries:
-        changes = entry.get("changes", [survivor["change"]])
-        if survivor["place"] in entry["places"] and survivor["change"] in changes:
+        if survivor["place"] in entry["places"] and survivor["change"] in entry["changes"]:
             return str(entry["kind"])
     return _UNEXPLAINED

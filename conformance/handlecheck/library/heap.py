@@ -16,7 +16,7 @@ from handleimpl import Heap, Segfault
 from handleimpl.heap import FREED, LIVE
 from handleimpl.memory import Buffer, Pin, address_of, malloc
 
-_KEPT_BYTES = 8 << 20
+_KEPT_BYTES, _OVERHEAD = 8 << 20, 1 << 18
 _RECENT_BLOCKS = 64
 #: Reading this far past a block does no harm, as in C; reading that far does.
 _NEAR, _FAR = 32, 128
@@ -158,12 +158,20 @@ class HeapMachine(RuleBasedStateMachine):
                 assert same is self.heap
         else:
             self.heap.reset()
-        assert self._held() <= (0 if close else _KEPT_BYTES + (1 << 20))
+        assert self._held() <= (0 if close else _KEPT_BYTES + _OVERHEAD)
         assert self._held() == held or self.heap.generation != generation
         self.stale = [entry.base for entry in self._ends_of_ledger()]
         self.entries, self.faults = [], []
         if pry:
             self.free_what_is_not_its_own()
+
+    @rule()
+    def pass_what_is_kept(self) -> None:
+        """Just under the limit, just over it, and then closed with blocks to spare."""
+        for count, close in ((15, False), (17, False), (1, False), (0, True)):
+            for _ in range(count):
+                self.heap.allocate(_KEPT_BYTES // 16)
+            self.start_again(close)
 
     @invariant()
     def ledger_agrees(self) -> None:
