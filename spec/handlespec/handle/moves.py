@@ -105,10 +105,11 @@ def touch_mapping(scene: Scene) -> Iterator[str]:
 
 
 def lend_back(scene: Scene) -> Iterator[str]:
-    """A handle is offered the very address that it shows."""
-    for handle in scene.any("h"):
-        yield from [f"allocate {handle}"] * (scene.rng.random() < 0.5)
-        yield f"map {handle}"
+    """A handle is offered its own storage. Not a pool's, which may be unmapped while it is lent."""
+    before = scene.alive("h")
+    yield from new(scene)
+    for handle in scene.alive("h")[len(before) :]:
+        yield from (f"allocate {handle}", f"map {handle}")
         if address := scene.shown():
             yield f"import {handle} {address} malloc"
 
