@@ -1,5 +1,6 @@
 """Many traces that went to a driver at once, judged one by one."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -31,6 +32,12 @@ def verdicts(
         judge, start = Judge(observes_heap), opening + 1
         wrong = judge.first_wrong(steps[start:stop], replies[start:stop])
         yield Verdict(start, stop if wrong is None else start + wrong + 1, wrong is None, judge)
+
+
+def unanswered(bounds: Sequence[int], replies: list[str]) -> tuple[int, int]:
+    """Where the calls of the trace in which the driver died start and stop."""
+    at = bisect_right(bounds, len(replies))
+    return bounds[at - 1] + 1, bounds[at]
 
 
 def death_seen(spec: Spec, steps: Sequence[Step], death: str) -> Failure:

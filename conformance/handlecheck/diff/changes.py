@@ -77,7 +77,7 @@ class Changes:
         slices = slices_of(old.spec.family, options.objects, options.effort.reach)
         wanderer = Wanderer(self.pair, options, self.add) if old.target or new.target else None
         for graph in graphs_of([old.spec, new.spec], slices, options.misuse):
-            reads = [call for call in graph.calls if call.op.access and call.op.returns]
+            reads = [call for call in graph.calls if call.op.reads]
             candidates.search(graph, options.misuse, partial(self._confirm, reads=reads))
             taken = graph.step[1][graph.next != NO_EDGE]
             used = np.flatnonzero(np.bincount(taken)).tolist()

@@ -95,8 +95,7 @@ class Check:
             for number, tour in enumerate(cycle(tours)):
                 if tally.checked >= budget or number > budget / 500 or all(t.stuck for t in tours):
                     return
-                # A larger slice has more to hide.
-                largest = min(512, budget // 300, int(len(tour.graph.next) ** 0.6 * scale) + 8)
+                largest = min(512, budget // 300, int(tour.walker.share * scale) + 8)
                 if not tour.stuck:
                     yield (
                         tour,

@@ -3,7 +3,6 @@
 Most faults show within a few hundred calls, sooner than the tables could be loaded.
 """
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from itertools import accumulate
@@ -11,7 +10,7 @@ from random import Random
 
 import numpy as np
 
-from handlecheck.compare.batch import death_seen, failure_seen, verdicts
+from handlecheck.compare.batch import death_seen, failure_seen, unanswered, verdicts
 from handlecheck.compare.failure import Failure
 from handlecheck.explore.cache import steps_from
 from handlecheck.explore.cells import Ints
@@ -40,8 +39,8 @@ class Opening:
             replies, death = target.connection.ask(text, len(lines), target.patience, chore)
             chore = partial(self._judge, lines, bounds, replies)
             if death:
-                at = bisect_right(bounds, len(replies))
-                walk = self._steps[stock.lines[lines[bounds[at - 1] + 1 : bounds[at]]]].tolist()
+                first, stop = unanswered(bounds, replies)
+                walk = self._steps[stock.lines[lines[first:stop]]].tolist()
                 triage.examine_death(tally, walk, partial(death_seen, self._spec, walk, death))
             if death or self._failures or tally.checked >= calls:
                 break

@@ -79,7 +79,7 @@ def _with_a_last_look(calls: Calls, gone: str, family: Family) -> Iterator[Calls
         return
     for name in dict.fromkeys(call.made for call in calls if call.made):
         for look in _alphabet(family):
-            if look.op.access and look.op.returns and look.names[0][0] == name[0]:
+            if look.op.reads and look.names[0][0] == name[0]:
                 yield [*calls[:-1], look.renamed({look.names[0]: name})]
 
 

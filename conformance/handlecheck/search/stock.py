@@ -33,10 +33,9 @@ def stock_of(walkers: Sequence[Walker]) -> Stock:
     steps: dict[tuple[Any, ...], int] = {}
     lines: list[int] = []
     is_call, bounds = [], [0]
-    # A larger slice has more to hide.
-    shares = [len(walker.graph.next) ** 0.6 for walker in walkers]
-    for walker, share in zip(walkers, shares, strict=True):
-        batch = walker.dive(int(_IN_STOCK * share / sum(shares)) + 1)
+    shares = sum(walker.share for walker in walkers)
+    for walker in walkers:
+        batch = walker.dive(int(_IN_STOCK * walker.share / shares) + 1)
         identities = [step.identity for step in walker.graph.steps]
         numbers = {walker.opening: -1} | {
             number: steps.setdefault(identities[number], len(steps))

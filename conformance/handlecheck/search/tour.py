@@ -8,7 +8,7 @@ from itertools import cycle
 
 import numpy as np
 
-from handlecheck.compare.batch import death_seen, failure_seen, verdicts
+from handlecheck.compare.batch import death_seen, failure_seen, unanswered, verdicts
 from handlecheck.compare.lockstep import UNTRACKED
 from handlecheck.explore.cells import Ints
 from handlecheck.explore.graph import NO_EDGE
@@ -100,8 +100,7 @@ class Tour:
     def _investigate_death(
         self, batch: Batch, steps: list[Step], answer: Answer, tally: Tally
     ) -> None:
-        at = int(np.searchsorted(batch.bounds, len(answer.replies), side="right"))
-        first, stop = batch.bounds[at - 1] + 1, batch.bounds[at]
+        first, stop = unanswered(batch.bounds, answer.replies)
         walk, edges = steps[first:stop], batch.edges[first:stop]
         if not self.walker.usable.flat[edges[edges >= 0]].all():
             return  # Made before an earlier death was understood.

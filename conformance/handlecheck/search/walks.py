@@ -45,7 +45,7 @@ class Walker:
         defined = np.array([step.status == DEFINED and not step.fatal for step in steps])
         allowed = np.array([step.allowed(misuse) for step in steps])
         self.can_end: Ints = np.logical_and.reduce(allowed[graph.end])
-        reads = [at for at, call in enumerate(graph.calls) if call.op.access and call.op.returns]
+        reads = [at for at, call in enumerate(graph.calls) if call.op.reads]
         #: The probes, and then the calls that read bytes.
         self._looks = np.array(list(dict.fromkeys([*graph.probes.tolist(), *reads])), np.intp)
         self._shows: Ints = np.logical_and.reduce(defined[graph.step[:, :, self._looks]])
@@ -64,6 +64,11 @@ class Walker:
         self._start_of = np.zeros(len(graph.next), np.intp)
         self._start_of[self._starts[:, 0]] = np.arange(len(self._starts))
         self._batches = 0
+
+    @property
+    def share(self) -> float:
+        """Of the walks, beside those of other slices. A larger slice has more to hide."""
+        return float(len(self.graph.next) ** 0.6)
 
     @cached_property
     def tree(self) -> Tree:

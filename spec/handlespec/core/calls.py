@@ -45,6 +45,11 @@ class Op:
     objects_to: Callable[[Mapping[str, Any]], str | None] | None = None
 
     @property
+    def reads(self) -> bool:
+        """Shows where the data is, or what it is."""
+        return self.access and bool(self.returns)
+
+    @property
     def usage(self) -> str:
         words = [self.name]
         for param in self.params:
