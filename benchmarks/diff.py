@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from handlecheck.explore.explorer import explore
+from handlecheck.model.explorer import explore
 from handlespec import built_in
 
 from .measure import figure, handlecheck, table, timed
@@ -40,15 +40,15 @@ def _spin(handles: int, level: str, folder: Path, *defines: str) -> Row:
 
 
 def _check_scope(folder: Path) -> None:
-    """With no reduction on either side, the model and the slice must have the same states."""
+    """With no reduction on either side, the model and the scope must have the same states."""
     specs = built_in("ref-legacy"), built_in("ref-overlay")
-    (sharing,) = (slice for slice in specs[0].family.slices(2) if slice.name == "sharing")
+    (sharing,) = (scope for scope in specs[0].family.scopes(2) if scope.name == "sharing")
     graph = explore(specs, replace(sharing, symmetric=()), misuse=False)
     ours = len(graph.next) if graph else 0
     spins = _spin(2, "-O0", folder, "-DANY_ORDER")[-1] - 1  # one is before the processes start
     if ours != spins:
-        raise SystemExit(f"at 2 handles the slice has {ours} states, and {_MODEL.name} {spins}")
-    print(f"\nAt 2 handles and with no symmetry, the slice and SPIN both have {ours:,} states.")
+        raise SystemExit(f"at 2 handles the scope has {ours} states, and {_MODEL.name} {spins}")
+    print(f"\nAt 2 handles and with no symmetry, the scope and SPIN both have {ours:,} states.")
 
 
 def _ours(handles: int, label: str, folder: Path) -> Row:
@@ -70,4 +70,4 @@ def run(given: Namespace) -> None:
         ("tool", "seconds", "peak MB", "states of `sharing`", "speed against SPIN's best"),
         [(*row, f"{figure(best / row[1])}x") for row in rows + spins],
     )
-    print("\nhandlecheck also searches its other slices, and shrinks and groups what it finds.")
+    print("\nhandlecheck also searches its other scopes, and shrinks and groups what it finds.")

@@ -11,7 +11,7 @@ from handlecheck.storage import write_atomically
 from handlecheck.targets.target import Target
 from handlespec import Spec, built_in
 from handlespec.core.caller import END
-from handlespec.core.family import Scene
+from handlespec.core.family import Progress
 from handlespec.core.traces import Trace
 
 from .measure import kept_file
@@ -41,9 +41,9 @@ def _part(spec_name: str, calls: int, seed: int) -> str:
 
 def _trace(spec: Spec, target: Target, rng: Random, name: str) -> Trace:
     run = Lockstep(spec, Dialogue(target), misuse=False)
-    scene = Scene(rng, run.world, lambda: None)
-    for move in rng.choices(spec.family.moves, k=rng.randint(4, 24)):
-        for text in move(scene):
+    progress = Progress(rng, run.world, lambda: None)
+    for move in rng.choices(spec.family.generators, k=rng.randint(4, 24)):
+        for text in move(progress):
             run.add(spec.family.call(text))
             if run.over:
                 break

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from handlecheck.compare.failure import Failure, Symptom
-from handlecheck.compare.judge import Judge
 from handlecheck.compare.lockstep import Conformance
-from handlecheck.compare.recording import failure_of, steps_of, validate
 from handlecheck.compare.replay import converse
-from handlecheck.explore.cache import graphs_of, slices_of
+from handlecheck.engine.finding import Finding
+from handlecheck.engine.shrink import shrink
 from handlecheck.families import families_in
+from handlecheck.model.cache import graphs_of, scopes_of
+from handlecheck.model.failure import Failure, Symptom
+from handlecheck.model.matcher import Matcher
+from handlecheck.model.recording import failure_of, steps_of, validate
 from handlecheck.options import DEPTHS, Options
 from handlecheck.search.check import Check
-from handlecheck.search.finding import Finding
-from handlecheck.search.shrink import shrink
 from handlecheck.targets.greeting import Offer
 from handlecheck.targets.target import Target
 from handlespec import InputError, Spec
@@ -104,7 +104,7 @@ def _recorded(path: Path, spec: Spec) -> Evidence:
     outcomes = 0
     for trace in read_traces(path, spec.family):
         outcomes += sum(line.outcome is not None for line in trace.lines)
-        steps, judge, failure = [], Judge(), None
+        steps, judge, failure = [], Matcher(), None
         try:
             for step, agrees in steps_of(spec, trace.lines, judge):
                 steps.append(step)
@@ -142,9 +142,9 @@ def _as_offered(spec: Spec, offer: Offer) -> tuple[Spec, list[str]]:
 
 def _to_each_row(spec: Spec, options: Options, status: Status) -> Iterator[list[Call]]:
     """A shortest trace to each way through the tables that has this status."""
-    slices = slices_of(spec.family, options.objects, options.effort.reach)
+    scopes = scopes_of(spec.family, options.objects, options.effort.reach)
     done: set[tuple[str, ...]] = set()
-    for graph in graphs_of([spec], slices, misuse=status == MISUSE):
+    for graph in graphs_of([spec], scopes, misuse=status == MISUSE):
         tree = graph.tree()
         # States are numbered breadth first, so the first edge with a step is the nearest.
         numbers, edges = np.unique(graph.step[0], return_index=True)
@@ -179,7 +179,7 @@ def _tried(target: Target, whole: Spec, options: Options) -> Evidence:
         play(_to_each_row(whole, options, DEFINED))
     if not evidence.wrong:
         check = Check(spec, target, options)
-        for tally in (check.wander(0), *map(check.cover, check.slices)):
+        for tally in (check.wander(0), *map(check.cover, check.scopes)):
             evidence.compared += tally.calls
             findings += (finding for finding in tally.findings if finding not in findings)
         evidence.wrong = len(findings)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from handlecheck.options import add_accept_options, add_search_options, at_least
+from handlecheck.arguments import add_accept_options, add_search_options, at_least
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -25,7 +25,7 @@ def family_named(name: str) -> Family:
 def specs_of(family: str) -> tuple[Spec, ...]:
     if family not in _FAMILIES:
         raise unknown("family", family, FAMILY_NAMES)
-    return tuple(import_module(f"handlespec.{_FAMILIES[family][0]}").SPECS)
+    return tuple(import_module(f"handlespec.families.{_FAMILIES[family][0]}").SPECS)
 
 
 def built_in(name: str) -> Spec:

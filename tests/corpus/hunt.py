@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import partial
 from unittest.mock import patch
 
+from handlecheck.engine.finding import Finding
+from handlecheck.engine.triage import Tally
 from handlecheck.search.check import Check
-from handlecheck.search.finding import Finding
-from handlecheck.search.triage import Tally
 
 Search = Callable[[], Tally]
 
@@ -20,7 +20,7 @@ def searches(check: Check) -> Iterator[Search]:
     effort = check.options.effort
     yield from (partial(check.wander, shard) for shard in range(effort.walk_shards))
     yield check.sweep
-    yield from (partial(check.cover, slice) for slice in check.slices)
+    yield from (partial(check.cover, scope) for scope in check.scopes)
     yield from (partial(check.blend, shard) for shard in range(effort.example_shards))
     yield from (partial(check.generate, shard) for shard in range(effort.example_shards))
 

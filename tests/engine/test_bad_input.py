@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from command import RECORDINGS, handlecheck
-from handlecheck.compare.places import Namer
-from handlecheck.diff.accept import read_entries
+from handlecheck.engine.accept import read_entries
+from handlecheck.model.places import Namer
 from handlecheck.storage import write_atomically
 from handlecheck.targets.greeting import read_greeting
 from handlespec import InputError, family_named

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from command import ROOT, handlecheck
-from handlecheck.compare.prediction import predicted
-from handlecheck.explore.cache import graph_of, slices_of
-from handlecheck.explore.explorer import explore
-from handlecheck.search.walks import Walker
+from handlecheck.model.cache import graph_of, scopes_of
+from handlecheck.model.explorer import explore
+from handlecheck.model.prediction import predicted
+from handlecheck.sources.walks import Walker
 from handlespec import built_in
 from handlespec.catalog import SPEC_NAMES
 from handlespec.core.values import renamed
@@ -20,8 +20,8 @@ from handlespec.core.values import renamed
 @pytest.mark.parametrize("name", SPEC_NAMES)
 def test_a_walk_through_the_tables_predicts_what_the_machine_does(name):
     spec, lines = built_in(name), 0
-    for slice in slices_of(spec.family, 2, reach=0.1):
-        if not (graph := graph_of([spec], slice, misuse=True)):
+    for scope in scopes_of(spec.family, 2, reach=0.1):
+        if not (graph := graph_of([spec], scope, misuse=True)):
             continue
         batch = Walker(graph, [], misuse=True).wander(25)
         for start, stop in zip(batch.bounds, batch.bounds[1:], strict=False):
@@ -35,9 +35,9 @@ def test_a_walk_through_the_tables_predicts_what_the_machine_does(name):
 @pytest.mark.parametrize(("name", "objects"), [("ref-overlay", 2), ("sample", 2), ("ref-24", 1)])
 def test_symmetry_loses_no_behaviour(name, objects):
     spec = built_in(name)
-    for slice in (s for s in slices_of(spec.family, objects, reach=10) if len(s.symmetric) > 1):
-        reduced = explore([spec], slice, misuse=False)
-        full = explore([spec], replace(slice, symmetric=()), misuse=False)
+    for scope in (s for s in scopes_of(spec.family, objects, reach=10) if len(s.symmetric) > 1):
+        reduced = explore([spec], scope, misuse=False)
+        full = explore([spec], replace(scope, symmetric=()), misuse=False)
 
         def taken(graph):
             return [graph.steps[n] for n in np.unique(graph.step[0][graph.next != -1])]
@@ -51,26 +51,26 @@ def test_symmetry_loses_no_behaviour(name, objects):
 
 def test_the_count_of_states_is_that_of_a_plain_search():
     spec = built_in("ref-overlay")
-    slice = slices_of(spec.family, 1)[0]
+    scope = scopes_of(spec.family, 1)[0]
     start = {}
-    for text in slice.starts[0]:
+    for text in scope.starts[0]:
         spec.step(start, spec.family.call(text))
     seen, waiting = {frozenset(start.items())}, [start]
     while waiting:
         before = waiting.pop()
-        for call in map(spec.family.call, slice.calls):
+        for call in map(spec.family.call, scope.calls):
             step = spec.step(world := dict(before), call)
             world = {k: v for k, v in world.items() if "/" not in k or v.state == "live"}
             state = frozenset(world.items())
-            if step.allowed(False) and all(map(slice.within, world.values())) and state not in seen:
+            if step.allowed(False) and all(map(scope.within, world.values())) and state not in seen:
                 seen.add(state)
                 waiting.append(world)
-    assert len(explore([spec], slice, misuse=False).next) == len(seen)
+    assert len(explore([spec], scope, misuse=False).next) == len(seen)
 
 
 def test_a_search_that_is_cut_off_says_so():
     spec = built_in("ref-overlay")
-    assert explore([spec], slices_of(spec.family, 2, reach=0.01)[1], False).extent == "to depth 4"
+    assert explore([spec], scopes_of(spec.family, 2, reach=0.01)[1], False).extent == "to depth 4"
 
 
 def test_concurrent_runs_and_damaged_files_change_no_result(monkeypatch, tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from command import handlecheck
-from handlecheck.compare.recording import validate
+from handlecheck.model.recording import validate
 from handlespec import built_in
 from handlespec.core.traces import parse_traces
 

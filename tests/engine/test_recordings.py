@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from command import RECORDINGS, handlecheck
-from handlecheck.compare.recording import validate
+from handlecheck.model.recording import validate
 from handlespec import built_in
 from handlespec.catalog import SPEC_NAMES, specs_of
 from handlespec.core.outcomes import read_bytes

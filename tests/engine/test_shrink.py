@@ -7,7 +7,7 @@ import pytest
 from command import RECORDINGS
 from engine.variants import target as variant
 from handlecheck.compare.lockstep import Conformance
-from handlecheck.search.shrink import shrink
+from handlecheck.engine.shrink import shrink
 from handlecheck.targets.target import Target
 from handlespec import built_in
 from handlespec.core.traces import read_traces

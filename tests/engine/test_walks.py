@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from engine.variants import target
-from handlecheck.explore.cache import graph_of, slices_of
-from handlecheck.explore.graph import NO_EDGE
-from handlecheck.explore.odds import odds_of
+from handlecheck.model.cache import graph_of, scopes_of
+from handlecheck.model.graph import NO_EDGE
+from handlecheck.model.odds import odds_of
 from handlecheck.options import DEPTHS, Options
-from handlecheck.search import walks
 from handlecheck.search.check import Check
-from handlecheck.search.walks import Walker
+from handlecheck.sources import walks
+from handlecheck.sources.walks import Walker
 from handlecheck.targets.target import Target
 from handlespec import InputError, built_in
 from handlespec.catalog import SPEC_NAMES
@@ -24,13 +24,13 @@ QUICK = Options(DEPTHS["quick"], seed=1)
 @pytest.mark.parametrize("name", SPEC_NAMES)
 def test_every_edge_has_a_chance_and_nothing_else_has(name):
     spec = built_in(name)
-    for slice in slices_of(spec.family, 2, reach=0.1):
-        if graph := graph_of([spec], slice, misuse=False):
+    for scope in scopes_of(spec.family, 2, reach=0.1):
+        if graph := graph_of([spec], scope, misuse=False):
             assert np.array_equal(odds_of(graph) > 0, graph.next != NO_EDGE)
 
 
 def test_fitted_odds_reuse_a_pool_far_more_often_than_even_ones(monkeypatch):
-    (sharing,) = (slice for slice in slices_of(OVERLAY.family, 2) if slice.name == "sharing")
+    (sharing,) = (scope for scope in scopes_of(OVERLAY.family, 2) if scope.name == "sharing")
     graph = graph_of([OVERLAY], sharing, misuse=False)
     reuses = [n for n, step in enumerate(graph.steps) if "pool.reuse" in step.rows]
 

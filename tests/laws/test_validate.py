@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from command import RECORDINGS, handlecheck
-from handlecheck.laws.recorded import Audit
+from handlecheck.validate.laws import Audit
 from handlespec.core.traces import read_traces
 
 NEW = "new h0 dtype=float32 shape=2 kind=managed -> ok\n"

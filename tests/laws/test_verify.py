@@ -6,9 +6,9 @@ import pytest
 
 from command import handlecheck
 from handlecheck.compare.replay import converse
-from handlecheck.laws.verify import verify
 from handlecheck.options import Options
 from handlecheck.targets.target import Target
+from handlecheck.verify.search import verify
 from handlespec import Row, built_in, guard
 
 

@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from command import RECORDINGS, handlecheck
+from handlecheck.engine.finding import Finding
 from handlecheck.report.html import render
 from handlecheck.report.model import Report, Run
-from handlecheck.search.finding import Finding
 from handlespec import built_in
 from handlespec.core.traces import read_traces
 from system import need

@@ -6,7 +6,7 @@ import pytest
 
 from acl_stories import ending, play
 from handlespec import InputError, built_in
-from handlespec.core.family import Scene
+from handlespec.core.family import Progress
 
 BOTH = ("acl-18.05", "acl-23.11")
 THROWS = "misuse throws runtime_error"
@@ -130,12 +130,12 @@ def test_random_moves_reach_a_pool_of_several_blobs_and_views_of_rank_four(name)
     spec, rng = built_in(name), Random(0)
     blobs, ranks = set(), set()
     for _ in range(40):
-        scene = Scene(rng, {}, lambda: None)
-        for move in rng.choices(spec.family.moves, k=25):
-            for step in play(spec, move(scene), scene.world):
+        progress = Progress(rng, {}, lambda: None)
+        for move in rng.choices(spec.family.generators, k=25):
+            for step in play(spec, move(progress), progress.world):
                 if "group.acquire" in step.rows:
-                    blobs.add(len(scene.world["group"].pool))
+                    blobs.add(len(progress.world["group"].pool))
                 if "tensor.subtensor" in step.rows:
-                    ranks.add(len(scene.world[step.call.subject].description.shape))
+                    ranks.add(len(progress.world[step.call.subject].description.shape))
     assert blobs >= {1, 2, 3}
     assert ranks == {1, 2, 3, 4}

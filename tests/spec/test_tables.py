@@ -3,7 +3,7 @@
 import pytest
 
 from handlespec import ALIVE, DESTROYED, UNBORN, UNDEFINED, InputError, Row, Table, built_in, guard
-from handlespec.handle.parts import Handle
+from handlespec.families.handle.parts import Handle
 
 REF = built_in("ref-legacy")
 NEW = "new h0 dtype=float32 shape=2 kind=managed"

@@ -5,10 +5,10 @@ from random import Random
 import pytest
 
 from handlespec import DEFINED, MISUSE, UNDEFINED, InputError, built_in
-from handlespec.core.family import Scene
+from handlespec.core.family import Progress
 from handlespec.core.traces import read_traces
-from handlespec.workmem import SPECS
-from handlespec.workmem.family import FAMILY
+from handlespec.families.workmem import SPECS
+from handlespec.families.workmem.operations import FAMILY
 
 OVERLAY = built_in("workmem-overlay")
 HANDLES = [f"new h{number} dtype=float32 shape=2 kind=importable" for number in range(2)]
@@ -102,13 +102,13 @@ def test_every_call_of_the_scenarios_is_defined():
 
 
 def random_rows(spec, seed, passed_over):
-    scene = Scene(Random(seed), {}, lambda: None)
+    progress = Progress(Random(seed), {}, lambda: None)
     for _ in range(25):
-        for text in scene.rng.choice(FAMILY.moves)(scene):
+        for text in progress.rng.choice(FAMILY.generators)(progress):
             call = FAMILY.call(text)
-            offered = call.op.name == "buffer" or scene.rng.random() >= passed_over
-            if offered and spec.predict(scene.world, call)[0].allowed(False):
-                step = spec.step(scene.world, call)
+            offered = call.op.name == "buffer" or progress.rng.random() >= passed_over
+            if offered and spec.predict(progress.world, call)[0].allowed(False):
+                step = spec.step(progress.world, call)
                 yield from step.rows
                 if step.fatal:
                     return

@@ -11,7 +11,7 @@ from handlecheck.report.files import report_path, write_report
 from handlecheck.report.model import Report, Run
 from handlecheck.report.text import changes_text, plural, wrap
 from handlecheck.report.traces import save_trace
-from handlecheck.targets.target import is_target
+from handlecheck.targets.schemes import is_target
 from handlespec import InputError
 
 

@@ -9,7 +9,7 @@ from handlecheck.export.plan import plan
 from handlecheck.export.python import as_pytest
 from handlecheck.export.source import read_source
 from handlecheck.specs import load_spec
-from handlecheck.targets.target import SCHEMES, is_target
+from handlecheck.targets.schemes import SCHEMES, is_target
 from handlespec import InputError
 from handlespec.core.errors import unknown
 

@@ -11,7 +11,8 @@ from handlecheck.report.files import report_path, write_report
 from handlecheck.report.model import Report, Run
 from handlecheck.report.text import finding_text, wrap
 from handlecheck.report.traces import save_trace
-from handlecheck.targets.target import Target, is_target
+from handlecheck.targets.schemes import is_target
+from handlecheck.targets.target import Target
 
 
 def run(given: Namespace) -> int:

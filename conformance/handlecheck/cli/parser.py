@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 
-from handlecheck.options import add_accept_options, add_search_options, add_timeout_option
+from handlecheck.arguments import add_accept_options, add_search_options, add_timeout_option
 
 _EPILOG = """\
 SPEC    a built-in name (see 'list'), FILE.py:NAME or MODULE:NAME

@@ -7,13 +7,13 @@ from itertools import zip_longest
 from pathlib import Path
 
 from handlecheck.cli import AGREES, COULD_NOT_CHECK, DIFFERS
-from handlecheck.compare.failure import Oracle
 from handlecheck.compare.lockstep import Conformance, Lockstep
+from handlecheck.engine.finding import Finding
+from handlecheck.engine.shrink import shrink
 from handlecheck.laws.search import lawfulness
+from handlecheck.model.failure import Oracle
 from handlecheck.report.traces import save_trace, trace_text
 from handlecheck.search.check import same_family
-from handlecheck.search.finding import Finding
-from handlecheck.search.shrink import shrink
 from handlecheck.specs import LAWS, load_spec
 from handlecheck.targets.target import Target
 from handlespec import InputError

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from handlecheck.cli import AGREES, DIFFERS
-from handlecheck.compare.recording import validate
-from handlecheck.parts import Lines, on_every_core, parts_of
+from handlecheck.engine.finding import Finding
+from handlecheck.model.recording import validate
 from handlecheck.report.text import CALLERS_FAULT, abridged, outcomes_text, plural, wrap
-from handlecheck.search.finding import Finding
 from handlecheck.specs import LAWS, load_spec
+from handlecheck.validate.parts import Lines, on_every_core, parts_of
 from handlespec import InputError, Spec
 from handlespec.core.family import Family
 from handlespec.core.traces import Trace, parse_traces
@@ -25,7 +25,7 @@ Result = tuple[Counter[str], list[str]]
 def run(given: Namespace) -> int:
     paths, counts = map(Path, given.files), Counter[str]()
     if given.against in (None, LAWS):
-        from handlecheck.laws.recorded import Audit
+        from handlecheck.validate.laws import Audit
 
         for path in paths:
             audit = Audit.of(path)

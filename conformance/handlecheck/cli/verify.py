@@ -4,13 +4,13 @@ from argparse import Namespace
 from pathlib import Path
 
 from handlecheck.cli import AGREES, DIFFERS
-from handlecheck.laws.verify import verify
 from handlecheck.options import Options
 from handlecheck.report.files import report_path, write_report
 from handlecheck.report.model import Report
 from handlecheck.report.text import finding_text, plural, wrap
 from handlecheck.report.traces import save_trace
 from handlecheck.specs import load_spec
+from handlecheck.verify.search import verify
 
 
 def run(given: Namespace) -> int:

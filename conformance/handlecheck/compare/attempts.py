@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate, chain, islice
 
 from handlecheck.compare.batch import failure_seen, verdicts
-from handlecheck.compare.failure import Failure, Oracle
+from handlecheck.model.failure import Failure, Oracle
 from handlecheck.targets.target import Chore, Target
 from handlespec import Spec
 from handlespec.core.caller import END

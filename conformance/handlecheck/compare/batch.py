@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from handlecheck.compare.failure import Failure
-from handlecheck.compare.judge import Judge
-from handlecheck.compare.places import Namer
-from handlecheck.compare.recording import failure_of
+from handlecheck.model.failure import Failure
+from handlecheck.model.matcher import Matcher
+from handlecheck.model.places import Namer
+from handlecheck.model.recording import failure_of
 from handlespec import Spec
 from handlespec.core.step import Step
 from handlespec.core.traces import Line
@@ -19,7 +19,7 @@ class Verdict(NamedTuple):
     start: int
     stop: int
     agreed: bool
-    judge: Judge
+    judge: Matcher
 
 
 def verdicts(
@@ -29,7 +29,7 @@ def verdicts(
     for opening, stop in pairwise(bounds):
         if stop > len(replies):
             return
-        judge, start = Judge(observes_heap), opening + 1
+        judge, start = Matcher(observes_heap), opening + 1
         wrong = judge.first_wrong(steps[start:stop], replies[start:stop])
         yield Verdict(start, stop if wrong is None else start + wrong + 1, wrong is None, judge)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from handlecheck.compare.places import Namer, read_place
+from handlecheck.model.places import Namer, read_place
 from handlecheck.targets.target import Target
 from handlespec import Address
 from handlespec.core.calls import Call

@@ -6,9 +6,9 @@ from functools import partial
 
 from handlecheck.compare.attempts import Attempts
 from handlecheck.compare.dialogue import Dialogue, pinned
-from handlecheck.compare.failure import Failure
-from handlecheck.compare.judge import Judge
-from handlecheck.compare.recording import failure_of
+from handlecheck.model.failure import Failure
+from handlecheck.model.matcher import Matcher
+from handlecheck.model.recording import failure_of
 from handlecheck.targets.greeting import Offer
 from handlecheck.targets.target import Target
 from handlespec import Spec
@@ -51,7 +51,7 @@ class Lockstep:
         self.spec, self.dialogue, self.misuse = spec, dialogue, misuse
         self.world: World = {}
         self.steps: list[Step] = []
-        self.judge = Judge(dialogue.target.offer.observes_heap)
+        self.judge = Matcher(dialogue.target.offer.observes_heap)
         #: The index of the first step that the implementation got wrong.
         self.wrong: int | None = None
         #: The steps that were not probes.

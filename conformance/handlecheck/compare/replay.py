@@ -6,10 +6,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from handlecheck.compare.contents import bytes_agree
 from handlecheck.compare.dialogue import Dialogue, pinned
-from handlecheck.compare.judge import Judge
-from handlecheck.compare.recording import steps_of
+from handlecheck.model.contents import bytes_agree
+from handlecheck.model.matcher import Matcher
+from handlecheck.model.recording import steps_of
 from handlecheck.specs import load_spec
 from handlecheck.targets.target import Target
 from handlespec import InputError, Spec
@@ -89,7 +89,7 @@ def _agreed_length(spec: Spec, written: Sequence[Line], dialogue: Dialogue) -> i
     """For this many lines both agree with `spec`, so differ in nothing that a caller relies on."""
     steps = []
     with suppress(InputError):
-        for step, _ in takewhile(lambda judged: judged[1], steps_of(spec, written, Judge())):
+        for step, _ in takewhile(lambda judged: judged[1], steps_of(spec, written, Matcher())):
             steps.append(step)
-    wrong = Judge(dialogue.target.offer.observes_heap).first_wrong(steps, dialogue.replies)
+    wrong = Matcher(dialogue.target.offer.observes_heap).first_wrong(steps, dialogue.replies)
     return len(steps) if wrong is None else wrong

@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from handlecheck.explore.cells import Ints, numbered
-from handlecheck.explore.graph import Graph, Tree
+from handlecheck.model.cells import Ints, numbered
+from handlecheck.model.graph import Graph, Tree
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.context import NO_OBJECT

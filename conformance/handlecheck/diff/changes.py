@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from handlecheck.compare.failure import MISUSE_MARK, Failure, Symptom
 from handlecheck.diff import candidates
 from handlecheck.diff.sides import Pair
 from handlecheck.diff.wander import Wanderer
-from handlecheck.explore.cache import graphs_of, slices_of
-from handlecheck.explore.graph import NO_EDGE
+from handlecheck.engine.finding import Finding, Signature, alternatives_of, signature_of
+from handlecheck.engine.shrink import shrink
+from handlecheck.model.cache import graphs_of, scopes_of
+from handlecheck.model.failure import MISUSE_MARK, Failure, Symptom
+from handlecheck.model.graph import NO_EDGE
 from handlecheck.options import Options
-from handlecheck.search.finding import Finding, Signature, alternatives_of, signature_of
-from handlecheck.search.shrink import shrink
 from handlespec.core.calls import Call
 from handlespec.core.outcomes import ERROR, FALSE, LEAK, NULL, TRUE, UNSUPPORTED, is_failure
 
@@ -74,16 +74,16 @@ class Changes:
 
     def search(self, options: Options) -> None:
         old, new = self.pair.old, self.pair.new
-        slices = slices_of(old.spec.family, options.objects, options.effort.reach)
+        scopes = scopes_of(old.spec.family, options.objects, options.effort.reach)
         wanderer = Wanderer(self.pair, options, self.add) if old.target or new.target else None
-        for graph in graphs_of([old.spec, new.spec], slices, options.misuse):
+        for graph in graphs_of([old.spec, new.spec], scopes, options.misuse):
             reads = [call for call in graph.calls if call.op.reads]
             candidates.search(graph, options.misuse, partial(self._confirm, reads=reads))
             taken = graph.step[1][graph.next != NO_EDGE]
             used = np.flatnonzero(np.bincount(taken)).tolist()
             self.rows.update(row for number in used for row in graph.steps[number].rows)
             if wanderer:
-                self.scope.append(f"{graph.describe()}; {wanderer.tour(graph, len(slices))}")
+                self.scope.append(f"{graph.describe()}; {wanderer.tour(graph, len(scopes))}")
             else:
                 self.scope.append(graph.describe())
                 self.compared += len(taken)

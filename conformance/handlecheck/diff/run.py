@@ -3,14 +3,15 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from handlecheck.diff.accept import read_entries, update_file
 from handlecheck.diff.changes import Changes
 from handlecheck.diff.sides import Pair, Side
+from handlecheck.engine.accept import read_entries, update_file
 from handlecheck.identify import identify_target
 from handlecheck.options import Options
 from handlecheck.report.model import Run
 from handlecheck.specs import load_spec
-from handlecheck.targets.target import Target, is_target
+from handlecheck.targets.schemes import is_target
+from handlecheck.targets.target import Target
 from handlespec import InputError
 
 

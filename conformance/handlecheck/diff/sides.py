@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from handlecheck.compare.contents import bytes_agree
-from handlecheck.compare.failure import MISUSE_MARK, Failure, Oracle, symptom_of
-from handlecheck.compare.judge import Judge
 from handlecheck.compare.lockstep import is_asked, points_outside
-from handlecheck.compare.places import Place, read_place
-from handlecheck.compare.prediction import predicted
-from handlecheck.compare.recording import rule_of
 from handlecheck.compare.replay import converse
 from handlecheck.laws.live import dutiful
+from handlecheck.model.contents import bytes_agree
+from handlecheck.model.failure import MISUSE_MARK, Failure, Oracle, symptom_of
+from handlecheck.model.matcher import Matcher
+from handlecheck.model.places import Place, read_place
+from handlecheck.model.prediction import predicted
+from handlecheck.model.recording import rule_of
 from handlecheck.targets.target import Target
 from handlespec import Spec
 from handlespec.core.caller import END
@@ -128,7 +128,7 @@ class Pair(Oracle):
             return set()
         excused = set()
         for guide in (old.steps, new.steps):
-            judges = [Judge(not s.target or s.target.offer.observes_heap) for s in self._sides]
+            judges = [Matcher(not s.target or s.target.offer.observes_heap) for s in self._sides]
             for at, (step, *seen) in enumerate(zip(guide, old.replies, new.replies, strict=False)):
                 # Not `and`: each judge must see every step.
                 if judges[0].agrees(step, seen[0]) & judges[1].agrees(step, seen[1]):

@@ -6,13 +6,13 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from handlecheck.compare.failure import Failure
-from handlecheck.compare.judge import Judge
 from handlecheck.diff.sides import Pair
-from handlecheck.explore.cells import Ints
-from handlecheck.explore.graph import Graph
+from handlecheck.model.cells import Ints
+from handlecheck.model.failure import Failure
+from handlecheck.model.graph import Graph
+from handlecheck.model.matcher import Matcher
 from handlecheck.options import Options
-from handlecheck.search.walks import Batch, Walker
+from handlecheck.sources.walks import Batch, Walker
 from handlecheck.targets.target import Target
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
@@ -35,7 +35,7 @@ class Wanderer:
     def sweep(self) -> str:
         """Like `tour`, returns what was covered."""
         family, before = self._pair.old.spec.family, self.compared
-        for texts in islice(family.sweep(), 0, None, self._options.effort.sweep_stride):
+        for texts in islice(family.boundaries(), 0, None, self._options.effort.sweep_stride):
             self._look_closely([*map(family.call, texts), END])
         return (
             f"boundaries of size, shape, alignment and number: {self.compared - before:,} outcomes"
@@ -87,7 +87,7 @@ class Wanderer:
                 agreed[start + 1 :] = False
                 yield walk, start
                 return
-            judge, line = Judge(target.offer.observes_heap), start + 1
+            judge, line = Matcher(target.offer.observes_heap), start + 1
             while (at := judge.first_wrong(due[line:stop], replies[line:stop])) is not None:
                 if replies[line + at] == "skipped":
                     agreed[line + at : stop] = False

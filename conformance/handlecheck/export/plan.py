@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from handlecheck.compare.judge import Judge
-from handlecheck.compare.prediction import predicted
-from handlecheck.compare.recording import steps_of, validate
 from handlecheck.export.addresses import OwnMemory, Storage
 from handlecheck.export.source import Source
+from handlecheck.model.matcher import Matcher
+from handlecheck.model.prediction import predicted
+from handlecheck.model.recording import steps_of, validate
 from handlecheck.report.unguided import pointer_in, tensor_sizes
 from handlespec import Address, InputError, Spec
 from handlespec.catalog import specs_of
@@ -71,7 +71,7 @@ def plan(source: Source, against: Spec | None) -> list[Case]:
 def _case(source: Source, written: Trace, corrected: Trace, against: Spec | None) -> Case:
     lines = corrected.lines
     spec = against or _spec_that_agrees(source, lines)
-    judged = list(steps_of(spec, lines, Judge())) if spec else []
+    judged = list(steps_of(spec, lines, Matcher())) if spec else []
     steps = [step for step, _ in judged]
     if against:
         lines = _as_specified(against, judged, lines, source)

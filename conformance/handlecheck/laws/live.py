@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from handlecheck.compare.dialogue import Dialogue
-from handlecheck.compare.failure import Failure, Oracle
 from handlecheck.compare.lockstep import failures_in
-from handlecheck.compare.places import read_place
-from handlecheck.laws.referee import Referee, failure_of, own_memory
+from handlecheck.model.failure import Failure, Oracle
+from handlecheck.model.lawful import Referee, failure_of, own_memory
+from handlecheck.model.places import read_place
 from handlecheck.targets.greeting import Offer
 from handlecheck.targets.target import Target
 from handlespec import Address
 from handlespec.core.caller import COMMON_OPS, END
 from handlespec.core.calls import Call
 from handlespec.laws import laws_of
-from handlespec.laws.book import Lawbook
-from handlespec.laws.watch import Breach, Topic
+from handlespec.laws.contract import Contract
+from handlespec.laws.monitor import Breach, Topic
 
 
 def is_offered(call: Call, offer: Offer) -> bool:
@@ -27,7 +27,7 @@ def is_offered(call: Call, offer: Offer) -> bool:
 class Trial:
     """What the caller may do next depends on the outcomes, so only looks are sent in batches."""
 
-    def __init__(self, book: Lawbook, dialogue: Dialogue, referee: Referee) -> None:
+    def __init__(self, book: Contract, dialogue: Dialogue, referee: Referee) -> None:
         self._book, self.dialogue, self.referee = book, dialogue, referee
         self._offer = dialogue.target.offer
         #: The calls made. One on a mapped address names it by its tensor, as `h0/0+4`, which
@@ -56,11 +56,11 @@ class Trial:
         if self.over or not namings:
             return False
         kept, sent, watched = namings
-        watch = self.referee.watch(watched)
-        if watch.duty and not queued and len(self.situations) < len(self.calls):
+        monitor = self.referee.monitor(watched)
+        if monitor.duty and not queued and len(self.situations) < len(self.calls):
             self.settle()  # A probe that is still unanswered may show that the call is safe.
             return self.add(call) if len(self.situations) == len(self.calls) else False
-        if watch.duty or (call is not END and (watch.lost or self.shunned(watch.situation))):
+        if monitor.duty or (call is not END and (monitor.lost or self.shunned(monitor.situation))):
             return False
         self.calls.append(kept)
         self._watched.append(watched)
@@ -98,11 +98,11 @@ class Trial:
         ):  # fmt: skip
             if self.breach:
                 return
-            watch = self.referee.watch(call)
-            self.situations.append(watch.situation)
+            monitor = self.referee.monitor(call)
+            self.situations.append(monitor.situation)
             if place := reply[0] == "@" and read_place(reply):
                 self._mapped[f"{call.subject}/0"] = place.position, place.block
-            breach = self.referee.judge(watch, reply if place else line.outcome or "")
+            breach = self.referee.judge(monitor, reply if place else line.outcome or "")
             self.breach = breach if self.stops_at_breach else None
 
     def shown(self) -> str | None:
@@ -154,7 +154,7 @@ def dutiful(target: Target, calls: Sequence[Call]) -> list[Call]:
 class Lawfulness(Oracle):
     """The oracle for an implementation against the laws."""
 
-    book: Lawbook
+    book: Contract
     target: Target
     profile: dict[Topic, str] = field(default_factory=dict)
     #: The traces that failed while the profile was being found.

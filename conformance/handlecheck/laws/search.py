@@ -7,20 +7,20 @@ from functools import cached_property
 from itertools import cycle, islice
 
 from handlecheck.compare.dialogue import Dialogue
-from handlecheck.compare.failure import Failure
-from handlecheck.explore.cache import graphs_of, slices_of
+from handlecheck.engine.finding import Signature
+from handlecheck.engine.triage import Tally, Triage
 from handlecheck.laws.live import Lawfulness, Trial
-from handlecheck.laws.referee import failure_of
+from handlecheck.model.cache import graphs_of, scopes_of
+from handlecheck.model.failure import Failure
+from handlecheck.model.lawful import failure_of
 from handlecheck.options import DEPTHS, Options
-from handlecheck.search.finding import Signature
-from handlecheck.search.triage import Tally, Triage
-from handlecheck.search.walks import Walker
+from handlecheck.sources.walks import Walker
 from handlecheck.targets.target import Target
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.traces import read_traces
 from handlespec.laws import laws_of, terms
-from handlespec.laws.watch import Breach
+from handlespec.laws.monitor import Breach
 
 #: Each death costs a new process.
 _MOST_DEATHS = 30
@@ -123,11 +123,11 @@ class LawCheck:
         effort, tally = self.options.effort, hunt.tally
         for calls in self.oracle.suspects:
             hunt.play(calls, probing=False)
-        for texts in self.oracle.book.stories():
+        for texts in self.oracle.book.scenarios():
             hunt.play(map(family.call, texts))
         for scenario in read_traces(family.scenarios, family):
             hunt.play(scenario.calls)
-        for boundary in islice(family.sweep(), 0, None, effort.sweep_stride):
+        for boundary in islice(family.boundaries(), 0, None, effort.sweep_stride):
             hunt.play(map(family.call, boundary), probing=False)
         ends = [tally.checked]
         budget = tally.checked + _WALK_SHARE * effort.walk_calls * effort.walk_shards
@@ -149,8 +149,8 @@ class LawCheck:
     def _walks(self) -> Iterator[list[Call]]:
         guide, offer = self.oracle.book.guide, self.oracle.target.offer
         # Walks are few and long, so a small graph serves as well as a large one.
-        slices = slices_of(guide.family, self.options.objects, DEPTHS["quick"].reach)
-        walkers = [Walker(graph, [offer], False) for graph in graphs_of([guide], slices, False)]
+        scopes = scopes_of(guide.family, self.options.objects, DEPTHS["quick"].reach)
+        walkers = [Walker(graph, [offer], False) for graph in graphs_of([guide], scopes, False)]
         for number, walker in enumerate(walkers):
             walker.seed(self.options.seed, number)
         return map(next, cycle([walker.walks() for walker in walkers]))

@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 import numpy as np
 
 from handlecheck.compare.dialogue import Dialogue
-from handlecheck.explore.cache import graphs_of, slices_of
+from handlecheck.model.cache import graphs_of, scopes_of
 from handlecheck.targets.target import Target
 from handlespec import Spec, built_in
 from handlespec.core.calls import Call
@@ -23,7 +23,7 @@ _WAYS_TO_A_STEP = 8
 
 
 def _undefined_traces(spec: Spec, reach: float) -> Iterator[tuple[str, list[Call]]]:
-    for graph in graphs_of([spec], slices_of(spec.family, 2, reach), misuse=False):
+    for graph in graphs_of([spec], scopes_of(spec.family, 2, reach), misuse=False):
         tree = graph.tree()
         for number, step in enumerate(graph.steps):
             if step.status == UNDEFINED and not any(fnmatch(step.rows[-1], s) for s in _SILENT):

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+from handlecheck.engine.finding import Finding
 from handlecheck.report.model import Report, Run
 from handlecheck.report.text import side_by_side
 from handlecheck.report.traces import trace_text
-from handlecheck.search.finding import Finding
 from handlecheck.storage import write_atomically
 from handlespec.core.errors import unknown
 from handlespec.core.traces import located

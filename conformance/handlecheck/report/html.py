@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from handlecheck.engine.finding import Finding
 from handlecheck.report.model import Report, Run
 from handlecheck.report.rows import Machine, machines
 from handlecheck.report.storyboard import Panel, storyboard
 from handlecheck.report.text import abridged, last_output, plural
 from handlecheck.report.traces import trace_text
-from handlecheck.search.finding import Finding
 from handlecheck.specs import load_spec
-from handlecheck.targets.target import is_target
+from handlecheck.targets.schemes import is_target
 from handlespec import InputError, Spec
 from handlespec.catalog import family_named
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from handlecheck.compare.judge import Judge
-from handlecheck.compare.recording import steps_of
+from handlecheck.model.matcher import Matcher
+from handlecheck.model.recording import steps_of
 from handlecheck.report.unguided import pointer_in, tensor_sizes
 from handlespec import Address, InputError, Spec
 from handlespec.core.calls import Call
@@ -91,7 +91,7 @@ class Film:
         self._spec = spec
         steps: list[Step] = []
         with suppress(InputError):
-            steps.extend(step for step, _ in steps_of(spec, lines, Judge()))
+            steps.extend(step for step, _ in steps_of(spec, lines, Matcher()))
         #: Where the trace says that each block starts, such as m0+0.
         self._starts: dict[str, Address] = {}
         for step, (call, outcome, _) in zip(steps, lines, strict=False):

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
-from handlecheck.search.finding import Finding
+from handlecheck.engine.finding import Finding
 
 
 @dataclass
@@ -28,6 +28,10 @@ class Run:
     rows_wanted: list[str] = field(default_factory=list)
     #: What fails the run apart from findings, such as an accepted change that has gone.
     complaints: list[str] = field(default_factory=list)
+    #: What could not be tried or seen, which a pass therefore says nothing about.
+    unchecked: list[str] = field(default_factory=list)
+    #: What a pass needs and did not happen. With no finding, the verdict is "could not check".
+    gaps: list[str] = field(default_factory=list)
 
     @property
     def failed(self) -> bool:

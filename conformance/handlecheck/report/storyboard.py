@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from handlecheck.compare.failure import MISUSE_MARK
+from handlecheck.engine.finding import Finding
+from handlecheck.model.failure import MISUSE_MARK
 from handlecheck.report.memory import Film, Frame, observed
 from handlecheck.report.picture import Canvas, Picture
 from handlecheck.report.unguided import tensor_sizes
-from handlecheck.search.finding import Finding
 from handlespec import Spec
 from handlespec.core.calls import Call
 from handlespec.core.family import Family

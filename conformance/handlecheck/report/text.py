@@ -5,8 +5,8 @@ from pathlib import Path
 from textwrap import fill
 
 from handlecheck.compare.replay import Replay
+from handlecheck.engine.finding import Finding
 from handlecheck.report.model import Run
-from handlecheck.search.finding import Finding
 from handlespec.core.traces import Trace
 
 CALLERS_FAULT = "the caller is at fault"

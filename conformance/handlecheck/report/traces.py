@@ -4,9 +4,9 @@ import zlib
 from itertools import count
 from pathlib import Path
 
-from handlecheck.compare.failure import MISUSE_MARK
+from handlecheck.engine.finding import Finding
+from handlecheck.model.failure import MISUSE_MARK
 from handlecheck.report.text import last_output, printable
-from handlecheck.search.finding import Finding
 from handlecheck.storage import write_atomically
 
 _SEAL = "# A run may replace this file until it is edited: "

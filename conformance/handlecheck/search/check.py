@@ -10,21 +10,21 @@ from zlib import crc32
 from handlecheck.collector import collecting_rarely
 from handlecheck.compare.dialogue import Dialogue
 from handlecheck.compare.lockstep import Conformance, Lockstep
-from handlecheck.explore.cache import graph_of, key_of, remembered, slices_of
+from handlecheck.engine.finding import Signature
+from handlecheck.engine.triage import Tally, Triage
+from handlecheck.model.cache import graph_of, key_of, remembered, scopes_of
 from handlecheck.options import Options
-from handlecheck.search.blends import Blender
-from handlecheck.search.finding import Signature
 from handlecheck.search.opening import Opening
 from handlecheck.search.steered import Sequences, SteeredTrace
 from handlecheck.search.stock import Stock, stock_of
 from handlecheck.search.tour import Tour, run
-from handlecheck.search.triage import Tally, Triage
-from handlecheck.search.walks import Batch, Walker
+from handlecheck.sources.crossover import Blender
+from handlecheck.sources.walks import Batch, Walker
 from handlecheck.targets.target import Target
 from handlespec import InputError, Spec
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
-from handlespec.core.family import Slice
+from handlespec.core.family import Scope
 
 
 def same_family(spec: Spec, target: Target) -> None:
@@ -47,7 +47,7 @@ class Check:
         options = self.options
         self.oracle = Conformance(self.spec, self.target, options.misuse)
         self.triage = Triage(self.oracle, self.target, self.accepted)
-        self.slices = slices_of(self.spec.family, options.objects, options.effort.reach)
+        self.scopes = scopes_of(self.spec.family, options.objects, options.effort.reach)
         self._tours: dict[str, Tour | None] = {}
 
     def story(self, calls: Sequence[Call], probing: bool = True) -> Tally:
@@ -58,7 +58,7 @@ class Check:
 
     def sweep(self) -> Tally:
         family, tally, deaths = self.spec.family, Tally(), 0
-        for texts in islice(family.sweep(), 0, None, self.options.effort.sweep_stride):
+        for texts in islice(family.boundaries(), 0, None, self.options.effort.sweep_stride):
             deaths += self._tell(list(map(family.call, texts)), False, tally)
             if deaths >= self.triage.deaths_to_bear():
                 break
@@ -80,12 +80,12 @@ class Check:
 
     @collecting_rarely()
     def wander(self, shard: int) -> Tally:
-        """Random walks through each slice in turn."""
+        """Random walks through each scope in turn."""
         tally, budget = Tally(), self.options.effort.walk_calls
         if shard == 0:
             opening = Opening(self.spec, self.target, self._stock, tally)
             opening.play(self.options.seed, budget // 4, self.triage)
-        tours = [tour for slice in self.slices if (tour := self._tour(slice, f"walks {shard}"))]
+        tours = [tour for scope in self.scopes if (tour := self._tour(scope, f"walks {shard}"))]
 
         scale = 1 + budget / 500_000
         tours.sort(key=lambda tour: -len(tour.graph.next))
@@ -103,7 +103,7 @@ class Check:
                     )
 
         run(self.target, batches(), tally, self.options.jobs)
-        tally.coverage.append(f"random walks through {len(tours)} slices: {tally.checked:,} calls")
+        tally.coverage.append(f"random walks through {len(tours)} scopes: {tally.checked:,} calls")
         return tally
 
     @collecting_rarely()
@@ -118,13 +118,13 @@ class Check:
             for call in calls:
                 trace.make(call)
             trace.finish()
-        tally.coverage.append(f"walks of different slices, blended: {tally.checked:,} calls")
+        tally.coverage.append(f"walks of different scopes, blended: {tally.checked:,} calls")
         return tally
 
     @collecting_rarely()
-    def cover(self, slice: Slice) -> Tally:
+    def cover(self, scope: Scope) -> Tally:
         tally = Tally()
-        if tour := self._tour(slice, "cover"):
+        if tour := self._tour(scope, "cover"):
             tour.cover(tally, self.options.effort.cover_calls, self.options.jobs)
         return tally
 
@@ -133,7 +133,7 @@ class Check:
 
         tally, examples = Tally(), self.options.effort.examples
         sequences = self._sequences(tally)
-        moves, seed = self.spec.family.moves, self.options.seed * 1000 + shard
+        moves, seed = self.spec.family.generators, self.options.seed * 1000 + shard
         stateful.play_moves(stateful.LockstepMachine, sequences, moves, examples, seed)
         tally.coverage.append(f"Hypothesis, any shape, type and content: {tally.checked:,} calls")
         return tally
@@ -147,20 +147,20 @@ class Check:
     @cached_property
     def _stock(self) -> Stock:
         def make() -> Stock:
-            tours = (self._tour(slice, "stock") for slice in self.slices)
+            tours = (self._tour(scope, "stock") for scope in self.scopes)
             return stock_of([Walker(tour.graph, [offer], False) for tour in tours if tour])
 
         offer = self.target.offer
-        key = key_of([self.spec], self.slices, self.options.misuse, "stock", sorted(offer.ops))
+        key = key_of([self.spec], self.scopes, self.options.misuse, "stock", sorted(offer.ops))
         return remembered(key, make)
 
-    def _tour(self, slice: Slice, purpose: str) -> Tour | None:
-        if slice.name not in self._tours:
-            graph = graph_of([self.spec], slice, self.options.misuse)
-            self._tours[slice.name] = None
+    def _tour(self, scope: Scope, purpose: str) -> Tour | None:
+        if scope.name not in self._tours:
+            graph = graph_of([self.spec], scope, self.options.misuse)
+            self._tours[scope.name] = None
             if graph:
                 walker = Walker(graph, [self.target.offer], self.options.misuse)
-                self._tours[slice.name] = Tour(self.spec, self.target, walker, self.triage)
-        if tour := self._tours[slice.name]:
-            tour.walker.seed(self.options.seed, crc32(f"{slice.name} {purpose}".encode()))
+                self._tours[scope.name] = Tour(self.spec, self.target, walker, self.triage)
+        if tour := self._tours[scope.name]:
+            tour.walker.seed(self.options.seed, crc32(f"{scope.name} {purpose}".encode()))
         return tour

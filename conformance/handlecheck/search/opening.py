@@ -11,11 +11,11 @@ from random import Random
 import numpy as np
 
 from handlecheck.compare.batch import death_seen, failure_seen, unanswered, verdicts
-from handlecheck.compare.failure import Failure
-from handlecheck.explore.cache import steps_from
-from handlecheck.explore.cells import Ints
+from handlecheck.engine.triage import Tally, Triage
+from handlecheck.model.cache import steps_from
+from handlecheck.model.cells import Ints
+from handlecheck.model.failure import Failure
 from handlecheck.search.stock import Stock
-from handlecheck.search.triage import Tally, Triage
 from handlecheck.targets.target import Target
 from handlespec import Spec
 

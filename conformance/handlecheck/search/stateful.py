@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_a
 
 from handlecheck.search.steered import Sequences, SteeredTrace
 from handlecheck.storage import cache_dir
-from handlespec.core.family import Move, Scene
+from handlespec.core.family import CallGenerator, Progress
 
 _RULES_IN_A_TRACE = 14
 _MOVES_IN_A_RULE = 3
@@ -27,16 +27,16 @@ class LockstepMachine(RuleBasedStateMachine):
 
     def _begin(self) -> None:
         self._trace = SteeredTrace(self._sequences)
-        self._scene = Scene(Random(0), self._trace.run.world, self._trace.shown)
+        self._progress = Progress(Random(0), self._trace.run.world, self._trace.shown)
 
-    def play(self, first: Move, rng: Random) -> None:
+    def play(self, first: CallGenerator, rng: Random) -> None:
         """Hypothesis takes longer to draw a rule than a move takes, so a few more follow it."""
         family = self._trace.run.spec.family
-        for move in (first, *rng.choices(family.moves, k=_MOVES_IN_A_RULE - 1)):
+        for move in (first, *rng.choices(family.generators, k=_MOVES_IN_A_RULE - 1)):
             if self._sequences.stuck:
                 return
-            self._scene.rng, run = rng, self._trace.run
-            for text in move(self._scene):
+            self._progress.rng, run = rng, self._trace.run
+            for text in move(self._progress):
                 self._trace.make(family.call(text))
                 if run.over:
                     break
@@ -49,7 +49,7 @@ class LockstepMachine(RuleBasedStateMachine):
 
 
 def play_moves(
-    base: type[Any], shared: object, moves: Iterable[Move], examples: int, random_seed: int
+    base: type[Any], shared: object, moves: Iterable[CallGenerator], examples: int, random_seed: int
 ) -> None:
     """Runs `base(shared)` as a machine with a rule for each move, which goes to its `play`."""
     # Most of Hypothesis's examples are earlier ones with a draw or two changed. Those would be
@@ -65,7 +65,7 @@ def play_moves(
         except BaseException as error:
             errors.append(error)
 
-    def as_rule(move: Move) -> Callable[..., None]:
+    def as_rule(move: CallGenerator) -> Callable[..., None]:
         def play(self: LockstepMachine, drawn: int) -> None:
             unless_stopped(self.play, move, Random(drawn << 32 | next(serial)))
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 
 from handlecheck.compare.lockstep import Lockstep
-from handlecheck.search.triage import Tally, Triage
+from handlecheck.engine.triage import Tally, Triage
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.step import Step
@@ -41,7 +41,7 @@ class SteeredTrace:
             self.run.probe()
 
     def shown(self) -> str | None:
-        """As `Scene.shown`."""
+        """As `Progress.shown`."""
         if not self._last_was_made or not self.run.settle() or self.run.over:
             return None
         outcome = self.run.dialogue.lines[self._calls[-1][0]].outcome or ""

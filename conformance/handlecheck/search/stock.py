@@ -1,4 +1,4 @@
-"""Short walks through all the slices, made once and kept."""
+"""Short walks through all the scopes, made once and kept."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handlecheck.explore.cells import Ints
-from handlecheck.search.walks import Walker
+from handlecheck.model.cells import Ints
+from handlecheck.sources.walks import Walker
 from handlespec.core.calls import Call
 from handlespec.core.family import Family
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from handlecheck.compare.batch import death_seen, failure_seen, unanswered, verdicts
 from handlecheck.compare.lockstep import UNTRACKED
-from handlecheck.explore.cells import Ints
-from handlecheck.explore.graph import NO_EDGE
-from handlecheck.search.triage import Tally, Triage
-from handlecheck.search.walks import Batch, Walker
+from handlecheck.engine.triage import Tally, Triage
+from handlecheck.model.cells import Ints
+from handlecheck.model.graph import NO_EDGE
+from handlecheck.sources.walks import Batch, Walker
 from handlecheck.targets.target import Answer, Target
 from handlespec import Spec
 from handlespec.core.step import Step
@@ -23,7 +23,7 @@ WINDOW = 6
 
 
 class Tour:
-    """One slice of a specification, on one implementation."""
+    """One scope of a specification, on one implementation."""
 
     def __init__(self, spec: Spec, target: Target, walker: Walker, triage: Triage) -> None:
         self.spec, self.target, self.walker, self.triage = spec, target, walker, triage
@@ -84,7 +84,7 @@ class Tour:
             words = [word for word in reply.split() if word.isalpha() and len(word) < 30]
             site = steps[line].call.op.name, steps[line].rows, cause, *words
             detail = (
-                self.graph.slice.name,
+                self.graph.scope.name,
                 self._classes(np.array([edge])).item(),
                 line - start if edge < 0 else 0,
             )
@@ -113,7 +113,7 @@ class Tour:
         foreseen = not failure and walk[-1].fatal
         self.deaths += not foreseen
         if foreseen:
-            tally.notes.add("each row that kills the process was tried once in a slice")
+            tally.notes.add("each row that kills the process was tried once in a scope")
         self._avoid_death(int(batch.edges[last]), foreseen)
 
     def _avoid_death(self, edge: int, foreseen: bool) -> None:

@@ -9,13 +9,13 @@ from typing import Any
 
 import pytest
 
-from handlecheck.diff.accept import update_file
-from handlecheck.explore.cache import slices_of
+from handlecheck.engine.accept import update_file
+from handlecheck.engine.finding import Finding
+from handlecheck.model.cache import scopes_of
 from handlecheck.options import Options
 from handlecheck.report.files import report_path, write_report
 from handlecheck.report.model import Report, Run
 from handlecheck.report.text import summary_text
-from handlecheck.search.finding import Finding
 from handlecheck.suite.regression import TraceFile
 from handlecheck.suite.subject import Subject
 from handlecheck.suite.verdict import SHARE
@@ -51,9 +51,9 @@ def _parameters(subject: Subject, name: str) -> Iterable[tuple[str, Any]]:
         return ((trace.name, trace) for trace in read_traces(family.scenarios, family))
     if name == "sweep":
         return [("sweep", None)]
-    if name == "slice":
-        slices = slices_of(family, options.objects, options.effort.reach)
-        return ((slice.name, slice) for slice in slices)
+    if name == "scope":
+        scopes = scopes_of(family, options.objects, options.effort.reach)
+        return ((scope.name, scope) for scope in scopes)
     shards = options.effort.walk_shards if name == "walks" else options.effort.example_shards
     return ((str(shard), shard) for shard in range(shards))
 
@@ -102,9 +102,9 @@ class Suite:
         with _as_usage_error():
             if given.impl or given.against or given.accept or given.write_accept:
                 self._subjects[0].connect()
-                slices_of(self._subjects[0].family, given.objects)
+                scopes_of(self._subjects[0].family, given.objects)
             elif given.objects != Options.objects:
-                slices_of(self._subjects[0].family, given.objects)
+                scopes_of(self._subjects[0].family, given.objects)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

@@ -10,19 +10,19 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from handlecheck.compare.failure import AnyOf, Oracle
 from handlecheck.compare.lockstep import Conformance
-from handlecheck.diff.accept import Entry, read_entries
 from handlecheck.diff.sides import Pair, Side
+from handlecheck.engine.accept import Entry, read_entries
+from handlecheck.engine.finding import Finding, Signature
+from handlecheck.engine.triage import Tally
 from handlecheck.laws.live import Lawfulness
 from handlecheck.laws.search import LawCheck, lawfulness
+from handlecheck.model.failure import AnyOf, Oracle
 from handlecheck.options import Options
 from handlecheck.report.model import Run, rank
 from handlecheck.report.text import finding_text, wrap
 from handlecheck.report.traces import save_trace
 from handlecheck.search.check import Check, same_family
-from handlecheck.search.finding import Finding, Signature
-from handlecheck.search.triage import Tally
 from handlecheck.specs import LAWS, load_spec
 from handlecheck.targets.target import Target
 from handlespec import InputError, Spec

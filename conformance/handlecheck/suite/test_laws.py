@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from handlecheck.laws.referee import LAW
-from handlecheck.search.triage import Tally
+from handlecheck.engine.triage import Tally
+from handlecheck.model.lawful import LAW
 from handlecheck.suite.subject import Subject
 from handlecheck.suite.verdict import conclude
 from handlespec.laws.terms import Law

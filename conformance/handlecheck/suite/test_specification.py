@@ -2,11 +2,11 @@
 
 import pytest
 
-from handlecheck.diff.accept import Entry
-from handlecheck.search.triage import Tally
+from handlecheck.engine.accept import Entry
+from handlecheck.engine.triage import Tally
 from handlecheck.suite.subject import Subject
 from handlecheck.suite.verdict import conclude
-from handlespec.core.family import Slice
+from handlespec.core.family import Scope
 from handlespec.core.traces import Trace
 
 
@@ -33,8 +33,8 @@ def test_boundaries(request: pytest.FixtureRequest, subject: Subject, sweep: Non
     conclude(request.node, subject, subject.check.sweep())
 
 
-def test_every_transition(request: pytest.FixtureRequest, subject: Subject, slice: Slice) -> None:
-    conclude(request.node, subject, subject.check.cover(slice))
+def test_every_transition(request: pytest.FixtureRequest, subject: Subject, scope: Scope) -> None:
+    conclude(request.node, subject, subject.check.cover(scope))
 
 
 def test_blended_walks(request: pytest.FixtureRequest, subject: Subject, blends: int) -> None:

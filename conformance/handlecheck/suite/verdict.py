@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import pytest
 
+from handlecheck.engine.triage import Tally
 from handlecheck.report.model import Run, rank
-from handlecheck.search.triage import Tally
 from handlecheck.suite.subject import Subject
 
 SHARE = pytest.StashKey[Run]()

@@ -6,7 +6,7 @@ from handlespec import InputError
 from handlespec.catalog import family_named
 from handlespec.core.errors import quoted, unknown
 from handlespec.core.family import Family
-from handlespec.core.values import DTYPE
+from handlespec.core.values import DTYPE, NUMBER
 
 PREFIX, VERSION = "handlecheck ", "1"
 
@@ -18,6 +18,11 @@ class Offer:
     dtypes: frozenset[str]
     observes_heap: bool
     spec: str | None
+    #: The words of `observes=`, and the additions to the protocol that `accepts=` lists.
+    observes: frozenset[str] = frozenset()
+    accepts: frozenset[str] = frozenset()
+    #: The bytes of the largest tensor that may be asked for, if there is a limit.
+    largest: int | None = None
 
 
 def read_greeting(line: str) -> Offer:
@@ -42,4 +47,7 @@ def read_greeting(line: str) -> Offer:
         frozenset(map(DTYPE.read, listed("dtypes"))),
         "heap" in listed("observes"),
         fields.get("spec") or None,
+        frozenset(listed("observes")),
+        frozenset(listed("accepts")),
+        NUMBER.read(fields["largest"]) if "largest" in fields else None,
     )

@@ -1,27 +1,16 @@
 """An implementation under test, and connections to it."""
 
-import re
-import shlex
-import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 from handlecheck.targets.child import Child
 from handlecheck.targets.greeting import Offer, read_greeting
+from handlecheck.targets.schemes import command_of
 from handlespec import InputError
-from handlespec.core.errors import unknown
 from handlespec.core.outcomes import HANG
 
-SCHEMES = ("ctypes", "python", "exec", "armnn")
-_FORMS = ("ctypes:NAME", "python:FILE.py:CLASS", "exec:COMMAND", "armnn:BACKEND.so")
-
 Chore = Callable[[], object] | None
-
-
-def is_target(name: str) -> bool:
-    scheme, colon, _ = name.partition(":")
-    return bool(colon) and scheme in SCHEMES
 
 
 class Answer(NamedTuple):
@@ -126,7 +115,7 @@ class Target:
         self.patience = timeout
         #: It has died within a batch. Single calls are slower, but far quicker than dying twice.
         self.dies = False
-        self._command = _command(name)
+        self._command = command_of(name)
         if in_process and not self.is_python:
             raise InputError(f"{name}: only ctypes: and python: targets can run in process")
         self._connections: list[Connection] = []
@@ -168,25 +157,3 @@ class Target:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _command(name: str) -> list[str]:
-    scheme, _, rest = name.partition(":")
-    if not is_target(name) or not rest.strip():
-        raise unknown("target", name, _FORMS)
-    if scheme == "armnn":
-        from handlecheck import cpp
-
-        try:
-            return cpp.armnn_command(rest)
-        except cpp.BuildError as error:
-            raise InputError(f"{name}: {error}") from None
-    if scheme == "exec":
-        try:
-            words = shlex.split(rest)
-        except ValueError as error:
-            raise InputError(f"{name}: {error}") from None
-        sets_a_variable = re.match(r"\w+=", words[0])
-        return ["env", *words] if sets_a_variable else words
-    # -P, or a user's own module called `select` or `types` could replace the standard one.
-    return [sys.executable, "-P", "-m", "handlecheck.driver", name]

@@ -25,7 +25,7 @@ def shapes(rank: int) -> list[str]:
 
 
 def schedules(letter: str) -> Iterator[tuple[list[int], list[str]]]:
-    """More tensors than a slice has: their sizes, and their lifetimes in some order."""
+    """More tensors than a scope has: their sizes, and their lifetimes in some order."""
     rng = Random(0)
     for count in (4, 4, 5, 7) * 10:
         turns = rng.sample(2 * list(range(count)), 2 * count)

@@ -15,12 +15,12 @@ from handlespec.core.world import FREED, World
 
 
 @dataclass(frozen=True)
-class Slice:
+class Scope:
     """A part of a family's behaviour that is small enough to explore exhaustively."""
 
     name: str
     #: The objects, sizes and addresses in scope, for reports.
-    scope: str
+    description: str
     #: Tried in every state.
     calls: Sequence[str]
     #: The search begins after each of these.
@@ -34,12 +34,12 @@ class Slice:
 
 
 def on_each(objects: Iterable[str], *templates: str) -> list[str]:
-    """For a slice: each template with each object in place of its `{}`."""
+    """For a scope: each template with each object in place of its `{}`."""
     return [template.format(each) for each in objects for template in templates]
 
 
 @dataclass
-class Scene:
+class Progress:
     """What a move may consult. The world is up to date after each call that it yields."""
 
     rng: Random
@@ -69,7 +69,7 @@ class Scene:
 
 
 #: Yields a few related calls. Those that the specification does not allow are passed over.
-Move = Callable[[Scene], Iterable[str]]
+CallGenerator = Callable[[Progress], Iterable[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +80,10 @@ class Family:
     #: they ask about, whose key takes the place of `{}`. Those under "" are always made.
     probes: Mapping[str, tuple[str, ...]]
     #: The exhaustive scope for a number of objects.
-    slices: Callable[[int], Sequence[Slice]]
-    moves: tuple[Move, ...]
-    #: Plain traces at the boundaries that neither slices nor chance can be trusted to meet.
-    sweep: Callable[[], Iterable[Sequence[str]]]
+    scopes: Callable[[int], Sequence[Scope]]
+    generators: tuple[CallGenerator, ...]
+    #: Plain traces at the boundaries that neither scopes nor chance can be trusted to meet.
+    boundaries: Callable[[], Iterable[Sequence[str]]]
     #: A file of named traces without outcomes.
     scenarios: Path
     #: Shorter traces that may do what these calls do, where only the family can tell how.

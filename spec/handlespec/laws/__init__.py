@@ -3,10 +3,11 @@
 from importlib import import_module
 
 from handlespec.core.family import Family
-from handlespec.laws.book import Lawbook
+from handlespec.laws.contract import Contract
 
 
-def laws_of(family: Family) -> Lawbook:
-    """The module here that is named after the family's package holds its laws."""
-    book: Lawbook = import_module(f"{__name__}.{family.scenarios.parent.name}").BOOK
-    return book
+def laws_of(family: Family) -> Contract:
+    """The module `laws` of the family's package holds them."""
+    package = f"handlespec.families.{family.scenarios.parent.name}"
+    contract: Contract = import_module(f"{package}.laws").CONTRACT
+    return contract

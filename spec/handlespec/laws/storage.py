@@ -9,8 +9,8 @@ from handlespec.core.outcomes import NULL, Read
 from handlespec.core.step import Freed
 from handlespec.core.values import ELEMENT_BYTES, Address
 from handlespec.laws import terms as t
+from handlespec.laws.monitor import Monitor, Spot, Topic, Transfer
 from handlespec.laws.terms import Law
-from handlespec.laws.watch import Spot, Topic, Transfer, Watch
 
 #: Whether a tensor has storage apart from an import. Implementations differ on a `MAYBE`.
 NONE, MAYBE, SURE = "none", "maybe", "sure"
@@ -100,7 +100,7 @@ def _moved(address: Address, by: int) -> Address:
     return Address(address.base, address.offset + by)
 
 
-class StorageWatch(Watch):
+class StorageMonitor(Monitor):
     #: The laws that a view's address, and a misaligned one, answer to.
     view_law, alignment_law = t.VIEW_ALIASES, t.MAP_IS_USABLE
 

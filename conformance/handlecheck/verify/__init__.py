@@ -1,0 +1,1 @@
+"""Proving the laws of a specification, or refuting them."""

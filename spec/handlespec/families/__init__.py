@@ -1,0 +1,1 @@
+"""The built-in families: for each, its operations, tables, laws and generators."""

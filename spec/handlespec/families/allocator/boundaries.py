@@ -1,0 +1,106 @@
+"""A tensor's ordinary life at every boundary of size, shape, alignment and number."""
+
+from collections.abc import Iterator
+from math import prod
+
+from handlespec.core.boundaries import CROWDS, data, schedules, shapes, tensors
+from handlespec.core.values import ELEMENT_BYTES, SHAPE
+from handlespec.families.allocator.layout import DTYPES
+
+_POOL = ("populate", "acquire")
+
+
+def boundaries() -> Iterator[list[str]]:
+    yield from (_each_storage(*tensor) for tensor in tensors(DTYPES))
+    yield from map(_last_element, shapes(4))
+    for alignment in (1 << exponent for exponent in range(13)):
+        yield _own_and_imported(alignment)
+        for pair in ((alignment, 4), (4, alignment)):
+            yield from (_pooled(*pair, rounds) for rounds in (1, 2))
+    yield from map(_views_of_views, ("9", "5x4", "5x4x4", "4x5x4x4"))
+    yield from (_default_alignment(pool) for pool in ((), ("manage t0",)))
+    yield from map(_odd_coordinates, ("3", "3x2", "3x2x2", "2x0", "0x2"))
+    for count in CROWDS:
+        yield from (_crowd(count), _repeats(count))
+    for sizes, lifetimes in schedules("t"):
+        made = (f"new t{n} dtype=uint8 shape={size}" for n, size in enumerate(sizes))
+        yield [*made, *lifetimes, *_POOL, *(f"map t{n}" for n in range(len(sizes)))]
+
+
+def _each_storage(dtype: str, count: int) -> list[str]:
+    size = count * ELEMENT_BYTES[dtype]
+    calls = [f"buffer u0 size={size}", *(f"new t{n} dtype={dtype} shape={count}" for n in range(3))]
+    calls += ["allocate t0", "import t1 u0+0", "manage t2", "allocate t2", *_POOL, "info t0 size"]
+    for n in range(3):
+        calls += [f"map t{n}", f"read t{n} size={size}", f"write t{n} {data(size, n)}"]
+    calls += ["release", "acquire", "new t3 from=t0", "move t0 from=t3"]
+    return [*calls, *(f"read t{n} size={size}" for n in range(3))]
+
+
+def _last_element(shape: str) -> list[str]:
+    extents = SHAPE.read(shape)
+    last = ",".join(str(extent - 1) for extent in extents)
+    strides = [f"stride dim={dim}" for dim in range(5)]
+    return [
+        *(f"new t0 dtype=float16 shape={shape}", "allocate t0", f"write t0 0102 at={last}"),
+        *("new t1", f"subtensor t1 t0 coords={last} dtype=float16 shape=1", "read t1 size=2"),
+        *(f"info t{n} {fact}" for n in range(2) for fact in ("size", "rank", "offset", *strides)),
+    ]
+
+
+def _own_and_imported(alignment: int) -> list[str]:
+    calls = [f"new t0 dtype=uint8 shape=8 alignment={alignment}", "allocate t0", "map t0"]
+    if alignment <= 256:  # All that a buffer is sure to have.
+        calls.append(f"buffer u0 size={3 * alignment + 8}")
+        for offset in (alignment // 2, alignment, alignment * 3 // 2, 3 * alignment):
+            calls += [f"import t0 u0+{offset}", "map t0"]
+    return calls
+
+
+def _default_alignment(joining: tuple[str, ...]) -> list[str]:
+    """It shows in whether the block can be imported."""
+    calls = ["new t0 dtype=uint8 shape=8", *joining, "allocate t0", *_POOL, "map t0"]
+    return [*calls, "new t1 dtype=uint8 shape=8 alignment=64", "import t1 m0+0"]
+
+
+def _odd_coordinates(shape: str) -> list[str]:
+    """Fewer or more of them than the rank."""
+    calls = [f"new t0 dtype=uint8 shape={shape}", "allocate t0", "new t1", "info t0 rank"]
+    for coords in ("0", "0,0,0,0", "0,0,0,0,0"):
+        calls += [f"subtensor t1 t0 coords={coords} dtype=uint8 shape={shape}", "info t1 offset"]
+        calls += [f"read t0 size=1 at={coords}", "info t1 size"]
+    return calls
+
+
+def _pooled(first: int, second: int, rounds: int) -> list[str]:
+    """Two members with these alignments take turns in one blob. A third holds a round open."""
+    made = [f"new t{n} dtype=uint8 shape=8 alignment={a}" for n, a in enumerate((first, second, 4))]
+    turns = ["manage t0", "allocate t0", "manage t1", "allocate t1"]
+    turns = turns if rounds == 2 else ["manage t2", *turns, "allocate t2"]
+    return [*made, *turns, *_POOL, "map t0", "map t1", "map t2"]
+
+
+def _views_of_views(shape: str) -> list[str]:
+    calls, extents = [f"new t0 dtype=int32 shape={shape}", "allocate t0"], SHAPE.read(shape)
+    for n in range(1, 4):
+        inner, ones = SHAPE.write([extent - n for extent in extents]), ",".join("1" * len(extents))
+        calls += [f"new t{n}", f"subtensor t{n} t{n - 1} coords={ones} dtype=int32 shape={inner}"]
+        calls += [f"info t{n} offset", f"info t{n} size", f"write t{n} {data(4, n)}"]
+    return [*calls, f"read t0 size={4 * prod(extents)}"]
+
+
+def _crowd(count: int) -> list[str]:
+    calls = [f"new t{n} dtype=uint8 shape={1 + n * 7 % 23}" for n in range(count)]
+    calls += (f"{op} t{number}" for op in ("manage", "allocate") for number in range(count))
+    return [*calls, *_POOL, *(f"map t{number}" for number in range(count))]
+
+
+def _repeats(count: int) -> list[str]:
+    calls = [f"new t{number} dtype=uint8 shape=8" for number in range(2)]
+    calls += ["manage t0", "allocate t0", "populate"]
+    for run in range(count):
+        calls += ["acquire", "allocate t1"]
+        for tensor in ("t0", "t1"):
+            calls += [f"map {tensor}", f"read {tensor} size=8", f"write {tensor} {data(8, run)}"]
+        calls += ["free t1", "release"]
+    return calls

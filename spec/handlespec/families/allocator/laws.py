@@ -1,0 +1,244 @@
+"""The laws of Compute Library's tensor, its allocator and its memory group."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from handlespec.catalog import built_in
+from handlespec.core import limits
+from handlespec.core.family import Progress
+from handlespec.core.outcomes import ERROR, OK
+from handlespec.core.values import ELEMENT_BYTES, SHAPE
+from handlespec.families.allocator.generators import description
+from handlespec.laws import terms as t
+from handlespec.laws.contract import Contract
+from handlespec.laws.monitor import BUFFER_ALIGNMENT
+from handlespec.laws.storage import MAYBE, NONE, SURE, StorageMonitor, Tensor
+
+_MOVED = "moved"
+_MOST_TENSORS = 12
+
+
+def _slowest_first(numbers: tuple[int, ...], missing: int) -> tuple[int, ...]:
+    return (*numbers, *[missing] * limits.RANK)[: limits.RANK][::-1]
+
+
+class TensorMonitor(StorageMonitor):
+    """The calls on a tensor that the allocator and aux families share."""
+
+    alignment_law = t.ALIGNMENT
+    may_throw = frozenset({"map"})
+    guarded_by: ClassVar = {"map": t.MAP_IS_USABLE, "read": t.ROUND_TRIP, "write": t.ROUND_TRIP}
+
+    def described(self) -> Tensor:
+        if not self.args["dtype"]:
+            return Tensor(shape=_slowest_first((0,), 1))
+        shape, alignment = _slowest_first(self.args["shape"], 1), self.args.get("alignment", 0)
+        return Tensor(self.args["dtype"], shape, alignment=alignment)
+
+    def after_new(self) -> None:
+        self.make(self.described())
+
+    def after_destroy(self) -> None:
+        self.remove(self.key)
+
+    def replace_storage(self, backing: str, **fields: object) -> None:
+        self.orphan_views(self.key)
+        self.restock(self.key, backing, **{"imported": None, "on_trial": "", **fields})
+
+    def before_allocate(self) -> None:
+        self.owe(t.LEAVE_VIEWS, not self.me.parent, strict=False)
+        self.owe(t.ALLOCATE_ONCE, not (self.me.allocated or self.me.imported), self.me.pooled)
+
+    def after_allocate(self) -> None:
+        if self.me.pooled:
+            self.update(allocated=True)
+        else:
+            self.replace_storage(SURE if self.me.size else MAYBE, allocated=True)
+
+    def before_free(self) -> None:
+        self.owe(t.LEAVE_VIEWS, not self.me.parent, strict=False)
+        self.owe(t.LEAVE_POOLED, not self.me.pooled, strict=False)
+
+    def after_free(self) -> None:
+        self.replace_storage(NONE, allocated=False)
+
+    def before_import(self) -> None:
+        address = self.args["address"]
+        self.owe(t.LEAVE_VIEWS, not self.me.parent, strict=False)
+        if self.args.get("owning") or (address and address.base[0] != "u"):
+            self.owe(t.LEND_HOST_MEMORY, False, strict=False)
+        elif address:
+            self.owe(t.LEND_FIT_BUFFER, self.in_live_buffer(address, self.me.size))
+
+    def after_import(self) -> None:
+        me, address, accepted = self.me, self.args["address"], self.outcome == OK
+        if not address or me.pooled:
+            self.check(t.REFUSAL_IS_CLEAN, self.outcome == ERROR, "null, or a member, is refused")
+        elif me.alignment and (BUFFER_ALIGNMENT + address.offset) % me.alignment:
+            self.check(t.ALIGNMENT, self.outcome == ERROR, "the address is misaligned")
+        else:
+            law = t.LAST_IMPORT_WINS if me.imported else t.IMPORT_ALIASES
+            self.check(law, accepted, "nothing is wrong with the address")
+        if not accepted:
+            self.update(on_trial=t.REFUSAL_IS_CLEAN.name)
+        elif not me.size:
+            self.replace_storage(MAYBE, allocated=True)
+        else:
+            trial = t.LAST_IMPORT_WINS.name if me.imported else ""
+            self.replace_storage(NONE, imported=address, on_trial=trial)
+
+    def before_map(self) -> None:
+        self.owe_for_use(needs_storage=False)
+
+    def after_map(self) -> None:
+        # Versions differ on what a tensor of no bytes shows, and nobody may use it.
+        if self.root(self.key)[1].size:
+            self.judge_mapping()
+
+
+class AllocatorMonitor(TensorMonitor):
+    def before_new(self) -> None:
+        if self.args["from"]:
+            self._owe_for_moving(self.args["from"])
+
+    def after_new(self) -> None:
+        super().after_new()
+        if self.args["from"]:
+            self.after_move()
+
+    def _owe_for_moving(self, key: str) -> None:
+        views = (other for _, other in self.tensors() if other.parent == key)
+        self.owe(t.LEAVE_VIEWS, not self.get(key).parent, strict=False)
+        self.owe(t.KEEP_PARENT, not any(views), strict=False)
+        self.owe(t.LEAVE_POOLED, not self.get(key).pooled, strict=False)
+
+    def before_move(self) -> None:
+        self._owe_for_moving(self.key)
+        self._owe_for_moving(self.args["from"])
+
+    def after_move(self) -> None:
+        source = self.args["from"]
+        if source != self.key:
+            self.restock(self.key, NONE)
+            self.put(self.key, self.get(source)._replace(on_trial=t.MOVE_TRANSFERS.name))
+            self.restock(source, NONE, imported=None, allocated=False, on_trial="")
+            # The group knows a tensor by an identity that moves with it.
+            self.update(kind=_MOVED)
+            self.update(source, kind=_MOVED)
+
+    def before_manage(self) -> None:
+        me, pool = self.me, self.pool
+        self.owe(t.MANAGE_ONCE, not me.pooled)
+        self.owe(t.MANAGE_FIRST, not (me.allocated or me.imported))
+        self.owe(t.LEAVE_VIEWS, not me.parent, strict=False)
+        self.owe(t.LEAVE_POOLED, me.kind != _MOVED and not pool.bereft, strict=False)
+        # 18.05 has one round of lifetimes only.
+        in_time = not pool.populated and (self.open_lifetimes() or not pool.used)
+        self.owe(t.PLAN_FIRST, in_time, strict=False)
+
+    def after_manage(self) -> None:
+        self.begin_lifetime()
+
+    def before_populate(self) -> None:
+        self.owe(t.CLOSE_LIFETIMES, not self.open_lifetimes())
+        self.owe(t.KEEP_POOLED, not self.pool.bereft, strict=False)
+        self.owe(t.PLAN_FIRST, not self.pool.populated)
+        self.owe(t.PLAN_FIRST, self.pool.used, strict=False)
+
+    def after_populate(self) -> None:
+        self.update_pool(populated=True)
+
+    def before_acquire(self) -> None:
+        self.owe(t.PLAN_FIRST, self.pool.populated, strict=self.pool.used)
+        super().before_acquire()
+
+    def after_release(self) -> None:
+        super().after_release()
+        for name, tensor in self.tensors():
+            if tensor.pooled:
+                self.orphan_views(name)
+
+    def before_lock(self) -> None:
+        self.owe_for_use(needs_storage=True)
+
+    after_lock = TensorMonitor.after_map
+
+    def _view(self) -> tuple[Tensor, tuple[int, ...]]:
+        return self.described(), _slowest_first(self.args["coords"], 0)
+
+    def before_subtensor(self) -> None:
+        me, parent, (view, origin) = self.me, self.get(self.args["parent"]), self._view()
+        spans = zip(origin, view.shape, parent.shape, strict=True)
+        fits = all(0 <= at <= whole - extent for at, extent, whole in spans)
+        self.owe(t.DESCRIBE_VIEW, fits and self.args["format"])
+        self.owe(t.DESCRIBE_VIEW, view.size and view.element <= parent.element, strict=False)
+        bare = not (me.parent or me.pooled or me.allocated or me.imported)
+        self.owe(t.LEAVE_VIEWS, bare and self.key != self.args["parent"], strict=False)
+        _, root, _ = self.root(self.args["parent"])
+        self.owe(t.KEEP_PARENT, root.has_storage and not root.orphan, strict=False)
+
+    def after_subtensor(self) -> None:
+        parent, (view, origin) = self.get(self.args["parent"]), self._view()
+        inset = parent.inset + parent.distance(origin)
+        self.put(
+            self.key, view._replace(parent=self.args["parent"], strides=parent.steps, inset=inset)
+        )
+
+    def after_info(self) -> None:
+        me, fact, dim = self.me, self.args["fact"], self.args["dim"]
+        rank = max([1, *(limits.RANK - at for at, extent in enumerate(me.shape) if extent != 1)])
+        if not me.size or (fact == "size" and me.parent) or (fact == "stride" and dim >= rank):
+            return
+        due = {"size": me.size, "offset": me.inset, "rank": rank}.get(fact)
+        due = me.steps[-1 - dim] if due is None else due
+        law = t.VIEW_ALIASES if me.parent else t.LAYOUT
+        self.check(law, self.outcome == str(due), "its description says otherwise")
+
+    def _row(self) -> tuple[int, int]:
+        start = self.me.inset + self.me.distance(_slowest_first(self.args["at"], 0))
+        return start, self.args.get("size") or len(self.args.get("data", b""))
+
+    def before_read(self) -> None:
+        self.owe_for_use(needs_storage=True)
+        (start, size), root = self._row(), self.root(self.key)[1]
+        coords = zip(_slowest_first(self.args["at"], 0), self.me.shape, strict=True)
+        inside = all(0 <= at < extent for at, extent in coords) and start + size <= root.size
+        self.owe(t.STAY_INSIDE, inside, strict=False)
+
+    def after_read(self) -> None:
+        if not self.duty:
+            self.move_bytes(self.key, [self._row()], self.args.get("data"))
+
+    before_write, after_write = before_read, after_read
+
+
+def carve(progress: Progress) -> Iterator[str]:
+    """A view that fits, with bytes going both ways."""
+    rng, parent, view = progress.rng, progress.fresh("t"), progress.fresh("t")
+    if len(progress.alive("t")) > _MOST_TENSORS:
+        return
+    dtype, whole = (word.partition("=")[2] for word in description(rng).split())
+    yield from (f"new {parent} dtype={dtype} shape={whole}", f"allocate {parent}", f"new {view}")
+    shape = [rng.randint(min(1, extent), extent) for extent in SHAPE.read(whole)]
+    origin = ",".join(
+        str(rng.randint(0, a - b)) for a, b in zip(SHAPE.read(whole), shape, strict=True)
+    )
+    yield f"subtensor {view} {parent} coords={origin} dtype={dtype} shape={SHAPE.write(shape)}"
+    yield f"info {view} offset"
+    last, size = ",".join(str(max(extent - 1, 0)) for extent in shape), ELEMENT_BYTES[dtype]
+    yield f"write {view} {rng.randbytes(size).hex()}"
+    yield f"write {view} {rng.randbytes(size).hex()} at={last}"
+    yield f"read {parent} size={size} at={origin}"
+    yield f"read {view} size={size} at={last}"
+
+
+TENSOR_LAWS = (*t.EVERY_FAMILY, t.LAST_IMPORT_WINS, t.REFUSAL_IS_CLEAN)
+
+CONTRACT = Contract(
+    AllocatorMonitor,
+    (*TENSOR_LAWS, t.ALIGNMENT, t.ROUND_TRIP, t.LAYOUT, t.VIEW_ALIASES, t.MOVE_TRANSFERS),
+    built_in("acl-23.11"),
+    looks=frozenset({"info", "read", "write", "peek", "poke"}),
+    ignored=frozenset({"resizable"}),
+    generators=(carve,),
+)

@@ -1,0 +1,137 @@
+"""The operations of the allocator family."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from handlespec.core import limits
+from handlespec.core.calls import Op, Param, key
+from handlespec.core.family import Family
+from handlespec.core.outcomes import read_bytes, read_number, read_place
+from handlespec.core.values import (
+    ADDRESS,
+    BYTES,
+    DTYPE,
+    FLAG,
+    INTEGER,
+    NUMBER,
+    SHAPE,
+    SIZE,
+    list_of,
+    name,
+    one_of,
+)
+from handlespec.families.allocator.boundaries import boundaries
+from handlespec.families.allocator.generators import GENERATORS
+from handlespec.families.allocator.scopes import scopes
+
+TENSOR_NAME = name("t")
+TENSOR = Param("tensor", TENSOR_NAME)
+OPTIONAL_DESCRIPTION = (key("dtype", DTYPE, None), key("shape", SHAPE, None))
+_COORDS = list_of(INTEGER)
+_AT = key("at", _COORDS, ())
+_USUALLY_TRUE = replace(FLAG, simpler=lambda flag: () if flag else (True,))
+_FACT = one_of("fact", "size", "offset", "rank", "stride")
+
+
+def half_a_description(args: Mapping[str, Any]) -> str | None:
+    if (args["dtype"] is None) != (args["shape"] is None):
+        return "dtype= and shape= go together; give both or neither"
+    return None
+
+
+def _bad_new(args: Mapping[str, Any]) -> str | None:
+    if args["from"] == args["tensor"]:
+        return "a tensor cannot be made from itself"
+    if args["from"] and args["dtype"]:
+        return "from= brings its own description; remove dtype= and shape="
+    if args["alignment"] and not args["dtype"]:
+        return "alignment= needs dtype= and shape="
+    if args["alignment"].bit_count() > 1:
+        return f"the alignment must be a power of two, not {args['alignment']}"
+    return half_a_description(args)
+
+
+def _bad_import(args: Mapping[str, Any]) -> str | None:
+    if args["owning"] and not (args["address"] and args["address"].base[0] == "u"):
+        return "owning=true needs an address in a buffer, such as u0+0"
+    return None
+
+
+def _bad_info(args: Mapping[str, Any]) -> str | None:
+    if (args["fact"] == "stride") != (args["dim"] is not None):
+        return "stride and dim= go together; write: info t0 stride dim=0"
+    if (args["dim"] or 0) >= limits.RANK:
+        return f"dim= must be below {limits.RANK}"
+    return None
+
+
+def _too_many_coords(args: Mapping[str, Any]) -> str | None:
+    if len(args.get("coords") or args["at"]) > limits.RANK:
+        return f"there may be at most {limits.RANK} coordinates"
+    return None
+
+
+FAMILY = Family(
+    "allocator",
+    (
+        Op(
+            "new",
+            (
+                Param("tensor", TENSOR_NAME, makes=True),
+                *OPTIONAL_DESCRIPTION,
+                key("alignment", SIZE, 0),
+                key("from", TENSOR_NAME, None),
+            ),
+            objects_to=_bad_new,
+        ),
+        Op("move", (TENSOR, key("from", TENSOR_NAME))),
+        Op("allocate", (TENSOR,)),
+        Op("free", (TENSOR,)),
+        Op("destroy", (TENSOR,)),
+        Op(
+            "import",
+            (TENSOR, Param("address", ADDRESS), key("owning", FLAG, False)),
+            objects_to=_bad_import,
+        ),
+        Op(
+            "subtensor",
+            (
+                TENSOR,
+                Param("parent", TENSOR_NAME),
+                key("coords", _COORDS),
+                key("dtype", DTYPE),
+                key("shape", SHAPE),
+                key("format", _USUALLY_TRUE, True),
+            ),
+            objects_to=_too_many_coords,
+        ),
+        Op("manage", (TENSOR,)),
+        Op("populate", on="group"),
+        Op("acquire", on="group"),
+        Op("release", on="group"),
+        Op("map", (TENSOR,), returns=read_place, access=True),
+        Op("lock", (TENSOR,), returns=read_place, access=True),
+        Op("resizable", (TENSOR,)),
+        Op(
+            "info",
+            (TENSOR, Param("fact", _FACT), key("dim", NUMBER, None)),
+            returns=read_number,
+            objects_to=_bad_info,
+        ),
+        Op(
+            "read",
+            (TENSOR, key("size", SIZE), _AT),
+            returns=read_bytes,
+            access=True,
+            objects_to=_too_many_coords,
+        ),
+        Op("write", (TENSOR, Param("data", BYTES), _AT), access=True, objects_to=_too_many_coords),
+    ),
+    probes={"t": ("map {}", "resizable {}")},
+    scopes=scopes,
+    generators=GENERATORS,
+    boundaries=boundaries,
+    scenarios=Path(__file__).with_name("scenarios.trace"),
+)

@@ -1,0 +1,167 @@
+"""RefTensorHandle: the table before the overlay commit, and each other version as changed rows.
+
+A row reads: name, operation, states (or each state's successor), guards, then what it does and
+gives. What a pool does, and which of its calls assert, is in `pooling.py`.
+"""
+
+from handlespec.core.outcomes import ABORT, FALSE, NULL, TRUE, throws
+from handlespec.core.spec import Spec
+from handlespec.core.table import ALIVE, DESTROYED, MISUSE, UNBORN, UNDEFINED, Guard, Row, Table
+from handlespec.families.handle import parts as p
+from handlespec.families.handle.operations import FAMILY
+from handlespec.families.handle.parts import (
+    EMPTY,
+    IMPORTED,
+    OVER_OWNED,
+    OVER_POOLED,
+    OWNED,
+    POOLED,
+    VIEW,
+    aligned,
+    has_data,
+    importable,
+    importable_asked,
+    in_bounds,
+    null,
+    source_offered,
+    whole_tensor,
+)  # fmt: skip
+from handlespec.families.handle.pooling import MANAGER, POOL
+
+UNBACKED = (EMPTY, IMPORTED)
+OWNING = (OWNED, OVER_OWNED)
+POOLING = (POOLED, OVER_POOLED)
+HOLDING = UNBACKED + OWNING + POOLING
+
+NO_STORAGE = throws("NullPointerException")
+HAS_STORAGE = throws("InvalidArgumentException")
+
+# fmt: off
+LEGACY = Table("handle", "h", p.Handle(), HOLDING, (
+    Row("new-managed", "new", UNBORN, ~importable_asked, does=p.describe, then=EMPTY),
+    Row("new-importable", "new", UNBORN, importable_asked,
+        does=p.describe_and_offer_import, then=EMPTY),
+
+    Row("manage", "manage", EMPTY, ~importable, does=p.take_pool, then=POOLED),
+    Row("manage-importable", "manage", EMPTY, importable),
+    Row("manage-imported", "manage", IMPORTED),
+    Row("manage-twice", "manage", POOLING, gives=ABORT, status=MISUSE),
+    Row("manage-after-allocate", "manage", OWNING, gives=ABORT, status=MISUSE),
+
+    Row("allocate", "allocate", EMPTY, ~importable, does=p.take_storage, then=OWNED),
+    Row("allocate-importable", "allocate", EMPTY, importable),
+    Row("allocate-imported", "allocate", IMPORTED),
+    # Nothing notices a second call, which offers the pool twice.
+    Row("allocate-pooled", "allocate", POOLING, does=p.offer_pool),
+    Row("allocate-twice", "allocate", OWNING, gives=HAS_STORAGE),
+
+    Row("import", "import", UNBACKED, (source_offered, aligned, ~null),
+        does=p.set_import, gives=TRUE, then=IMPORTED),
+    Row("import-null", "import", UNBACKED, (source_offered, aligned, null),
+        does=p.forget_import, gives=TRUE, then=EMPTY),
+    # The refusal also forgets the earlier import.
+    Row("import-misaligned", "import", UNBACKED, (source_offered, ~aligned),
+        does=p.forget_import, gives=FALSE, then=EMPTY),
+    Row("import-not-offered", "import", UNBACKED, ~source_offered, gives=FALSE),
+    Row("import-backed", "import", OWNING + POOLING, gives=FALSE),
+
+    Row("can-import", "can_import", HOLDING, (source_offered, aligned), gives=TRUE),
+    Row("can-import-misaligned", "can_import", HOLDING, (source_offered, ~aligned), gives=FALSE),
+    Row("can-import-not-offered", "can_import", HOLDING, ~source_offered, gives=FALSE),
+    Row("import-flags", "import_flags", ALIVE, gives=p.its_flags),
+
+    Row("map-imported", "map", (IMPORTED, OVER_OWNED, OVER_POOLED), gives=p.the_import),
+    Row("map-owned", "map", OWNED, gives=p.own_storage),
+    Row("map-pooled", "map", POOLED, gives=p.the_pools_block),
+    Row("map-empty", "map", EMPTY, gives=NO_STORAGE),
+    Row("unmap", "unmap", ALIVE),
+
+    Row("copy-in", "copy_in", HOLDING, (whole_tensor, has_data, in_bounds), does=p.store_bytes),
+    Row("copy-in-nowhere", "copy_in", HOLDING, (whole_tensor, ~has_data), gives=p.what_map_gives),
+    Row("copy-in-outside", "copy_in", HOLDING, (whole_tensor, has_data, ~in_bounds),
+        status=UNDEFINED),
+    Row("copy-in-wrong-length", "copy_in", HOLDING, ~whole_tensor, status=UNDEFINED),
+    Row("copy-out", "copy_out", HOLDING, (has_data, in_bounds), gives=p.stored_bytes),
+    Row("copy-out-nowhere", "copy_out", HOLDING, ~has_data, gives=p.what_map_gives),
+    Row("copy-out-outside", "copy_out", HOLDING, (has_data, ~in_bounds), status=UNDEFINED),
+
+    Row("destroy", "destroy", ALIVE, does=p.free_storage, then=DESTROYED),
+
+    # What Ref inherits, or answers from its description alone.
+    Row("unimport", "unimport", ALIVE),
+    Row("subtensor", "subtensor", UNBORN, gives=NULL),
+    Row("parent", "parent", HOLDING, gives=NULL),
+    Row("shape", "shape", ALIVE, gives=p.its_shape),
+    Row("strides", "strides", ALIVE, gives=p.dense_strides),
+))
+
+COVER = {OWNED: OVER_OWNED, POOLED: OVER_POOLED, OVER_OWNED: OVER_OWNED, OVER_POOLED: OVER_POOLED}
+UNCOVER = {OVER_OWNED: OWNED, OVER_POOLED: POOLED, OWNED: OWNED, POOLED: POOLED}
+
+OVERLAY = LEGACY.derive(
+    # Every handle imports, and an import lies over the storage or pool that it has.
+    LEGACY["new-managed"].but(does=p.describe_and_offer_import),
+    LEGACY["import-backed"].but(when=~source_offered),
+    Row("import-overlays", "import", COVER, (source_offered, aligned, ~null),
+        does=p.set_import, gives=TRUE),
+    Row("import-null-uncovers", "import", UNCOVER, (source_offered, aligned, null),
+        does=p.forget_import, gives=TRUE),
+    # Map then shows what was underneath, with its old data.
+    Row("import-misaligned-uncovers", "import", UNCOVER, (source_offered, ~aligned),
+        does=p.forget_import, gives=FALSE),
+    # Allocate and Manage no longer ask about importing. An importable handle can thus have
+    # storage, and meets allocate-twice and manage-after-allocate for the first time.
+    LEGACY["allocate"].but(when=()),
+    LEGACY["allocate-imported"].but(does=p.take_storage, then=OVER_OWNED),
+    LEGACY["manage-imported"].but(when=importable),
+    Row("manage-under-import", "manage", IMPORTED, ~importable, does=p.take_pool, then=OVER_POOLED),
+    without=["allocate-importable"],
+)
+
+
+def _with_guard(table: Table, old: Guard, new: Guard) -> list[Row]:
+    swap = {old: new, ~old: ~new}
+    return [row.but(when=tuple(swap.get(g, g) for g in row.guards))
+            for row in table.rows if swap.keys() & row.guards]
+
+
+V20_08 = LEGACY.derive(
+    *(row for row in _with_guard(LEGACY, aligned, p.word_aligned) if row.op == "import"),
+    without=[row.name for row in LEGACY.rows if row.op in ("can_import", "unimport")],
+)
+
+
+def _throwing(table: Table) -> list[Row]:
+    return [row.but(gives=throws("RuntimeException")) for row in table.rows if row.gives == ABORT]
+
+
+V24 = OVERLAY.derive(
+    *_throwing(OVERLAY),
+    Row("decorate", "decorate", UNBORN, ~p.of_a_view, does=p.describe_view, then=VIEW),
+    Row("decorate-view", "decorate", UNBORN, p.of_a_view, gives=NULL),
+    Row("view-map", "map", VIEW, p.parent_alive, gives=p.what_the_parent_maps_to),
+    Row("view-map-orphan", "map", VIEW, ~p.parent_alive, status=UNDEFINED),
+    Row("view-manage", "manage", VIEW),
+    Row("view-allocate", "allocate", VIEW),
+    # Its flags offer an import all the same.
+    Row("view-import", "import", VIEW, gives=FALSE),
+    Row("view-can-import", "can_import", VIEW, gives=FALSE),
+    # Both copies report success and move nothing.
+    Row("view-copy-in", "copy_in", VIEW),
+    Row("view-copy-out", "copy_out", VIEW, gives=p.zeros),
+    # No recording shows the answer, so none is demanded.
+    Row("view-parent", "parent", VIEW, status=UNDEFINED),
+    states=(VIEW,),
+)
+
+DTYPES_BEFORE_INT64 = ("float32", "uint8", "float16", "int32")
+
+REF_LEGACY = Spec("ref-legacy", FAMILY, (LEGACY, MANAGER, POOL),
+                  "Arm NN's RefTensorHandle just before the overlay commit")
+REF_OVERLAY = REF_LEGACY.derive("ref-overlay", OVERLAY,
+                                summary="RefTensorHandle at the overlay commit, 6b5f674aad30")
+REF_20_08 = REF_LEGACY.derive("ref-20.08", V20_08, dtypes=DTYPES_BEFORE_INT64,
+                              summary="RefTensorHandle in Arm NN 20.08, as Debian ships it")
+REF_24 = REF_OVERLAY.derive("ref-24", V24, POOL.derive(*_throwing(POOL)),
+                            summary="RefTensorHandle in 2024: misuse throws, and views")
+# fmt: on

@@ -1,0 +1,134 @@
+"""The exhaustive scope of the handle family."""
+
+from collections.abc import Callable, Iterable
+from itertools import product
+
+from handlespec.core.family import Scope, on_each
+from handlespec.core.limits import STATES_IN_SCOPE
+from handlespec.core.values import ELEMENT_BYTES
+from handlespec.families.handle.pooling import Manager
+
+KINDS = ("managed", "importable")
+_BUFFERS = ("buffer u0 size=32", "buffer u1 size=32")
+_LIFE = ("manage {}", "allocate {}", "destroy {}", "map {}")
+_MANAGER = ("acquire", "release")
+_GOOD, _OTHER, _MISALIGNED = "u0+0 malloc", "u1+8 malloc", "u0+1 malloc"
+
+
+def _new(dtypes: Iterable[str], shapes: Iterable[str], kinds: Iterable[str]) -> list[str]:
+    return [f"new {{}} dtype={d} shape={s} kind={k}" for d, s, k in product(dtypes, shapes, kinds)]
+
+
+def _imports(*arguments: str) -> list[str]:
+    return [f"{op} {{}} {words}" for op in ("import", "can_import") for words in arguments]
+
+
+def _copies(*sizes: int) -> list[str]:
+    return ["copy_out {}", *(f"copy_in {{}} {bytes(range(1, n + 1)).hex()}" for n in sizes)]
+
+
+def _offers_at_most(count: int) -> Callable[[object], bool]:
+    """A pool that is offered again and again would make the states endless."""
+
+    def within(record: object) -> bool:
+        if not isinstance(record, Manager):
+            return True
+        repeats = len(record.offered) - len(set(record.offered))
+        return record.pools <= count and repeats <= (record.pools == 1)
+
+    return within
+
+
+def scopes(objects: int) -> list[Scope]:
+    return [_arguments(), _sharing(objects), _pools(max(objects, 3)), _types(), _views()]
+
+
+def _arguments() -> Scope:
+    offsets = [f"u0+{offset} malloc" for offset in (0, 1, 2, 4, 8, 28)]
+    sources = [f"u0+8 {source}" for source in ("dmabuf", "dmabuf-protected", "undefined")]
+    queries = ["unmap {}", "import_flags {}", "unimport {}", "shape {}", "strides {}", "parent {}"]
+    on_handle = [
+        *_new(ELEMENT_BYTES, ["2x1"], KINDS),
+        *_LIFE,
+        *_imports(*offsets, *sources, "u0+1 dmabuf", "null malloc", "null dmabuf"),
+        *_copies(2, 4, 8, 16),
+        *queries,
+        "subtensor h1 of={} shape=1x1 origin=1,0",
+    ]
+    on_buffer = ["poke u0+0 " + bytes(range(65, 97)).hex(), "peek u0+0 size=32", "drop u0"]
+    return Scope(
+        "arguments",
+        "1 handle of every data type, source and class of address",
+        [*on_each(["h0"], *on_handle), *_MANAGER, *on_buffer],
+        starts=[_BUFFERS[:1]],
+        within=_offers_at_most(2),
+    )
+
+
+def _sharing(count: int) -> Scope:
+    handles = [f"h{number}" for number in range(count)]
+    on_handle = [
+        *_new(["float32"], ["1", "4"], KINDS),
+        *_LIFE,
+        *_imports(_GOOD, _OTHER, _MISALIGNED, "u1+0 dmabuf"),
+        *_copies(4, 16),
+    ]
+    return Scope(
+        "sharing",
+        f"{count} handles of 2 kinds and 2 sizes, 2 buffers, a misaligned address, a wrong source",
+        [*on_each(handles, *on_handle), *_MANAGER, "peek u0+0 size=32"],
+        starts=[_BUFFERS],
+        symmetric=handles,
+        within=_offers_at_most(count),
+        states=20_000 if count < 3 else STATES_IN_SCOPE,
+    )
+
+
+def _pools(count: int) -> Scope:
+    handles = [f"h{number}" for number in range(count)]
+    on_handle = [*_new(["float32"], ["1", "4"], ["managed"]), *_LIFE]
+    return Scope(
+        "pools",
+        f"{count} managed handles of 2 sizes; a lone pool may be offered twice",
+        [*on_each(handles, *on_handle), *_MANAGER],
+        symmetric=handles,
+        within=_offers_at_most(count),
+        states=20_000 if count < 4 else STATES_IN_SCOPE,
+    )
+
+
+def _types() -> Scope:
+    on_both = [*_LIFE, *_imports(_GOOD, _MISALIGNED, "u0+4 malloc"), *_copies(8), "strides {}"]
+    return Scope(
+        "types",
+        "2 handles of one size and different data types, and addresses that suit only one",
+        [
+            *on_each(["h0"], *_new(["float32"], ["2"], KINDS), *_new(["int64"], ["1"], KINDS)),
+            *on_each(["h1"], *_new(["uint8"], ["2x4"], KINDS)),
+            *on_each(["h0", "h1"], *on_both),
+            *_MANAGER,
+        ],
+        starts=[_BUFFERS[:1]],
+        within=_offers_at_most(1),
+    )
+
+
+def _views() -> Scope:
+    on_both = [*_LIFE, *_imports(_GOOD, _MISALIGNED), *_copies(8), "import_flags {}", "unmap {}"]
+    views = [f"decorate h1 of=h0 dtype=uint8 shape={size}" for size in (8, 16)]
+    return Scope(
+        "views",
+        "1 handle, 2 views of it, as large or larger, and another handle to share its pool",
+        [
+            *on_each(["h0"], *_new(["float32"], ["2"], KINDS)),
+            *on_each(["h0", "h1"], *on_both),
+            *views,
+            "decorate h2 of=h1 dtype=uint8 shape=8",
+            "decorate h2 of=h0 dtype=float16 shape=2x2",
+            *on_each(["h1", "h2"], "shape {}", "strides {}"),
+            *on_each(["h3"], *_new(["float32"], ["2"], ["managed"]), "manage {}", "map {}"),
+            *("map h2", *_MANAGER),
+        ],
+        starts=[_BUFFERS[:1]],
+        within=_offers_at_most(2),
+    )

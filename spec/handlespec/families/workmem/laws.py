@@ -1,0 +1,220 @@
+"""The laws of Arm NN's working memory. Each block is a tensor, and a managed handle its view."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple
+
+from handlespec.catalog import built_in
+from handlespec.core.family import Progress
+from handlespec.core.outcomes import OK, flag, throws
+from handlespec.families.handle.generators import tensor
+from handlespec.families.handle.laws import HandleMonitor
+from handlespec.families.workmem.wiring import Slot
+from handlespec.laws import terms as t
+from handlespec.laws.contract import Contract
+from handlespec.laws.storage import NONE, SURE, Tensor
+
+_PLAN = "plan"
+#: Enough for the handles of every version.
+_PLACE_ALIGNMENT = 8
+
+
+class Plan(NamedTuple):
+    ins: tuple[tuple[str, ...], ...] = ()
+    outs: tuple[tuple[str, ...], ...] = ()
+    #: Each id with the handle that it names.
+    inputs: tuple[tuple[int, str], ...] = ()
+    outputs: tuple[tuple[int, str], ...] = ()
+    blocks: tuple[str, ...] = ()
+    places: tuple[tuple[str, int], ...] = ()
+    constructed: bool = False
+
+
+class Working(NamedTuple):
+    managed: tuple[str, ...]
+    unmanaged: tuple[str, ...]
+    allocated: bool = False
+
+
+def _in_slot(layers: tuple[tuple[str, ...], ...], slot: Slot) -> str:
+    layer = layers[slot.layer] if slot.layer < len(layers) else ()
+    return layer[slot.position] if slot.position < len(layer) else ""
+
+
+class WorkmemMonitor(HandleMonitor):
+    view_law = t.CYCLES
+    may_throw = HandleMonitor.may_throw | {"validate", "handle"}
+    guarded_by: ClassVar = {**HandleMonitor.guarded_by, "free": t.CYCLES, "validate": t.BINDINGS}
+
+    @property
+    def plan(self) -> Plan:
+        return self.get(_PLAN) or Plan()
+
+    def _extend(self, **more: tuple[Any, ...]) -> None:
+        plan = self.plan
+        self.put(_PLAN, plan._replace(**{k: getattr(plan, k) + v for k, v in more.items()}))
+
+    def _owe_layout(self, sound: object) -> None:
+        self.owe(t.SOUND_LAYOUT, sound and not self.plan.constructed, strict=False)
+
+    def before_layer(self) -> None:
+        self._owe_layout(self.args["number"] == len(self.plan.ins))
+
+    def after_layer(self) -> None:
+        self._extend(ins=(self.args["in"],), outs=(self.args["out"],))
+
+    def _reads_exist(self) -> bool:
+        return all(_in_slot(self.plan.ins, slot) for slot in self.args["reads"])
+
+    def before_input(self) -> None:
+        fresh = self.args["id"] not in dict(self.plan.inputs)
+        self._owe_layout(fresh and self.args["reads"] and self._reads_exist())
+
+    def after_input(self) -> None:
+        self._extend(inputs=((self.args["id"], _in_slot(self.plan.ins, self.args["reads"][0])),))
+
+    def before_output(self) -> None:
+        ids = [*self.args["ids"], *dict(self.plan.outputs)]
+        writer = _in_slot(self.plan.outs, self.args["from"])
+        self._owe_layout(len(set(ids)) == len(ids) and writer and self._reads_exist())
+
+    def after_output(self) -> None:
+        writer = _in_slot(self.plan.outs, self.args["from"])
+        self._extend(outputs=tuple((id, writer) for id in self.args["ids"]))
+
+    def before_block(self) -> None:
+        self._owe_layout(self.args["source"] == "malloc" and self.args["size"])
+
+    def after_block(self) -> None:
+        self.make(Tensor(shape=(self.args["size"],)))
+        self._extend(blocks=(self.key,))
+
+    def before_place(self) -> None:
+        offset, block = self.args["offset"], self.get(self.args["block"])
+        self._owe_layout(offset % _PLACE_ALIGNMENT == 0 and offset < block.size)
+
+    def after_place(self) -> None:
+        self._extend(places=((self.args["block"], self.args["offset"]),))
+
+    def before_construct(self) -> None:
+        managed, places = self.args["managed"], self.plan.places
+        given = [*managed, *self.args["unmanaged"]]
+        self._owe_layout(len(set(given)) == len(given) and len(managed) == len(places))
+        for name, (block, offset) in zip(managed, places, strict=False):
+            handle = self.get(name)
+            self._owe_layout(handle.kind == "importable")
+            self._owe_layout(offset + handle.size <= self.get(block).size)
+            self.owe(t.LEAVE_MANAGED, not (handle.imported or handle.allocated), strict=False)
+
+    def after_construct(self) -> None:
+        self.put(self.key, Working(self.args["managed"], self.args["unmanaged"]))
+        self.put(_PLAN, self.plan._replace(constructed=True))
+        for name, (block, offset) in zip(self.args["managed"], self.plan.places, strict=True):
+            self.update(name, parent=block, offset=offset, on_trial="")
+
+    def before_import(self) -> None:
+        self.owe(t.LEAVE_MANAGED, not self.me.parent, strict=False)
+        super().before_import()
+
+    def before_map(self) -> None:
+        if self.me.parent:
+            self.owe(t.WHILE_ACQUIRED, self.get(self.me.parent).backing == SURE, strict=False)
+        else:
+            super().before_map()
+
+    def after_map(self) -> None:
+        if not self.duty:
+            self.judge_mapping()
+
+    def before_allocate(self) -> None:
+        if self.key[0] == "w":
+            self.owe(t.ALLOCATOR_SUCCEEDS, not self.args["fail"], strict=False)
+        else:
+            self.owe(t.LEAVE_MANAGED, not self.me.parent, strict=False)
+            super().before_allocate()
+
+    def after_allocate(self) -> None:
+        if self.key[0] != "w":
+            super().after_allocate()
+        elif self.check(t.CYCLES, not self.failed, "the allocator did not throw"):
+            self._set_allocated(True)
+
+    def after_free(self) -> None:
+        self._set_allocated(False)
+
+    def _set_allocated(self, allocated: bool) -> None:
+        if self.get(self.key).allocated != allocated:
+            self.update(allocated=allocated)
+            for block in self.plan.blocks:
+                self.restock(block, SURE if allocated else NONE)
+
+    def after_destroy(self) -> None:
+        self._set_allocated(False)
+        memory = self.get(self.key)
+        for name in (*memory.managed, *memory.unmanaged):
+            self.remove(name)
+        self.put(self.key, None)
+
+    def after_is_allocated(self) -> None:
+        due = flag(self.get(self.key).allocated)
+        self.check(t.CYCLES, self.outcome == due, "the last allocate or free says otherwise")
+
+    def after_held(self) -> None:
+        blocks = map(self.get, self.plan.blocks)
+        due = sum(block.size for block in blocks if block.backing == SURE)
+        self.check(t.CYCLES, self.outcome == str(due), "each block is held once, while allocated")
+
+    def after_handle(self) -> None:
+        bound = dict(self.plan.inputs if self.args["side"] == "input" else self.plan.outputs)
+        due = bound.get(self.args["id"])
+        holds = self.outcome == due if due else self.threw
+        self.check(t.BINDINGS, holds, "the layout binds that id otherwise")
+
+    def before_validate(self) -> None:
+        count = len(self.plan.inputs) + len(self.plan.outputs)
+        self.owe(t.ALL_IDS, len(self.args["ids"]) == count, len(self.args["ids"]) > count)
+
+    def after_validate(self) -> None:
+        ids, inputs, outputs = self.args["ids"], dict(self.plan.inputs), dict(self.plan.outputs)
+        parts = sorted(ids[: len(inputs)]), sorted(ids[len(inputs) :])
+        if parts == (sorted(inputs), sorted(outputs)):
+            self.check(t.BINDINGS, self.outcome == OK, "every id is there once")
+        else:
+            due = throws("InvalidArgumentException")
+            self.check(t.BINDINGS, self.outcome == due, "an id is unknown or repeated")
+
+
+def load_and_run(progress: Progress) -> Iterator[str]:
+    """A sound layout if there is none yet, then a few runs."""
+    rng = progress.rng
+    if "layout" not in progress.world:
+        handles, end = [progress.fresh("h") for _ in range(rng.randint(1, 4))], 0
+        blocks = [progress.fresh("b") for _ in range(rng.randint(1, 2))]
+        yield from (f"new {h} {tensor(progress, h)} kind=importable" for h in handles)
+        if not all(handle in progress.world for handle in handles):
+            return
+        sizes = [-(-progress.world[handle].size // 64) * 64 for handle in handles]
+        yield from (f"block {block} size={sum(sizes)} source=malloc" for block in blocks)
+        for size in sizes:
+            yield f"place {rng.choice(blocks)} offset={end}"
+            end += size
+        listed = ",".join(handles)
+        yield f"layer 0 in={listed} out={listed}"
+        yield from ("input id=0 reads=0:0", "input id=1 reads=0:0", "output ids=1,2 from=0:0")
+        yield f"construct {progress.fresh('w')} managed={listed}"
+    for memory in progress.alive("w") * rng.randint(1, 4):
+        yield from (f"{rng.choice(('allocate', 'allocate', 'free'))} {memory}" for _ in range(3))
+        ids = [*rng.sample("01", 2), *rng.sample("12", 2)]
+        if rng.random() < 0.5:
+            ids[rng.randrange(4)] = rng.choice("0123")
+        yield f"validate {memory} ids={','.join(ids)}"
+
+
+CONTRACT = Contract(
+    WorkmemMonitor,
+    (*t.EVERY_FAMILY, t.LAST_IMPORT_WINS, t.REFUSAL_IS_CLEAN, t.CYCLES, t.BINDINGS,
+ t.REFUSAL_CHANGES_NOTHING),
+    built_in("workmem-overlay"),
+    looks=frozenset({"held", "is_allocated", "handle", "validate", "peek", "poke"}),
+    ignored=frozenset({"connections", "swap", "slots", "complaint", "sync"}),
+    generators=(load_and_run,),
+)  # fmt: skip

@@ -1,0 +1,123 @@
+"""The operations of the workmem family."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from handlespec.core.calls import Op, Param, key
+from handlespec.core.family import Family
+from handlespec.core.outcomes import read_number
+from handlespec.core.values import INTEGER, NUMBER, SIZE, Type, list_of, matching, name, one_of
+from handlespec.families.handle import operations as handle
+from handlespec.families.workmem.boundaries import boundaries
+from handlespec.families.workmem.generators import GENERATORS
+from handlespec.families.workmem.rewrites import in_one_layer
+from handlespec.families.workmem.scopes import scopes
+from handlespec.families.workmem.validation import Complaint
+from handlespec.families.workmem.wiring import SIDES, Slot
+
+_slot = matching(r"\d{1,9}:\d{1,9}", "a slot such as 2:1, which is layer 2, position 1")
+_complaint = matching(
+    r"(unknown|duplicate),(input|output),-?\d{1,10}", "ok, or a complaint such as unknown,output,5"
+)
+
+
+def _simpler_slots(slot: Slot) -> Iterator[Slot]:
+    yield from (slot._replace(layer=layer) for layer in NUMBER.simpler(slot.layer))
+    yield from (slot._replace(position=position) for position in NUMBER.simpler(slot.position))
+
+
+def _read_complaint(text: str) -> str:
+    fault, side, id = _complaint(text).split(",")
+    return str(Complaint(fault, side, int(id)))
+
+
+def _normalising(answer: Type) -> Callable[[str], str]:
+    return lambda text: answer.write(answer.read(text))
+
+
+def _list(word: str, item: Type) -> Param:
+    """A key that is left out when its list is empty."""
+    items = list_of(item)
+    emptiable = replace(items, simpler=lambda value: [(), *items.simpler(value)])
+    return key(word, emptiable, default=())
+
+
+def _fail_on_a_handle(args: Mapping[str, Any]) -> str | None:
+    if args["fail"] and args["object"][0] == "h":
+        return "only a working memory takes fail=; remove it, or write: allocate w0 fail=b0"
+    return None
+
+
+SLOT = Type(lambda word: Slot(*map(int, _slot(word).split(":"))), simpler=_simpler_slots)
+_HANDLE, _BLOCK = handle.HANDLE_NAME, name("b")
+_MEMORY = Param("memory", name("w"))
+_BINDING = (_MEMORY, Param("side", one_of("side", *SIDES)), Param("id", INTEGER))
+_READS, _IDS = _list("reads", SLOT), _list("ids", INTEGER)
+_read_handles = _normalising(list_of(_HANDLE))
+
+FAMILY = Family(
+    "workmem",
+    (
+        *(handle.FAMILY.ops[op] for op in ("new", "import", "map")),
+        Op(
+            "layer",
+            (Param("number", NUMBER), _list("in", _HANDLE), _list("out", _HANDLE)),
+            on="layout",
+        ),
+        Op("input", (key("id", INTEGER), _READS), on="layout"),
+        Op("output", (_IDS, key("from", SLOT), _READS), on="layout"),
+        Op(
+            "block",
+            (
+                Param("block", _BLOCK, makes=True),
+                key("size", SIZE),
+                key("source", one_of("source", "malloc", "dmabuf")),
+            ),
+        ),
+        Op("place", (Param("block", _BLOCK), key("offset", NUMBER)), on="layout"),
+        Op(
+            "construct",
+            (replace(_MEMORY, makes=True), _list("managed", _HANDLE), _list("unmanaged", _HANDLE)),
+        ),
+        Op(
+            "allocate",
+            (
+                Param("object", name("wh")),
+                key("fail", replace(_BLOCK, simpler=lambda _: [None]), default=None),
+            ),
+            objects_to=_fail_on_a_handle,
+        ),
+        Op("free", (_MEMORY,)),
+        Op("destroy", (_MEMORY,)),
+        Op("is_allocated", (_MEMORY,)),
+        Op("held", on="layout", returns=read_number),
+        Op("handle", _BINDING, returns=_HANDLE.read),
+        Op("connections", _BINDING, returns=_normalising(list_of(SLOT))),
+        Op("swap", (*_BINDING, Param("handle", _HANDLE))),
+        Op(
+            "slots",
+            (
+                _MEMORY,
+                Param("layer", NUMBER),
+                Param("side", one_of("side", "in", "out")),
+                key("by", one_of("look-up", "index", "guid")),
+            ),
+            returns=_read_handles,
+        ),
+        Op("validate", (_MEMORY, _IDS)),
+        Op("complaint", (_MEMORY,), returns=_read_complaint),
+        Op("sync", (_MEMORY,), returns=_read_handles, access=True),
+    ),
+    probes={
+        "": ("held",),
+        "h": ("map {}",),
+        "w": ("is_allocated {}", "complaint {}", "slots {} 1 in by=index"),
+    },
+    scopes=scopes,
+    generators=GENERATORS,
+    boundaries=boundaries,
+    scenarios=Path(__file__).with_name("scenarios.trace"),
+    rewrites=in_one_layer,
+)

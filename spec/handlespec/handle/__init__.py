@@ -1,6 +1,0 @@
-"""Arm NN's CPU tensor handles and their pooling memory manager."""
-
-from handlespec.handle.ref import REF_20_08, REF_24, REF_LEGACY, REF_OVERLAY
-from handlespec.handle.sample import SAMPLE
-
-SPECS = (REF_20_08, REF_LEGACY, REF_OVERLAY, REF_24, SAMPLE)

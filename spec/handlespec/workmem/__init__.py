@@ -1,5 +1,0 @@
-"""Arm NN's WorkingMemHandle: the private memory of one execution of a network."""
-
-from handlespec.workmem.tables import WORKMEM_LEGACY, WORKMEM_OVERLAY
-
-SPECS = (WORKMEM_LEGACY, WORKMEM_OVERLAY)
