@@ -2,7 +2,7 @@
 
 import pytest
 
-from handlecheck.arguments import add_accept_options, add_search_options, at_least
+from handlecheck.arguments import add_gate_options, add_search_options
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -10,8 +10,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--impl", metavar="TARGET", help="the implementation (default: every built-in one)")
     add("--against", metavar="SPEC", help="default: the one that it declares, else the laws")
     add_search_options(add)
-    add_accept_options(add)
-    add("--jobs", type=at_least(1), metavar="N", help="copies of the implementation run at once")
+    add_gate_options(add)
+    add("--profile", metavar="FILE", help="hold it to the choices that FILE lists")
+    add("--write-profile", metavar="FILE", help="write there the choices that it makes")
     add("--in-process", action="store_true", help="run a Python target in pytest, for a debugger")
     parser.addini("handlecheck_standalone", "with no path, run the suite", "bool", False)
 

@@ -2,7 +2,12 @@
 
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 
-from handlecheck.arguments import add_accept_options, add_search_options, add_timeout_option
+from handlecheck.arguments import (
+    add_depth_option,
+    add_gate_options,
+    add_search_options,
+    add_timeout_option,
+)
 
 _EPILOG = """\
 SPEC    a built-in name (see 'list'), FILE.py:NAME or MODULE:NAME
@@ -20,6 +25,8 @@ def make_parser() -> ArgumentParser:
         epilog=_EPILOG,
         formatter_class=RawDescriptionHelpFormatter,
     )
+    # What `Options.of` reads, for the commands that lack these options.
+    parser.set_defaults(traces=None, jobs=None, profile=None, write_profile=None)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> ArgumentParser:
@@ -50,8 +57,22 @@ def make_parser() -> ArgumentParser:
     add = command("diff", "list every change of behaviour, by cause").add_argument
     add("old", metavar="OLD", help="a SPEC or a TARGET")
     add("new", metavar="NEW", help="a SPEC or a TARGET")
-    add_accept_options(add)
+    add_gate_options(add)
     add_search_options(add)
+
+    add = command("bisect", "name the first commit on which a trace no longer holds").add_argument
+    add("file", metavar="FILE")
+    add("good", metavar="GOOD", help="a revision on which it holds")
+    add("bad", metavar="BAD", help="a later one on which it does not")
+    add_timeout_option(add)
+
+    add = command("record", "run a program, and write its calls on handles as traces").add_argument
+    add("-o", "--output", required=True, metavar="FILE")
+    add("program", nargs="+", metavar="COMMAND", help="after --, the program and its arguments")
+
+    add = command("generate", "print traces with their due outcomes, as test vectors").add_argument
+    add("spec", metavar="SPEC")
+    add_depth_option(add)
 
     add = command("verify", "prove or refute each law over all states in scope").add_argument
     add("spec", metavar="SPEC")
