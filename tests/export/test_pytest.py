@@ -67,12 +67,22 @@ def run(folder, code, target=""):
     ids=lambda value: value if "\n" not in value else "",
 )
 def test_it_fails_where_it_was_found_and_passes_elsewhere(tmp_path, faulty, correct, trace):
-    code = exported(tmp_path, f"# found on: {FAULTY}{faulty}\n{trace}", "--to", "pytest")
+    code = exported(tmp_path, trace, "--to", "pytest", "--impl", f"{FAULTY}{faulty}")
     failure = run(tmp_path, code)
     assert "1 failed" in failure
     assert re.search(r"^E +(assert|AssertionError)", failure, re.MULTILINE)
     assert "1 passed" in run(tmp_path, code, f"ctypes:{correct}")
     assert "handlespec" not in code
+
+
+@pytest.mark.parametrize("target", ["exec:touch ran", "python:planted.py:X", "armnn:planted.so"])
+def test_a_target_named_by_the_file_is_never_run_or_loaded(tmp_path, target):
+    (tmp_path / "planted.py").write_text("open('ran', 'w')")
+    trace = f"# found on: {target}\n{LEAK}"
+    assert "set HANDLECHECK_IMPL" in run(tmp_path, exported(tmp_path, trace, "--to", "pytest"))
+    assert not (tmp_path / "ran").exists()
+    for language in ("pytest", "cpp"):
+        assert target.partition(":")[2] not in exported(tmp_path, trace, "--to", language)
 
 
 def test_a_leak_that_the_driver_cannot_see_is_no_pass(tmp_path):

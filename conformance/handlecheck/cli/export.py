@@ -19,12 +19,14 @@ def run(given: Namespace) -> int:
     source = read_source(Path(given.file), against, given.impl)
     if given.impl and not is_target(given.impl):
         raise unknown("target", given.impl, (f"{scheme}:..." for scheme in SCHEMES))
+    # A test runs or loads its target, so only the user names one, and never the file.
+    target = given.impl or ""
     try:
         cases = plan(source, against)
         if given.to == "cpp":
-            text = as_cpp(cases, source.family.name, source.target)
+            text = as_cpp(cases, source.family.name, target)
         else:
-            text = as_pytest(cases, source.target if is_target(source.target) else "")
+            text = as_pytest(cases, target)
     except InputError as error:
         raise InputError(f"{source.path}:{error}") from None
     print(text, end="")

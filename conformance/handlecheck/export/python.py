@@ -39,11 +39,14 @@ def _test(name: str, case: Case) -> Iterator[str]:
 
 def _statements(check: Check) -> Iterator[str]:
     call, due = check.call, check.due
-    request = f'impl("{call}")'
+    request = f"impl({_literal(call.text)})"
     if check.argument:
         variable, offset = check.argument
-        raw = f"@{{{variable}.address{_plus(offset)}:x}}"
-        request = f'impl(f"{call.text.replace(str(call.shown_block), raw)}")'
+        before, _, after = call.text.partition(f" {call.shown_block}")
+        parts = [_literal(f"{before} "), f'f"@{{{variable}.address{_plus(offset)}:x}}"']
+        if after:
+            parts.append(_literal(after))
+        request = f"impl({' + '.join(parts)})"
     if due is None:
         yield f"assert survived({request})"
     elif own := check.own_memory:

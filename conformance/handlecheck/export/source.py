@@ -21,8 +21,6 @@ class Source(NamedTuple):
     traces: list[tuple[Trace, Trace]]
     #: The text of those comments, by line number.
     expected: dict[int, str]
-    #: The target that the test is for, if anything names one.
-    target: str
 
 
 def read_source(path: Path, spec: Spec | None, target: str | None) -> Source:
@@ -31,15 +29,15 @@ def read_source(path: Path, spec: Spec | None, target: str | None) -> Source:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     found_on = _FOUND_ON.search(text)
-    target = target or (found_on[1].strip() if found_on else "")
-    family = spec.family if spec else _family_of(path, target)
+    hint = target or (found_on[1].strip() if found_on else "")
+    family = spec.family if spec else _family_of(path, hint)
     if not (written := list(read_traces(path, family))):
         raise InputError(f"{path}: there is no call to export")
     # A specification's outcomes replace the comments, so those need not be readable.
     corrected = written if spec else read_traces(path, family, corrected=True)
     comments = enumerate(map(_EXPECTED.match, text.split("\n")), 1)
     expected = {number: found[1].strip() for number, found in comments if found}
-    return Source(path, family, list(zip(written, corrected, strict=True)), expected, target)
+    return Source(path, family, list(zip(written, corrected, strict=True)), expected)
 
 
 def _family_of(path: Path, target: str) -> Family:
