@@ -31,6 +31,10 @@ struct World {
 
     Reply give(const Request& request) { return operator delete(address(request.word(1))), "ok"; }
 
+    Reply scribble(const Request& request) {
+        return write_bytes(address(request.word(1)), request.word(2)), "ok";
+    }
+
     Reply show(const Request& request) {
         return address_reply(address(request.word(1)), number(request.value("size")), 4);
     }
@@ -60,6 +64,7 @@ int main() {
     serve<World>("handle",
                  {{"take", &World::take},
                   {"give", &World::give},
+                  {"scribble", &World::scribble},
                   {"show", &World::show},
                   {"raise", &World::raise},
                   {"churn", &World::churn}},

@@ -72,7 +72,7 @@ def test_freeing_the_inside_of_a_block_is_a_fault(ask):
 
 @pytest.mark.parametrize("offset", [-1, 8, 71])
 def test_a_write_beside_a_block_is_an_overrun(ask, offset):
-    assert ask(f"poke @{base(ask('take plain size=8')) + offset:x} 00") == "fault overrun"
+    assert ask(f"scribble @{base(ask('take plain size=8')) + offset:x} 00") == "fault overrun"
 
 
 def test_a_block_that_outlives_its_trace_stays_usable(ask):
@@ -90,6 +90,10 @@ def test_a_block_that_outlives_its_trace_stays_usable(ask):
         ("buffer u0 size=4; give u0+0", "fault foreign-free"),
         ("buffer u0 size=4; end", "clean"),
         ("buffer u0 size=4; trace; peek u0+0 size=1", "skipped"),
+        ("take plain size=4; poke plain+1 0a; peek plain+0 size=2", "a50a"),
+        ("take plain size=4; poke plain+3 0a0b", "skipped"),
+        ("take plain size=4; give plain+0; peek plain+0 size=1", "skipped"),
+        ("take plain size=4; trace; peek plain+0 size=1", "skipped"),
         ("show @10 size=1", "wild"),
         ("show null size=1", "null"),
         ("raise number", "throws int"),

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <unordered_map>
 
 #include "heap.hpp"
 #include "request.hpp"
@@ -13,17 +14,19 @@ namespace handlecheck {
 
 namespace detail {
 
-struct Buffer {
-    std::string name;
-    std::uintptr_t base;
-};
-inline std::vector<Buffer> buffers;
+inline std::unordered_map<std::string, std::uintptr_t> buffers;
+inline std::unordered_map<std::uintptr_t, std::string> buffer_names;
+// For each object, the last address in the implementation's memory that a call on it gave.
+inline std::unordered_map<std::string, std::uintptr_t> references;
 
 inline std::uintptr_t buffer_base(Text name) {
-    for (const Buffer& buffer : buffers) {
-        if (buffer.name == name) return buffer.base;
-    }
-    throw Skipped{};
+    const auto found = buffers.find(std::string(name));
+    return found != buffers.end() ? found->second : throw Skipped{};
+}
+
+inline std::uintptr_t named_address(Text name) {
+    const auto found = references.find(std::string(name));
+    return found != references.end() ? found->second : buffer_base(name);
 }
 
 inline bool is_mapped(std::uintptr_t address) {
@@ -39,21 +42,19 @@ inline Reply raw_address(std::uintptr_t address) {
 
 inline Reply place_in(const Block& block, std::uintptr_t address) {
     const std::string offset = '+' + std::to_string(address - block.base);
-    for (const Buffer& buffer : buffers) {
-        if (block.callers && buffer.base == block.base) return buffer.name + offset;
-    }
+    if (block.callers) return buffer_names.at(block.base) + offset;
     return raw_address(block.base) + offset + '/' + std::to_string(block.size);
 }
 
 }  // namespace detail
 
-// Reads `null`, `u0+4`, `@7f00` or `@7f00+4`.
+// Reads `null`, `u0+4`, `h0+4`, `@7f00` or `@7f00+4`.
 inline void* address(Text text) {
     if (text == "null") return nullptr;
     const std::size_t sign = std::min(text.find_first_of("+-"), text.size());
     const Text start = text.substr(0, sign);
     std::uintptr_t value = start.substr(0, 1) == "@" ? number<std::uintptr_t>(start.substr(1), 16)
-                                                     : detail::buffer_base(start);
+                                                     : detail::named_address(start);
     if (sign < text.size()) {
         const auto offset = number<std::uintptr_t>(text.substr(sign + 1));
         value = text[sign] == '+' ? value + offset : value - offset;

@@ -107,10 +107,27 @@ public:
             world_ = nullptr;
             return Reply("fault ") + fault;
         }
+        if (reply[0] == '@') remember(request, reply);
         return reply;
     }
 
 private:
+    static void remember(const Request& request, Text reply) {
+        if (request.size() < 2) return;
+        const void* given = address(reply.substr(0, reply.find_first_of("/ ")));
+        references[std::string(request.word(1))] = reinterpret_cast<std::uintptr_t>(given);
+    }
+
+    // The caller keeps off bytes that are known to be freed or outside their block.
+    static void* reachable(Text text, std::size_t size) {
+        void* pointer = address(text);
+        const auto at = reinterpret_cast<std::uintptr_t>(pointer);
+        const auto start = address(text.substr(0, text.find_first_of("+-")));
+        const auto block = heap().find(reinterpret_cast<std::uintptr_t>(start));
+        if (block && (block->freed || at < block->base || at + size > block->end())) throw Skipped{};
+        return pointer;
+    }
+
     Reply run(const Request& request) {
         const Text name = request.operation();
         for (const auto& operation : operations_) {
@@ -124,19 +141,24 @@ private:
         }
         if (name == "end") return end();
         if (name == "peek") {
-            return read_bytes(address(request.word(1)), number(request.value("size")));
+            const std::size_t size = number(request.value("size"));
+            return read_bytes(reachable(request.word(1), size), size);
         }
         if (name == "trace") start();
         else if (name == "buffer") make_buffer(request.word(1), request.value("size"));
-        else if (name == "poke") write_bytes(address(request.word(1)), request.word(2));
+        else if (name == "poke") poke(request.word(1), request.word(2));
         else if (name == "drop") heap().drop_buffer(buffer_base(request.word(1)));
         else reject("no operation", name);
         return "ok";
     }
 
+    static void poke(Text at, Text hex) { write_bytes(reachable(at, hex.size() / 2), hex); }
+
     void start() {
         world_ = nullptr;  // An unfinished world is abandoned: its destructors might crash.
         buffers.clear();
+        buffer_names.clear();
+        references.clear();
         heap().start_trace();
         const Watching watching;
         world_ = new World();
@@ -151,7 +173,8 @@ private:
     static void make_buffer(Text name, Text size) {
         void* base = heap().make_buffer(number(size));
         if (!base) reject("no memory for a buffer of size", size);
-        buffers.push_back({std::string(name), reinterpret_cast<std::uintptr_t>(base)});
+        buffers[std::string(name)] = reinterpret_cast<std::uintptr_t>(base);
+        buffer_names[reinterpret_cast<std::uintptr_t>(base)] = name;
     }
 
     Operations<World> operations_;
@@ -168,6 +191,7 @@ template <class World>
     detail::Channel channel;
     detail::Session<World> session(std::move(operations), std::move(dtypes), options);
     channel.send("\nhandlecheck 1 family=" + std::string(family) + ' ' + session.offer() +
+                 " accepts=references" +
                  (detail::sees_the_heap() ? " observes=heap" : "") +
                  (options.spec.empty() ? "" : " spec=" + options.spec));
     Request request;

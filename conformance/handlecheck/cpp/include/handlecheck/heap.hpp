@@ -44,6 +44,7 @@ struct Block {
     std::size_t backing_size = 0;
     bool callers = false;
     bool freed = false;
+    std::size_t position = 0;  // In the list of live blocks.
 
     std::uintptr_t end() const { return base + size; }
 };
@@ -64,7 +65,9 @@ public:
         if (Block* block = around(blocks_, address, guard_size)) {
             if (!mark_freed(*block, address)) return;
             check_guards(*block);
-            live_.erase(std::find(live_.rbegin(), live_.rend(), block).base() - 1);
+            live_.back()->position = block->position;
+            live_[block->position] = live_.back();
+            live_.pop_back();
             spoil(*block);
         } else if (const auto survivor = survivors_.find(address); survivor != survivors_.end()) {
             survivor_bytes_ -= survivor->second.backing_size;
@@ -120,12 +123,17 @@ public:
     // The trace's first fault, or null.
     const char* fault() {
         const std::lock_guard lock(mutex_);
-        for (const Block* block : live_) check_guards(*block);
+        // A few at a time, in turn, so that a call costs the same however many blocks are live.
+        for (std::size_t left = std::min(live_.size(), guards_per_call); left > 0; --left) {
+            if (++turn_ >= live_.size()) turn_ = 0;
+            check_guards(*live_[turn_]);
+        }
         return fault_;
     }
 
     bool holds_memory() {
         const std::lock_guard lock(mutex_);
+        for (const Block* block : live_) check_guards(*block);
         const auto held = [](const auto& entry) {
             return !entry.second.freed && !entry.second.callers;
         };
@@ -148,6 +156,7 @@ public:
         blocks_.clear();
         noted_.clear();
         live_.clear();
+        turn_ = 0;
         fault_ = nullptr;
     }
 
@@ -171,6 +180,7 @@ private:
                             Malloc<std::pair<const std::uintptr_t, Block>>>;
 
     static constexpr std::size_t guard_size = 64;
+    static constexpr std::size_t guards_per_call = 64;
     static constexpr std::size_t survivor_limit = std::size_t{128} << 20;
     // Read as a malloc header this is an impossible size, so a C free() of a buffer aborts.
     static constexpr unsigned char guard_byte = 0xf9;
@@ -214,6 +224,7 @@ private:
         ASAN_UNPOISON_MEMORY_REGION(bytes(base), size);
         const std::lock_guard lock(mutex_);
         live_.push_back(&(blocks_[base] = Block{base, size, backing, backing_size, callers}));
+        live_.back()->position = live_.size() - 1;
         return bytes(base);
     }
 
@@ -242,7 +253,7 @@ private:
     std::mutex mutex_;
     Blocks blocks_, noted_, survivors_;
     std::vector<Block*, Malloc<Block*>> live_;
-    std::size_t survivor_bytes_ = 0;
+    std::size_t survivor_bytes_ = 0, turn_ = 0;
     const char* fault_ = nullptr;
 };
 

@@ -1,7 +1,9 @@
 // The named objects of one trace.
 #pragma once
 
+#include <list>
 #include <memory>
+#include <unordered_map>
 
 #include "request.hpp"
 
@@ -20,36 +22,40 @@ public:
     }
 
     Object& add(Text name, Object object) {
-        entries_.push_back(std::make_unique<Entry>(Entry{std::string(name), std::move(object)}));
-        return entries_.back()->object;
+        Entry& added = entries_.emplace_back(Entry{std::string(name), std::move(object)});
+        positions_.emplace(added.name, std::prev(entries_.end()));
+        return added.object;
     }
 
-    Object& operator[](Text name) { return (*position(name))->object; }
-    void destroy(Text name) { entries_.erase(position(name)); }
+    Object& operator[](Text name) { return position(name)->object; }
+
+    void destroy(Text name) {
+        const auto doomed = position(name);
+        positions_.erase(name);
+        entries_.erase(doomed);
+    }
 
     template <class Matches>
     std::optional<Reply> name_of(Matches matches) const {
-        for (const auto& entry : entries_) {
-            if (matches(entry->object)) return entry->name;
+        for (const Entry& entry : entries_) {
+            if (matches(entry.object)) return entry.name;
         }
         return std::nullopt;
     }
 
 private:
-    // Held by pointer: an implementation may remember where an object is.
     struct Entry {
         std::string name;
         Object object;
     };
 
     auto position(Text name) {
-        const auto found = std::find_if(entries_.begin(), entries_.end(),
-                                        [&](const auto& entry) { return entry->name == name; });
-        if (found == entries_.end()) throw Skipped{};
-        return found;
+        const auto found = positions_.find(name);
+        return found != positions_.end() ? found->second : throw Skipped{};
     }
 
-    std::vector<std::unique_ptr<Entry>> entries_;
+    std::list<Entry> entries_;  // A list: an implementation may remember where an object is.
+    std::unordered_map<Text, typename std::list<Entry>::iterator> positions_;
 };
 
 }  // namespace handlecheck

@@ -72,6 +72,8 @@ public:
 
     Text operation() const { return words_.empty() ? Text() : words_[0]; }
 
+    std::size_t size() const { return words_.size(); }
+
     // Positional arguments count from 1.
     Text word(std::size_t position) const {
         if (position >= words_.size()) reject("too few arguments to", operation());
