@@ -128,3 +128,9 @@ def test_a_child_starts_without_the_heavy_packages():
         "print({'numpy', 'handlespec'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_end_of_input_runs_exit_handlers_and_no_finalizer_of_an_abandoned_object(target):
+    fragile = "import atexit; atexit.register(print, 'bye')\nclass Fragile: __del__ = os.abort\n"
+    done = serve(target(ADAPTER.replace("object()", "Fragile()") + fragile), f"trace\n{NEW}")
+    assert (done.returncode, done.stderr) == (0, "bye\n")

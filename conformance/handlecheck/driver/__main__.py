@@ -76,6 +76,8 @@ def main(arguments: list[str]) -> int:
     send(["", driver.greeting])
     for lines in _batches(requests):
         driver.stream(lines, send)
+    # Exit handlers run, but not the finalizers of abandoned objects, which might crash.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(driver))
     return 0
 
 

@@ -38,15 +38,16 @@ class Driver:
         adapter = world.adapter
         self.greeting = (
             f"handlecheck 1 family={world.family} ops={','.join(world.offered)}"
-            f" dtypes={','.join(adapter.dtypes)} observes={'heap' if adapter.observes_heap else ''}"
+            f" dtypes={','.join(adapter.dtypes)} accepts=references"
+            f" observes={'heap' if adapter.observes_heap else ''}"
             + (f" spec={adapter.spec}" if adapter.spec else "")
         )
         self._world = world
         self._steps = _Steps(self._compile)
         self._map_object = adapter.map
         self._over = True
-        self._replies: list[str] = []
-        self._send: Callable[[list[str]], object]
+        self._transcript = world.transcript
+        self._replies = world.transcript.replies
 
     def answer(self, lines: list[str]) -> list[str]:
         """One reply for each request. A trace may be spread over many batches."""
@@ -56,8 +57,7 @@ class Driver:
 
     def stream(self, lines: list[str], send: Callable[[list[str]], object]) -> None:
         """Answer requests, and `send` the replies so far before each trace and at the end."""
-        self._send = send
-        self._replies.clear()
+        self._transcript.start_batch(lines, send)
         requests = iter(lines)
         for line in requests:
             if self._over and line != "trace":
@@ -65,7 +65,9 @@ class Driver:
             else:
                 self._over = False
                 self._over = self._run(chain((line,), requests))
-        self._flush()
+        if not self._over:
+            self._transcript.note_addresses()
+        self._transcript.flush()
 
     def _run(self, requests: Iterable[str]) -> bool:
         """Answer until the requests run out, or a trace is over. The latter returns True."""
@@ -105,11 +107,6 @@ class Driver:
         self._replies.append(self._world.failure(error))
         return isinstance(error, WrongType) or self._replies[-1].startswith("crash")
 
-    def _flush(self) -> None:
-        if self._replies:
-            self._send(self._replies)
-            self._replies.clear()
-
     def _compile(self, line: str) -> Step | Probe:
         if line == "trace":
             return self._begin
@@ -123,7 +120,7 @@ class Driver:
             return lambda: f"invalid: the {self._world.family} family has no call {line[:80]!r}"
 
     def _begin(self) -> str:
-        self._flush()
+        self._transcript.start_trace()
         try:
             self._world.begin()
         except Exception as error:

@@ -12,12 +12,14 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from handleimpl import Heap, Segfault
 from handleimpl.dtypes import ELEMENT_SIZES
+from handleimpl.heap import FREED
 from handleimpl.memory import raw_span
 
 from . import replies
 from .adapter import Adapter, Shape, Unsupported
 from .addresses import Addresses, Need
 from .replies import Skipped, WrongType
+from .transcript import Transcript
 
 Step = Callable[[], str]
 Probe = str
@@ -59,6 +61,7 @@ class World(ABC, Generic[A]):
         self.adapter = adapter
         self.heap = adapter.heap = Heap()
         self.addresses = Addresses(self.heap, adapter.observes_heap)
+        self.transcript = Transcript()
         self.objects: dict[str, Any] = {}
         self.needs: dict[str, Need] = {}
         self.names: dict[int, str] = {}
@@ -159,12 +162,13 @@ class World(ABC, Generic[A]):
             return lambda: raw
         name, sign, distance = text.partition("+" if "+" in text else "-")
         offset = int(sign + distance or 0)
-        buffers = self.buffers
+        find = self.buffers.get if name.startswith("u") else self.transcript.shown
 
         def locate() -> int:
-            if name not in buffers:
+            base = find(name)
+            if base is None:
                 raise Skipped
-            return buffers[name] + offset
+            return base + offset
 
         return locate
 
@@ -239,11 +243,7 @@ class World(ABC, Generic[A]):
         locate, data = self.address(address), bytes.fromhex(digits)
 
         def step() -> str:
-            target = locate()
-            if self._is_unseen(target):
-                raw_span(target, len(data))[:] = data
-            else:
-                self.heap.write(target, data)
+            self._span(locate(), len(data))[:] = data
             return "ok"
 
         return step
@@ -251,15 +251,17 @@ class World(ABC, Generic[A]):
     def on_peek(self, options: Options, address: str) -> Step:
         locate, size = self.address(address), int(options["size"])
 
-        def step() -> str:
-            source = locate()
-            span = raw_span if self._is_unseen(source) else self.heap.span
-            return span(source, size).hex() or "ok"
+        return lambda: self._span(locate(), size).hex() or "ok"
 
-        return step
-
-    def _is_unseen(self, address: int) -> bool:
-        return not self.adapter.observes_heap and self.heap.find(address) is None
+    def _span(self, address: int, size: int) -> memoryview:
+        """The bytes for the caller's own access, unless they are known to be no live memory."""
+        block = self.heap.find(address)
+        if block is None and not self.adapter.observes_heap:
+            return raw_span(address, size)
+        if block is None or block.state == FREED or address + size > block.base + block.size:
+            raise Skipped
+        start = address - block.base
+        return block.data[start : start + size]
 
 
 def _show_origin(error: Exception) -> None:
