@@ -16,11 +16,17 @@ import pytest
 from handlecheck.cpp import Toolchain, build, build_armnn_driver
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "cpp"
-ARM64_ROOT = Path(
-    os.environ.get("HANDLECHECK_ARM64_ROOT") or Path.home() / ".cache" / "handlecheck-arm64"
-)
+CACHE = Path.home() / ".cache"
+MULTIARCH = sysconfig.get_config_var("MULTIARCH") or ""
+
+ARM64_ROOT = Path(os.environ.get("HANDLECHECK_ARM64_ROOT") or CACHE / "handlecheck-arm64")
 ARM64_LIBRARIES = ARM64_ROOT / "usr/lib/aarch64-linux-gnu"
 ARM64_HEADERS = ARM64_ROOT / "usr/include"
+
+# Arm NN 23.08 and Compute Library 24.11, with the C and C++ libraries that they need.
+DEBIAN13_ROOT = Path(os.environ.get("HANDLECHECK_DEBIAN13_ROOT") or CACHE / "handlecheck-debian13")
+DEBIAN13_LIBRARIES = DEBIAN13_ROOT / "usr/lib" / MULTIARCH
+DEBIAN13_HEADERS = DEBIAN13_ROOT / "usr/include"
 
 
 def need(program_or_path, package):
@@ -33,13 +39,39 @@ def need(program_or_path, package):
     return Path(found)
 
 
+def actionlint():
+    fetched = CACHE / "handlecheck-tools/bin/actionlint"
+    return need(shutil.which("actionlint") or fetched, "actionlint")
+
+
 def cpuref_target():
-    """Debian's build of Arm NN's reference backend."""
+    """Debian 12's build of Arm NN's reference backend, 20.08."""
     need("c++", "g++")
     need("/usr/include/armnn", "libarmnn-dev")
-    libraries = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "")
+    libraries = Path("/usr/lib", MULTIARCH)
     backend = need(libraries / "armnn22/Arm_CpuRef_backend.so", "libarmnn-cpuref-backend22")
     return f"armnn:{backend}"
+
+
+def cpuref_23_08_backend():
+    """The file of Debian 13's reference backend. It needs `debian13_toolchain`."""
+    need("c++", "g++")
+    backend = DEBIAN13_LIBRARIES / "armnn33/Arm_CpuRef_backend.so"
+    return need(backend, "Debian 13's libarmnn-cpuref-backend33")
+
+
+@cache
+def cpuref_23_08_target():
+    backend = cpuref_23_08_backend()
+    return _exec(build_armnn_driver(debian13_toolchain()), backend)
+
+
+@cache
+def acl_24_11_target(example="acl_allocator.cpp", *flags):
+    """An example's driver on Debian 13's Compute Library."""
+    need(DEBIAN13_LIBRARIES / "libarm_compute.so", "Debian 13's libarm-compute-dev")
+    flags = (f"-I{DEBIAN13_HEADERS / MULTIARCH}", *flags, "-larm_compute")
+    return _exec(build(EXAMPLES / example, debian13_toolchain(), flags))
 
 
 @cache
@@ -69,6 +101,31 @@ def cross_toolchain():
     compiler = need("aarch64-linux-gnu-g++", "g++-aarch64-linux-gnu")
     link = (f"-L{ARM64_LIBRARIES}", f"-Wl,-rpath-link,{ARM64_LIBRARIES}")
     return Toolchain((str(compiler),), (f"-I{ARM64_HEADERS}",), link)
+
+
+def libcxx_toolchain():
+    """Clang with the standard library that Android uses."""
+    need("/usr/include/c++/v1", "libc++-dev")
+    return Toolchain((str(need("clang++", "clang")),), ("-stdlib=libc++",))
+
+
+def debian13_toolchain():
+    """This machine's compiler, making programs that run on Debian 13's libraries."""
+    need("c++", "g++")
+    need(DEBIAN13_ROOT / "unpacked", "Debian 13's libraries")
+    (loader,) = DEBIAN13_LIBRARIES.glob("ld-linux*")
+    run_there = f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath,{DEBIAN13_LIBRARIES}"
+    link = (f"-L{DEBIAN13_LIBRARIES}", "-Wl,--allow-shlib-undefined", run_there)
+    return Toolchain(cxxflags=(f"-I{DEBIAN13_HEADERS}",), ldflags=link)
+
+
+def environment_for(toolchain):
+    """The variables that give a command this toolchain."""
+    return {
+        "CXX": shlex.join(toolchain.compiler),
+        "CXXFLAGS": shlex.join(toolchain.cxxflags),
+        "LDFLAGS": shlex.join(toolchain.ldflags),
+    }
 
 
 def under_qemu(*command):
