@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handlespec.core.values import renamed, strings_in
-from handlespec.core.world import LIVE, Memory
+from handlespec.core.world import is_held
 
 Ints = NDArray[Any]
 
@@ -115,7 +115,6 @@ class Cells:
         mentions = 0
         for other in strings_in(record):
             mentions |= self._bit(other) if "/" in other else 0
-        held = isinstance(record, Memory) and record.state == LIVE
         others = (
             self.number(side, *renamed((key, record), names)) for names in self._renamings[1:]
         )
@@ -123,7 +122,7 @@ class Cells:
             self._random.getrandbits(64) - (1 << 63),
             out_of_scope,
             mentions,
-            self._bit(key) if unnamed and not held else 0,
+            self._bit(key) if unnamed and not is_held(record) else 0,
             cell,
             *others,
         ]

@@ -58,15 +58,14 @@ class Firing:
         ctx = Context(self, table, key, args)
         before, sender = ctx.state, self.running
         event = table.machine.events.get(op)
-        if event is None or before not in event.transitions:
+        if event is None or not event.trigger(ctx):
             self.note(NO_OBJECT, UNDEFINED)
-        else:
-            event.trigger(ctx)
         self.running = sender
-        if ctx.state == DESTROYED:
-            self.draft.put(key, table.tombstone)
-        elif ctx.state != before:
-            ctx.update(state=ctx.state)
+        if ctx.state != before:
+            if ctx.state == DESTROYED:
+                self.draft.put(key, table.tombstone)
+            else:
+                ctx.update(state=ctx.state)
         if is_failure(ctx.outcome):
             raise Unwind(ctx.outcome)
         return ctx.outcome
@@ -75,16 +74,28 @@ class Firing:
 class Context:
     """One operation on one object. `ctx["shape"]` is an argument, and `ctx.me` the object."""
 
+    __slots__ = (
+        "_answers", "_args", "_at_first", "_firing", "_table", "_writes", "key", "outcome", "state",
+    )  # fmt: skip
+
     def __init__(self, firing: Firing, table: Table, key: str, args: Mapping[str, Any]) -> None:
         self._firing, self._table, self._args = firing, table, args
         self.key = key
         self._writes, self._at_first = firing.draft.writes, firing.draft.get(key) or table.blank
         self.state: str = self._at_first.state
         self.outcome: Any = None
+        self._answers: dict[object, bool] = {}
 
-    def ask(self, guard: Guard) -> bool:
-        self._firing.running = guard
-        return bool(guard.test(self)) == guard.wanted
+    def meets(self, guards: tuple[Guard, ...]) -> bool:
+        """The rows of an operation share their guards, so each is asked once."""
+        answers = self._answers
+        for guard in guards:
+            if (answer := answers.get(guard.test)) is None:
+                self._firing.running = guard
+                answer = answers[guard.test] = bool(guard.test(self))
+            if answer != guard.wanted:
+                return False
+        return True
 
     def follow(self, row: Row) -> None:
         name = self._firing.running = self._table.labels[row]
@@ -109,14 +120,15 @@ class Context:
 
     def update(self, **fields: Any) -> None:
         # What `_replace` does, in a third of its time.
-        old, places = self.me, self._table.places
+        table = self._table
+        old, places = self._writes.get(self.key, self._at_first) or table.blank, table.places
         values = list(old)
         for name, value in fields.items():
             if name not in places:
-                raise unknown(f"{self._table.name} field", name, places)
+                raise unknown(f"{table.name} field", name, places)
             values[places[name]] = value
         record = tuple.__new__(type(old), values)
-        self._writes[self.key] = None if record == self._table.blank else record
+        self._writes[self.key] = None if record == table.blank else record
 
     def send(self, key: str, op: str, **args: Any) -> Any:
         """Runs another object's row and returns what it gives. If that fails, so does this."""
@@ -126,18 +138,18 @@ class Context:
         """A key for something with no name in the trace. It must be `put` before the next."""
         stem = f"{self.key}.{kind}/" if kind else f"{self.key}/"
         # Bisects to a free number, so that a long trace does not make this slow.
-        used, free = -1, 0
-        while self.get(f"{stem}{free}") is not None:
+        used, free, get = -1, 0, self._firing.draft.get
+        while get(f"{stem}{free}") is not None:
             used, free = free, 2 * free + 1
         while free - used > 1:
             middle = (used + free) // 2
-            used, free = (middle, free) if self.get(f"{stem}{middle}") else (used, middle)
+            used, free = (middle, free) if get(f"{stem}{middle}") else (used, middle)
         return f"{stem}{free}"
 
-    def take(self, size: int, alignment: int = 16, zeroed: bool = False) -> Address:
-        """A fresh block from the heap."""
+    def take(self, size: int, alignment: int = 0, zeroed: bool = False) -> Address:
+        """A fresh block from the heap. An implementation is held to `alignment`, if it is given."""
         block = self.unused_key()
-        self.put(block, Memory(LIVE, size, max(alignment, 16), zeroed=zeroed))
+        self._writes[block] = Memory(LIVE, size, max(alignment, 16), 0, zeroed, alignment)
         self._firing.events.append(Took(block, size))
         return Address(block)
 
@@ -148,7 +160,7 @@ class Context:
             raise Unwind(FOREIGN_FREE)
         if (block := self.get(address.base)).state == FREED:
             raise Unwind(DOUBLE_FREE)
-        self.put(address.base, block._replace(state=FREED))
+        self._writes[address.base] = Memory(FREED, *block[1:])
         self._firing.events.append(Freed(address.base))
 
     def is_aligned(self, address: Address | None, alignment: int) -> bool:
@@ -159,14 +171,14 @@ class Context:
     def can_touch(self, address: Address | None, size: int) -> bool:
         if address is None:
             return False
-        memory = self.get(address.base)
+        memory = self._firing.get(address.base)
         return memory.state != FREED and 0 <= address.offset <= memory.size - size
 
     def pointer(self, address: Address | None, size: int, alignment: int = 0) -> Pointer | str:
         """The outcome of returning `address` for a tensor of `size` bytes."""
         if address is None:
             return NULL
-        memory = self.get(address.base)
+        memory = self._firing.get(address.base)
         room = memory.size - address.offset
         misaligned = "/" in address.base and not self.is_aligned(address, alignment)
         freed = memory.state == FREED

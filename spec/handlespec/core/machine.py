@@ -1,40 +1,46 @@
-"""A table's rows as a `transitions` machine. Its model is the `Context` of a call."""
+"""A table's rows as a `transitions` machine. Its model is the `Context` of a call.
+
+The library runs hooks round every event and transition, and logs each. No row has any, and they
+cost more than a row does, so the two subclasses here leave them out.
+"""
 
 from collections.abc import Iterable
-from operator import methodcaller
 from typing import Any
 
-from transitions import EventData, Machine, Transition
+from transitions import Event, EventData, Machine, Transition
 
 
 class _RowTransition(Transition):
-    """Skips the hooks that no row has, and the logging of each, which cost more than a row."""
-
-    conditions: list[Any]
-    before: list[Any]
+    def __init__(self, *args: Any, row: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.row, self.guards = row, row.guards
 
     def execute(self, event_data: EventData) -> bool:
-        ctx = event_data.model
-        for condition in self.conditions:
-            if not condition.func(ctx):
-                return False
-        self.before[0](ctx)
+        ctx: Any = event_data.model
+        if self.guards and not ctx.meets(self.guards):
+            return False
+        ctx.follow(self.row)
         if self.dest:
-            event_data.machine.set_state(self.dest, ctx)
+            event_data.machine.set_state(self.dest, [ctx])
         return True
 
 
+class _RowEvent(Event):
+    def trigger(self, model: Any, *args: Any, **kwargs: Any) -> bool:
+        """False if no row has this operation in the model's state."""
+        event_data = EventData(None, self, self.machine, model, args, kwargs)
+        for transition in self.transitions.get(model.state, ()):  # noqa: SIM110
+            if transition.execute(event_data):
+                return True
+        return False
+
+
 class RowMachine(Machine):
+    event_cls = _RowEvent
     transition_cls = _RowTransition
 
     def __init__(self, states: list[str], edges: Iterable[tuple[Any, str, str]]) -> None:
         """Each edge is a row, a source and a target."""
         super().__init__(model=None, states=states, initial=None, auto_transitions=False)
         for row, source, target in edges:
-            self.add_transition(
-                row.op,
-                source,
-                None if target == source else target,
-                conditions=[methodcaller("ask", guard) for guard in row.guards],
-                before=methodcaller("follow", row),
-            )
+            self.add_transition(row.op, source, None if target == source else target, row=row)

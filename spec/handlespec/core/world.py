@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from handlespec.core.values import strings_in
+
 LIVE, FREED = "live", "freed"
 
 #: Objects go by their names in the trace. What has no name, such as a heap block, has a key
@@ -28,6 +30,10 @@ class Memory(NamedTuple):
     #: How many of the implementation's objects keep a caller's buffer alive.
     sharers: int = 0
     zeroed: bool = True
+    #: The alignment that the specification promises of a block, or 0.
+    promised: int = 0
+    #: `host`, or `dmabuf` for a caller's buffer that is a descriptor.
+    space: str = "host"
 
 
 def commit(world: World, writes: Iterable[tuple[str, Any]]) -> None:
@@ -38,8 +44,26 @@ def commit(world: World, writes: Iterable[tuple[str, Any]]) -> None:
             world[key] = record
 
 
+def is_held(record: Any) -> bool:
+    """A live block matters even when nothing points at it, since it is a leak."""
+    return type(record) is Memory and record.state == LIVE
+
+
+def forget_freed(world: World, keep: Iterable[str] = ()) -> None:
+    """Drops freed blocks, and other unnamed records, that neither a record nor `keep` points at.
+
+    Their keys then come round again, so a long history meets records that the memo knows.
+    """
+    unnamed = {key for key, record in world.items() if "/" in key and not is_held(record)}
+    pointers = (record for record in world.values() if type(record) is not Memory)
+    for key in unnamed.difference(keep, *map(strings_in, pointers)):
+        del world[key]
+
+
 class Draft:
     """Changes to a world that is left as it was, with a note of every record that was read."""
+
+    __slots__ = ("_world", "reads", "writes")
 
     def __init__(self, world: Readable) -> None:
         self._world = world
