@@ -142,7 +142,7 @@ def tensor(shape):
     ("at_limit", "over", "limit"),
     [
         (f"buffer u0 size={1 << 30}", f"buffer u0 size={(1 << 30) + 1}", limits.MEMORY_BYTES),
-        (tensor(1 << 28), tensor("99999999x99999999"), limits.MEMORY_BYTES),
+        (tensor(1 << 32), tensor((1 << 32) + 1), limits.TENSOR_BYTES),
         (tensor("1x1x1x1x1x1"), tensor("1x1x1x1x1x1x1"), limits.RANK),
     ],
 )

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from handlespec import InputError
 from handlespec.catalog import family_named
+from handlespec.core.caller import COMMON_OPS
+from handlespec.core.calls import Call
 from handlespec.core.errors import quoted, unknown
 from handlespec.core.family import Family
-from handlespec.core.values import DTYPE, NUMBER
+from handlespec.core.values import BASIC_DTYPES, DTYPE, NUMBER
 
 PREFIX, VERSION = "handlecheck ", "1"
 
@@ -23,6 +25,32 @@ class Offer:
     accepts: frozenset[str] = frozenset()
     #: The bytes of the largest tensor that may be asked for, if there is a limit.
     largest: int | None = None
+
+    def takes(self, call: Call) -> bool:
+        """Whether the target offers all that a call uses.
+
+        An address such as `h0+4` counts as taken: without `references`, the sender resolves it.
+        """
+        dtype = call.args.get("dtype")
+        return (
+            (call.op.name in self.ops or call.op in COMMON_OPS)
+            and (dtype is None or dtype in self.dtypes)
+            and call.needs <= self.accepts
+            and self._has_room_for(call)
+        )
+
+    def owes(self, call: Call) -> bool:
+        """Whether a target that lacks a call of its specification fails for that."""
+        dtype = call.args.get("dtype")
+        return (
+            (not call.op.optional or call.op.name in self.ops)
+            and (dtype is None or dtype in BASIC_DTYPES)
+            and not call.needs
+            and self._has_room_for(call)
+        )
+
+    def _has_room_for(self, call: Call) -> bool:
+        return self.largest is None or call.described_bytes <= self.largest
 
 
 def read_greeting(line: str) -> Offer:

@@ -3,30 +3,55 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from handlespec.core import limits
 from handlespec.core.calls import Op, Param, key
 from handlespec.core.context import Context
-from handlespec.core.outcomes import Read, read_bytes
+from handlespec.core.outcomes import Prediction, Read, read_bytes, read_place
 from handlespec.core.table import ALIVE, UNBORN, UNDEFINED, Row, Table, guard
-from handlespec.core.values import ADDRESS, BYTES, SIZE, name
+from handlespec.core.values import ADDRESS, BYTES, NUMBER, SIZE, name, one_of, size_up_to
 from handlespec.core.world import FREED, LIVE, Memory
 
 _BUFFER, _AT = name("u"), Param("address", ADDRESS)
 # Room to spare is simplest: a buffer that is too small would look like part of the story.
 _BUFFER_SIZE = replace(SIZE, simpler=lambda size: () if size == 64 else (64, *SIZE.simpler(size)))
+_SPACE = replace(one_of("space", "host", "dmabuf"), classes=lambda _: (), needs=lambda _: "dmabuf")
+
+#: The states of the caller: before and after `fail`.
+RUNNING, FAILING = "running", "failing"
 
 END = Op("end", on="caller").read([])
-BUFFER_OP = Op("buffer", (Param("buffer", _BUFFER, makes=True), key("size", _BUFFER_SIZE)))
+BUFFER_OP = Op(
+    "buffer",
+    (Param("buffer", _BUFFER, makes=True), key("size", _BUFFER_SIZE), key("space", _SPACE, "host")),
+)
 COMMON_OPS = (
     BUFFER_OP,
     Op("poke", (_AT, Param("data", BYTES)), on="caller", access=True),
     Op("peek", (_AT, key("size", SIZE)), on="caller", access=True, returns=read_bytes),
     Op("drop", (Param("buffer", _BUFFER),)),
+    Op(
+        "inspect",
+        (_AT,),
+        on="caller",
+        access=True,
+        returns=read_place,
+        optional=True,
+        needs="inspect",
+    ),
+    Op(
+        "fail",
+        (key("size", size_up_to(limits.TENSOR_BYTES)), key("nth", NUMBER, None)),
+        on="caller",
+        optional=True,
+        needs="failures",
+        objects_to=lambda args: "nth= counts from 1" if args["nth"] == 0 else None,
+    ),
     END.op,
 )
 
 
 class Caller(NamedTuple):
-    state: str = "running"
+    state: str = RUNNING
 
 
 def set_size(ctx: Context) -> None:
@@ -51,6 +76,11 @@ def stored_bytes(ctx: Context) -> Read:
     return ctx.read(ctx["address"], ctx["size"])
 
 
+def the_address(ctx: Context) -> Prediction:
+    pointer = ctx.pointer(ctx["address"], 0)
+    return pointer if isinstance(pointer, str) else pointer._replace(short=False)
+
+
 BUFFER = Table(
     "buffer",
     "u",
@@ -67,11 +97,14 @@ CALLER = Table(
     "caller",
     "caller",
     Caller(),
-    ("running",),
+    (RUNNING, FAILING),
     (
         Row("poke", "poke", ALIVE, data_fits, does=store_bytes),
         Row("poke-outside", "poke", ALIVE, ~data_fits, status=UNDEFINED),
         Row("peek", "peek", ALIVE, size_fits, gives=stored_bytes),
         Row("peek-outside", "peek", ALIVE, ~size_fits, status=UNDEFINED),
+        Row("inspect", "inspect", ALIVE, gives=the_address),
+        # Which call then meets the refusal is up to the implementation, so no row says.
+        Row("fail", "fail", ALIVE, then=FAILING),
     ),
 )

@@ -7,7 +7,7 @@ from typing import Any
 
 from handlespec.core import limits
 from handlespec.core.errors import InputError, quoted, unknown
-from handlespec.core.values import Address, Type, renamed, strings_in, tensor_bytes
+from handlespec.core.values import Address, Space, Type, renamed, strings_in, tensor_bytes
 
 REQUIRED: Any = object()
 
@@ -35,12 +35,15 @@ class Op:
     _: KW_ONLY
     #: Reads and normalises an outcome that is not one of the common words.
     returns: Callable[[str], str] | None = None
-    #: The object whose row owns the call, if that is not the first argument.
+    #: The object whose row owns the call, if that is not the first argument. A parameter of the
+    #: same name numbers it: `acquire manager=2` is a call on `manager2`.
     on: str = ""
     #: Only shows or moves data, so a difference here follows from where the data is.
     access: bool = False
     #: A target may leave it out and still conform.
     optional: bool = False
+    #: The word that a driver's `accepts=` must list if it is to be sent this operation, if any.
+    needs: str | None = None
     #: Says what is wrong with a combination of arguments, if anything.
     objects_to: Callable[[Mapping[str, Any]], str | None] | None = None
 
@@ -82,10 +85,15 @@ class Op:
         raise unknown(f"{self.name} key", name, (p.name for p in self.params if p.keyed))
 
 
+def _described_bytes(args: Mapping[str, Any]) -> int:
+    if args.get("shape") is None:
+        return 0
+    return tensor_bytes(args.get("dtype") or "uint8", args["shape"])
+
+
 def _too_large(args: Mapping[str, Any]) -> str | None:
-    size = tensor_bytes(args.get("dtype") or "uint8", args.get("shape") or ())
-    if size > limits.MEMORY_BYTES:
-        return f"a tensor of {size} bytes is over the limit of {limits.MEMORY_BYTES}"
+    if (size := _described_bytes(args)) > limits.TENSOR_BYTES:
+        return f"a tensor of {size} bytes is over the limit of {limits.TENSOR_BYTES}"
     return None
 
 
@@ -101,7 +109,7 @@ class Call:
         #: The object that this call makes.
         self.made = ""
         self.address: Address | None = None
-        #: An argument in memory that the implementation showed earlier, such as `m0+4`.
+        #: An argument in memory that the implementation showed earlier, such as `m0+4` or `h0+4`.
         self.shown_block: Address | None = None
         for param in op.params:
             value = args[param.name]
@@ -111,7 +119,7 @@ class Call:
             words.append(f"{param.name}={word}" if param.keyed else word)
             if type(value) is Address:
                 self.address = value
-            if value is self.address and value and value.base[0] != "u":
+            if type(value) is Address and value.space is not Space.BUFFER:
                 self.shown_block = value
             elif param.type.holds_names:
                 names += (value,) if type(value) is str else strings_in(value)
@@ -119,7 +127,7 @@ class Call:
                 self.made = value
         self.text = " ".join(words)
         self.names = tuple(names)
-        self.subject = op.on or names[0]
+        self.subject = f"{op.on}{args.get(op.on) or ''}" if op.on else names[0]
 
     def __str__(self) -> str:
         return self.text
@@ -133,6 +141,25 @@ class Call:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Call) and self.text == other.text
 
+    @property
+    def needs(self) -> set[str]:
+        """The words that a driver's `accepts=` must list if it is to be sent this call."""
+        given = (param for param in self.op.params if self.args[param.name] != param.default)
+        words = [self.op.needs, *(param.type.needs(self.args[param.name]) for param in given)]
+        return {word for word in words if word}
+
+    @property
+    def described_bytes(self) -> int:
+        """The size of the tensor that `dtype=` and `shape=` describe, or 0."""
+        return _described_bytes(self.args)
+
+    @property
+    def mentions(self) -> tuple[str, ...]:
+        """`names`, and the object that an address such as `h0+4` refers to."""
+        if self.shown_block and self.shown_block.space is Space.REFERENCE:
+            return (*self.names, self.shown_block.base)
+        return self.names
+
     def with_args(self, **changed: Any) -> "Call":
         return Call(self.op, {**self.args, **changed})
 
@@ -141,7 +168,7 @@ class Call:
         return self.with_args(**{k: address for k, v in self.args.items() if v is self.shown_block})
 
     def renamed(self, names: Mapping[str, str]) -> "Call":
-        changes = tuple([(old, names[old]) for old in self.names if names.get(old, old) != old])
+        changes = tuple([(old, names[old]) for old in self.mentions if names.get(old, old) != old])
         return _renamed(self.op, self, changes) if changes else self
 
     def classed_args(self) -> Iterator[tuple[str, Any]]:

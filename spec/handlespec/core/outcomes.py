@@ -12,12 +12,15 @@ OK, TRUE, FALSE, NULL, ERROR = "ok", "true", "false", "null", "error"
 CLEAN, LEAK, HANG, UNSUPPORTED = "clean", "leak", "hang", "unsupported"
 ABORT, SEGV = "crash abort", "crash segv"
 DOUBLE_FREE, FOREIGN_FREE, OVERRUN = "fault double-free", "fault foreign-free", "fault overrun"
+USE_AFTER_FREE = "fault use-after-free"
+#: The call failed after `fail` had an allocation refused. Only `end` may follow.
+OUT_OF_MEMORY = "out-of-memory"
 
-WORDS = (OK, TRUE, FALSE, NULL, ERROR, CLEAN, LEAK, HANG, UNSUPPORTED)
-FAULTS = (DOUBLE_FREE, FOREIGN_FREE, OVERRUN)
+WORDS = (OK, TRUE, FALSE, NULL, ERROR, CLEAN, LEAK, HANG, UNSUPPORTED, OUT_OF_MEMORY)
+FAULTS = (DOUBLE_FREE, FOREIGN_FREE, OVERRUN, USE_AFTER_FREE)
 #: How the outcomes that end a trace begin.
 FATAL = ("crash ", "fault ", HANG)
-_FAILED = ("throws ", *FATAL)
+_FAILED = ("throws ", OUT_OF_MEMORY, *FATAL)
 MARKS = ("freed", "short", "misaligned")
 
 
@@ -35,7 +38,7 @@ class Pointer(NamedTuple):
 
     @property
     def marks(self) -> str:
-        return " freed" * self.freed + " short" * self.short + " misaligned" * self.misaligned
+        return "".join(f" {mark}" for mark in MARKS if getattr(self, mark))
 
     def __str__(self) -> str:
         return f"{self.address}{self.marks}"

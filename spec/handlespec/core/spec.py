@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from handlespec.core import limits
 from handlespec.core.caller import BUFFER, CALLER, END
 from handlespec.core.calls import Call, Op, Param
 from handlespec.core.context import NO_OBJECT, Firing, Unwind
@@ -12,7 +13,7 @@ from handlespec.core.family import Family
 from handlespec.core.outcomes import CLEAN, LEAK, UNSUPPORTED, Pointer, Read, is_failure
 from handlespec.core.step import Step
 from handlespec.core.table import ABSENT, DEFINED, DESTROYED, MISUSE, UNBORN, UNDEFINED, Row, Table
-from handlespec.core.values import ELEMENT_BYTES, Type
+from handlespec.core.values import BASIC_DTYPES, Space, Type, space_of
 from handlespec.core.world import LIVE, Draft, Memo, Memory, World, commit
 
 
@@ -29,7 +30,7 @@ class Spec:
     #: `end` destroys objects table by table, in this order. Those of the caller go without saying.
     tables: tuple[Table, ...]
     summary: str = ""
-    dtypes: tuple[str, ...] = tuple(ELEMENT_BYTES)
+    dtypes: tuple[str, ...] = BASIC_DTYPES
 
     def __post_init__(self) -> None:
         named = {table.name for table in self.tables}
@@ -98,7 +99,7 @@ class Spec:
             status = max(status, step.status)
             if is_failure(step.outcome) or status >= UNDEFINED:
                 return Step(END, step.outcome, status, step.rows)
-        blocks = (record for key, record in world.items() if "/" in key)
+        blocks = (record for key, record in world.items() if space_of(key) is Space.BLOCK)
         held = any(isinstance(block, Memory) and block.state == LIVE for block in blocks)
         return Step(END, LEAK if held else CLEAN, status, tuple(dict.fromkeys(rows)))
 
@@ -116,7 +117,11 @@ class Spec:
             for name in call.names[call.subject in call.names[:1] :]:
                 if firing.get(name).state in (UNBORN, DESTROYED):
                     firing.note(NO_OBJECT, UNDEFINED)
+            if call.shown_block and call.shown_block.space is not Space.BLOCK:
+                firing.note(NO_OBJECT, UNDEFINED)  # Nothing has shown such a place.
             outcome = firing.send(call.subject, call.op.name, call.args)
+            if type(outcome) is Read and outcome.size >= limits.MOVED_BYTES:
+                firing.note(next(iter(firing.rows)), UNDEFINED)  # No reply could hold it.
         except Unwind as unwind:
             outcome = UNSUPPORTED if firing.status == ABSENT else unwind.outcome
         except Exception as error:

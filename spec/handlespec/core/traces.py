@@ -12,7 +12,7 @@ from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.errors import InputError
 from handlespec.core.family import Family
-from handlespec.core.outcomes import FATAL, OK, read_outcome
+from handlespec.core.outcomes import FATAL, OK, OUT_OF_MEMORY, read_outcome
 
 # A law, or an undefined call, leaves no one outcome to put in its place.
 _CORRECTION = re.compile(r"->[^#]*#\s*expected:\s*+(?:law .*|undefined.*|(.*))", re.IGNORECASE)
@@ -109,14 +109,17 @@ class TraceBuilder:
         self.trace = Trace(name, [])
         #: Whether each object is known to have been made.
         self._names: dict[str, bool] = {}
-        self._over = False
+        self._over = self._out_of_memory = False
 
     def add(self, call: Call, outcome: str | None, number: int) -> None:
         if self._over:
             last = self.trace.lines[-1].number
             raise InputError(f"the trace ended on line {last}; start another with 'trace NAME'")
+        if self._out_of_memory and call is not END:
+            raise InputError(f"only 'end' may follow the outcome {OUT_OF_MEMORY}")
+        self._out_of_memory = outcome == OUT_OF_MEMORY
         names = self._names
-        for name in call.names:
+        for name in call.mentions if call.shown_block else call.names:
             if name not in names and name != call.made:
                 made = ", ".join(list(names)[:20]) or "none"
                 raise InputError(f"no object {name!r} has been made; choices: {made}")

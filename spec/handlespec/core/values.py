@@ -3,14 +3,42 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
 from handlespec.core import limits
 from handlespec.core.errors import InputError, quoted, unknown
 
-ELEMENT_BYTES = {"float32": 4, "uint8": 1, "float16": 2, "int32": 4, "int64": 8}
+ELEMENT_BYTES = {
+    "float32": 4, "uint8": 1, "float16": 2, "int32": 4, "int64": 8,
+    "int8": 1, "qsymm8": 1, "int16": 2, "bfloat16": 2, "bool": 1,
+}  # fmt: skip
+#: A target must have those of these that its specification has. The others are optional.
+BASIC_DTYPES = ("float32", "uint8", "float16", "int32", "int64")
 NAME_PATTERN = re.compile(r"\b[a-z]\d+\b")
+
+
+class Space(Enum):
+    """What the base of an address names."""
+
+    #: `u0+4`: a caller's buffer.
+    BUFFER = "buffer"
+    #: `m0+4`: the implementation's own memory, numbered as a trace first shows it.
+    SHOWN = "shown"
+    #: `h0+4`: the own memory that the implementation last showed for an object.
+    REFERENCE = "reference"
+    #: `h0/1+4`: a block that a specification took. Traces never hold these.
+    BLOCK = "block"
+
+
+@lru_cache(maxsize=1 << 12)
+def space_of(key: str) -> Space:
+    """For the base of an address, or a key of the world."""
+    if "/" in key:
+        return Space.BLOCK
+    return {"u": Space.BUFFER, "m": Space.SHOWN}.get(key.rstrip("0123456789"), Space.REFERENCE)
 
 
 class Address(NamedTuple):
@@ -18,6 +46,10 @@ class Address(NamedTuple):
 
     base: str
     offset: int = 0
+
+    @property
+    def space(self) -> Space:
+        return space_of(self.base)
 
     def __str__(self) -> str:
         return f"{self.base}{self.offset:+d}"
@@ -31,6 +63,8 @@ class Type:
     #: One value of each class that behaviour tends to depend on, given any value.
     classes: Callable[[Any], Sequence[Any]] = lambda _: ()
     holds_names: bool = False
+    #: The word that a driver's `accepts=` must list if it is to be sent a value, if any.
+    needs: Callable[[Any], str | None] = lambda _: None
 
 
 def tensor_bytes(dtype: str, shape: tuple[int, ...]) -> int:
@@ -82,25 +116,34 @@ def _with_one_simpler(items: tuple[Any, ...], simpler: Callable[[Any], Iterable[
 
 _digits = matching(r"\d{1,18}", "a whole number such as 8")
 _signed = matching(r"-?\d{1,9}", "a whole number such as 8 or -1")
-_extents = matching(r"\d{1,18}(x\d{1,18})*+", "a shape such as 2x3")
+_extents = matching(r"\d{1,18}(x\d{1,18})*+", "a shape such as 2x3, or scalar")
 _hex = matching(r"(?:[0-9a-f]{2})++", "bytes in hex, two digits each, such as 0a0b")
-_place = matching(r"[um]\d{1,9}[+-]\d{1,10}", "an address such as u0+4, m0+0 or null")
+_place = matching(r"[a-z]\d{1,9}[+-]\d{1,11}", "an address such as u0+4, m0+0, h0+4 or null")
 
 
-def _read_size(word: str) -> int:
-    size = int(_digits(word))
-    if size > limits.MEMORY_BYTES:
-        raise InputError(f"{size} bytes is over the limit of {limits.MEMORY_BYTES}")
-    return size
+def size_up_to(limit: int) -> Type:
+    """A number of bytes."""
+
+    def read(word: str) -> int:
+        size = int(_digits(word))
+        if size > limit:
+            raise InputError(f"{size} bytes is over the limit of {limit}")
+        return size
+
+    return Type(read, simpler=lambda size: _smaller(size, least=1))
 
 
 def _read_shape(word: str) -> tuple[int, ...]:
+    if word == "scalar":
+        return ()
     if word.count("x") >= limits.RANK:
         raise InputError(f"the rank of {quoted(word)} is over the limit of {limits.RANK}")
     return tuple(map(int, _extents(word).split("x")))
 
 
 def _simpler_shapes(shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    if not shape:
+        yield (1,)
     if len(shape) > 1:
         yield from ((extent,) for extent in (1, 2, prod(shape)))
     yield from _with_one_simpler(shape, lambda extent: _smaller(extent, least=1))
@@ -158,8 +201,13 @@ _flag = one_of("flag", "false", "true").read
 
 NUMBER = Type(lambda word: int(_digits(word)), simpler=_smaller)
 INTEGER = Type(lambda word: int(_signed(word)), simpler=_smaller)
-SIZE = Type(_read_size, simpler=lambda size: _smaller(size, least=1))
-SHAPE = Type(_read_shape, lambda shape: "x".join(map(str, shape)), _simpler_shapes)
+SIZE = size_up_to(limits.MEMORY_BYTES)
+SHAPE = Type(
+    _read_shape,
+    lambda shape: "x".join(map(str, shape)) or "scalar",
+    _simpler_shapes,
+    needs=lambda shape: None if shape else "scalars",
+)
 BYTES = Type(lambda word: bytes.fromhex(_hex(word)), bytes.hex, _simpler_bytes)
 DTYPE = one_of("data type", *ELEMENT_BYTES)
 ADDRESS = Type(

@@ -4,7 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from handlespec.core.context import Context
-from handlespec.core.outcomes import Pointer, Prediction
+from handlespec.core.outcomes import OK, Pointer, Prediction
 from handlespec.core.table import DESTROYED, UNBORN, guard
 from handlespec.core.values import ELEMENT_BYTES, SHAPE, Address
 
@@ -28,15 +28,24 @@ class Handle(NamedTuple):
     parent: str = ""
     #: Sample's note that the last import answered true.
     marked: bool = False
+    manager: str = "manager"
 
     @property
     def size(self) -> int:
         return self.element * prod(self.shape)
 
 
+def _data_of(ctx: Context, handle: Handle) -> Address | None:
+    return handle.imported or handle.own or (ctx.get(handle.pool).block if handle.pool else None)
+
+
 def _data(ctx: Context) -> Address | None:
-    me = ctx.me
-    return me.imported or me.own or (ctx.get(me.pool).block if me.pool else None)
+    return _data_of(ctx, ctx.me)
+
+
+def _mapped(ctx: Context) -> Address | None:
+    """Where Map points, which for a view is at its parent's data."""
+    return _data_of(ctx, ctx.get(ctx.me.parent) if ctx.me.parent else ctx.me)
 
 
 @guard
@@ -80,6 +89,11 @@ def in_bounds(ctx: Context) -> bool:
 
 
 @guard
+def mappable(ctx: Context) -> bool:
+    return ctx.can_touch(_mapped(ctx), ctx.me.size)
+
+
+@guard
 def whole_tensor(ctx: Context) -> bool:
     return bool(len(ctx["data"]) == ctx.me.size)
 
@@ -95,7 +109,8 @@ def of_a_view(ctx: Context) -> bool:
 
 
 def describe(ctx: Context) -> None:
-    ctx.update(element=ELEMENT_BYTES[ctx["dtype"]], shape=ctx["shape"])
+    manager = f"manager{ctx['manager'] or ''}"
+    ctx.update(element=ELEMENT_BYTES[ctx["dtype"]], shape=ctx["shape"], manager=manager)
 
 
 def describe_and_offer_import(ctx: Context) -> None:
@@ -104,16 +119,16 @@ def describe_and_offer_import(ctx: Context) -> None:
 
 
 def describe_view(ctx: Context) -> None:
-    describe(ctx)
+    ctx.update(element=ELEMENT_BYTES[ctx["dtype"]], shape=ctx["shape"])
     ctx.update(flags=MALLOC_FLAG, parent=ctx["of"])
 
 
 def take_pool(ctx: Context) -> None:
-    ctx.update(pool=ctx.send("manager", "lend", size=ctx.me.size))
+    ctx.update(pool=ctx.send(ctx.me.manager, "lend", size=ctx.me.size))
 
 
 def offer_pool(ctx: Context) -> None:
-    ctx.send("manager", "offer", pool=ctx.me.pool)
+    ctx.send(ctx.me.manager, "offer", pool=ctx.me.pool)
 
 
 def take_storage(ctx: Context) -> None:
@@ -139,6 +154,15 @@ def store_bytes(ctx: Context) -> None:
 
 def stored_bytes(ctx: Context) -> Prediction | None:
     return (address := _data(ctx)) and ctx.read(address, ctx.me.size)
+
+
+def store_as_mapped(ctx: Context) -> None:
+    if address := _mapped(ctx):
+        ctx.write(address, ctx["data"])
+
+
+def the_mapped_bytes(ctx: Context) -> Prediction | None:
+    return (address := _mapped(ctx)) and ctx.read(address, ctx.me.size)
 
 
 def zeros(ctx: Context) -> str:
@@ -176,4 +200,5 @@ def its_shape(ctx: Context) -> str:
 
 def dense_strides(ctx: Context) -> str:
     me = ctx.me
-    return ",".join(str(me.element * prod(me.shape[at + 1 :])) for at in range(len(me.shape)))
+    strides = (me.element * prod(me.shape[at + 1 :]) for at in range(len(me.shape)))
+    return ",".join(map(str, strides)) or OK

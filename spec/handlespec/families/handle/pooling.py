@@ -28,8 +28,14 @@ def pool_on_offer(ctx: Context) -> bool:
     return bool(ctx.me.offered)
 
 
+def _pool_key(ctx: Context, number: int) -> str:
+    """Each manager numbers its pools within a range of its own."""
+    manager = int(ctx.key.removeprefix("manager") or 0)
+    return f"pool{manager * 10**9 + number}"
+
+
 def a_new_pool(ctx: Context) -> str:
-    pool = f"pool{ctx.me.pools}"
+    pool = _pool_key(ctx, ctx.me.pools)
     ctx.update(pools=ctx.me.pools + 1)
     ctx.send(pool, "make", size=ctx["size"])
     return pool
@@ -48,7 +54,7 @@ def push_pool(ctx: Context) -> None:
 
 def _tell_pools(ctx: Context, op: str) -> None:
     for number in reversed(range(ctx.me.pools)):
-        ctx.send(f"pool{number}", op)
+        ctx.send(_pool_key(ctx, number), op)
 
 
 def acquire_newest_first(ctx: Context) -> None:

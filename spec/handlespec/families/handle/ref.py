@@ -85,6 +85,14 @@ LEGACY = Table("handle", "h", p.Handle(), HOLDING, (
     Row("copy-out-nowhere", "copy_out", HOLDING, ~has_data, gives=p.what_map_gives),
     Row("copy-out-outside", "copy_out", HOLDING, (has_data, ~in_bounds), status=UNDEFINED),
 
+    # A workload runs on the host, and goes through Map.
+    Row("device-write", "device_write", ALIVE, (whole_tensor, p.mappable), does=p.store_as_mapped),
+    Row("device-write-nowhere", "device_write", ALIVE, (whole_tensor, ~p.mappable),
+        status=UNDEFINED),
+    Row("device-write-wrong-length", "device_write", ALIVE, ~whole_tensor, status=UNDEFINED),
+    Row("device-read", "device_read", ALIVE, p.mappable, gives=p.the_mapped_bytes),
+    Row("device-read-nowhere", "device_read", ALIVE, ~p.mappable, status=UNDEFINED),
+
     Row("destroy", "destroy", ALIVE, does=p.free_storage, then=DESTROYED),
 
     # What Ref inherits, or answers from its description alone.
@@ -147,7 +155,8 @@ V24 = OVERLAY.derive(
     Row("view-import", "import", VIEW, gives=FALSE),
     Row("view-can-import", "can_import", VIEW, gives=FALSE),
     # Both copies report success and move nothing.
-    Row("view-copy-in", "copy_in", VIEW),
+    Row("view-copy-in", "copy_in", VIEW, whole_tensor),
+    Row("view-copy-in-wrong-length", "copy_in", VIEW, ~whole_tensor, status=UNDEFINED),
     Row("view-copy-out", "copy_out", VIEW, gives=p.zeros),
     # No recording shows the answer, so none is demanded.
     Row("view-parent", "parent", VIEW, status=UNDEFINED),

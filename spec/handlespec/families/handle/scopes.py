@@ -24,7 +24,15 @@ def _imports(*arguments: str) -> list[str]:
 
 
 def _copies(*sizes: int) -> list[str]:
-    return ["copy_out {}", *(f"copy_in {{}} {bytes(range(1, n + 1)).hex()}" for n in sizes)]
+    return ["copy_out {}", *(f"copy_in {{}} {_data(size)}" for size in sizes)]
+
+
+def _device(*sizes: int) -> list[str]:
+    return ["device_read {}", *(f"device_write {{}} {_data(size)}" for size in sizes)]
+
+
+def _data(size: int) -> str:
+    return bytes(range(1, size + 1)).hex()
 
 
 def _offers_at_most(count: int) -> Callable[[object], bool]:
@@ -52,6 +60,7 @@ def _arguments() -> Scope:
         *_LIFE,
         *_imports(*offsets, *sources, "u0+1 dmabuf", "null malloc", "null dmabuf"),
         *_copies(2, 4, 8, 16),
+        *_device(2, 4, 8, 16),
         *queries,
         "subtensor h1 of={} shape=1x1 origin=1,0",
     ]
