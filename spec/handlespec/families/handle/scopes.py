@@ -60,7 +60,6 @@ def _arguments() -> Scope:
         *_LIFE,
         *_imports(*offsets, *sources, "u0+1 dmabuf", "null malloc", "null dmabuf"),
         *_copies(2, 4, 8, 16),
-        *_device(2, 4, 8, 16),
         *queries,
         "subtensor h1 of={} shape=1x1 origin=1,0",
     ]
