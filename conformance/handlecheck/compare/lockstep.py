@@ -24,7 +24,7 @@ UNTRACKED = "not observed: the size and liveness of memory that the driver did n
 
 def is_asked(call: Call, offer: Offer) -> bool:
     """A target that lacks any other operation answers `unsupported`, and so fails."""
-    return not call.op.optional or call.op.name in offer.ops
+    return offer.takes(call) or offer.owes(call)
 
 
 def points_outside(call: Call, world: World) -> bool:

@@ -107,7 +107,7 @@ class Matcher:
                 del self._bound[event.block]
 
     def _bind(self, due: Pointer, place: Place) -> _Binding | None:
-        (key, offset), extent, size, to_be_freed, to_be_short, to_be_misaligned = due
+        (key, offset), extent, size, to_be_freed, to_be_short, to_be_misaligned = due[:6]
         start, block, block_size, _, freed, short, misaligned = place
         # Padding or luck may hide a predicted `short` or `misaligned`; that is no fault.
         if freed > to_be_freed or short > to_be_short or misaligned > to_be_misaligned:
