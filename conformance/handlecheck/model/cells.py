@@ -40,7 +40,8 @@ class Cells:
         self._bits: dict[str, int] = {}
         self._random = Random(0)
         # One row a cell; see `_describe`.
-        self._facts = np.zeros((1, 4 + len(self._renamings)), np.int64)
+        self._facts = np.zeros((1, 5 + len(self._renamings)), np.int64)
+        self._digests = np.zeros((1, len(self._renamings)), np.int64)
 
     def column(self, side: int, key: str) -> int:
         return self.columns.setdefault((side, key), len(self.columns))
@@ -56,49 +57,42 @@ class Cells:
 
     def widened(self, rows: Ints) -> Ints:
         """`rows`, with a column for every key met so far."""
-        self._catch_up()
         if (missing := len(self.columns) - rows.shape[1]) == 0:
             return rows
         return np.hstack([rows, np.zeros((len(rows), missing), rows.dtype)])
 
-    def digest(self, rows: Ints) -> Ints:
-        """64 bits for each row. Absent cells count for nothing, so width plays no part."""
+    def digests(self, rows: Ints) -> Ints:
+        """[row, renaming]: 64 bits for the row so renamed. It is a sum over the row's cells."""
         self._catch_up()
-        return self._facts[:, 0].take(rows).sum(axis=1)  # type: ignore[no-any-return]
+        total = np.zeros((len(rows), len(self._renamings)), np.int64)
+        for column in rows.T:
+            total += self._digests.take(column, axis=0)
+        return total
 
     def in_scope(self, rows: Ints) -> Ints:
         return ~self._facts[:, 1].astype(bool).take(rows).any(axis=1)  # type: ignore[return-value]
+
+    def untidy(self, old: Ints, new: Ints) -> Ints:
+        """Whether putting each new cell in place of the old one could leave garbage, or scope."""
+        _, out_of_scope, mentions, collectable = self._facts.T[:4]
+        return (out_of_scope[new] | collectable[new] | mentions[old] & ~mentions[new]) != 0  # type: ignore[no-any-return]
 
     def collect_garbage(self, rows: Ints) -> None:
         """Forgets freed blocks that nothing points at, so that their keys come round again."""
         mentioned = np.bitwise_or.reduce(self._facts[:, 2].take(rows), axis=1)
         collectable = self._facts[:, 3].take(rows)
-        rows[(collectable != 0) & (collectable & mentioned[:, None] == 0)] = 0
-
-    def canonical(self, rows: Ints) -> tuple[Ints, Ints]:
-        """For each row, the least digest of any renaming of it, and which renaming that is."""
-        digests = self._facts[:, 0]
-        renamed_digests = np.array(
-            [digests.take(cells).take(rows).sum(axis=1) for cells in self._renamed]
-        )
-        return renamed_digests.min(axis=0), renamed_digests.argmin(axis=0)
+        garbage = (collectable != 0) & (collectable & mentioned[:, None] == 0)
+        more = self._facts[:, 2].take(rows[garbage]).any()
+        rows[garbage] = 0
+        if more:
+            self.collect_garbage(rows)
 
     def rename(self, rows: Ints, which: Ints) -> Ints:
+        row, column = np.nonzero(rows)
+        cells = self._facts[rows[row, column], 5 + which[row]]
         result = np.zeros_like(rows)
-        for turn, names in enumerate(self._renamings):
-            chosen = np.flatnonzero(which == turn)
-            # A key whose renaming has no column holds no record in any row.
-            order = [
-                self.columns.get((side, renamed(key, names)), -1) for side, key in self.columns
-            ]
-            source = [column for column, target in enumerate(order) if target >= 0]
-            moved = self._renamed[turn].take(rows[chosen][:, source])
-            result[chosen[:, None], [order[column] for column in source]] = moved
+        result[row, self._facts[cells, 4]] = cells
         return result
-
-    @property
-    def _renamed(self) -> Ints:
-        return self._facts[:, 4:].T
 
     def _catch_up(self) -> None:
         new: list[list[int]] = []
@@ -107,6 +101,7 @@ class Cells:
             new.append(self._describe(len(self._facts) + len(new)))
         if new:
             self._facts = np.vstack([self._facts, np.array(new, np.int64)])
+            self._digests = self._facts[:, 0].take(self._facts[:, 5:])
 
     def _describe(self, cell: int) -> list[int]:
         (side, key), record = self._keys[cell], self.records[cell]
@@ -123,6 +118,7 @@ class Cells:
             out_of_scope,
             mentions,
             self._bit(key) if unnamed and not is_held(record) else 0,
+            self.columns[side, key],
             cell,
             *others,
         ]

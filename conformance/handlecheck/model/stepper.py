@@ -1,11 +1,11 @@
-"""One call applied to many worlds at once.
+"""Calls applied to many worlds at once.
 
-A call reads only a few records, so the table itself runs once for each combination of those, and
-NumPy hands the result to every world that shares it.
+A call reads only a few records, so the table itself runs once for each combination of those. The
+results form a decision tree: a node names the next column to read, and a leaf holds the step and
+its writes. NumPy takes all worlds down that tree together.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import Any
 
@@ -18,6 +18,10 @@ from handlespec.core.world import Readable, World, Writes
 Predict = Callable[[Readable, Any], tuple[Step, Writes]]
 #: Before a key, lets a watcher read the first specification's record, as the step left it.
 WATCHED = "watched:"
+
+# A node is its column, shifted, plus a multiple of the spacing; adding a cell gives a branch. The
+# spacing is odd, so the low bits of branches are spread well enough to index a table.
+_COLUMN_SHIFT, _NODE_SPACING, _SLOTS = 48, 0x19E3779, 1 << 18
 
 
 class StepBook:
@@ -44,13 +48,61 @@ class StepBook:
 
 class _RowAsWorld:
     def __init__(self, cells: Cells, column_of: Callable[[str], int], row: list[int]) -> None:
-        self._cells, self._column_of, self._row = cells, column_of, row
-        self.columns_read: set[int] = set()
+        self._records, self._column_of, self._row = cells.records, column_of, row
+        #: The cell in each column that was read, in order.
+        self.read: dict[int, int] = {}
+
+    def cell(self, column: int) -> int:
+        cell = self.read[column] = self._row[column] if column < len(self._row) else 0
+        return cell
 
     def get(self, key: str, /) -> Any:
-        column = self._column_of(key)
-        self.columns_read.add(column)
-        return self._cells.records[self._row[column]] if column < len(self._row) else None
+        return self._records[self.cell(self._column_of(key))]
+
+
+class Leaves:
+    """What calls do, as arrays by the number of the leaf."""
+
+    def __init__(self, cells: Cells) -> None:
+        self._cells = cells
+        self._numbers: dict[tuple[int, tuple[tuple[int, int, int], ...]], int] = {}
+        self._new: list[tuple[int, tuple[tuple[int, int, int], ...]]] = []
+        self.step, self.write_count = np.zeros(0, np.int32), np.zeros(0, np.intp)
+        #: What the leaf adds to each of a row's digests.
+        self.change = cells.digests(np.zeros((0, 0), np.intp))
+        #: It may leave garbage or go out of scope, so `change` is not the whole story.
+        self.untidy = np.zeros(0, bool)
+        self._writes = np.zeros((0, 3), np.intp)
+
+    def number(self, step: int, writes: tuple[tuple[int, int, int], ...]) -> int:
+        """Each write is a column, its old cell and its new one."""
+        if (step, writes) not in self._numbers:
+            self._numbers[step, writes] = len(self._numbers)
+            self._new.append((step, writes))
+        return self._numbers[step, writes]
+
+    def catch_up(self) -> None:
+        new, self._new = self._new, []
+        if not new:
+            return
+        counts = [len(writes) for _, writes in new]
+        writes = np.array([each for _, writes in new for each in writes], np.intp).reshape(-1, 3)
+        owner, before, after = np.repeat(np.arange(len(new)), counts), writes[:, 1], writes[:, 2]
+        change = np.zeros((len(new), self.change.shape[1]), np.int64)
+        digests = self._cells.digests
+        np.add.at(change, owner, digests(after[:, None]) - digests(before[:, None]))
+        untidy = np.bincount(owner, self._cells.untidy(before, after), len(new)) > 0
+        self.step = np.append(self.step, np.array([step for step, _ in new], np.int32))
+        self.write_count = np.append(self.write_count, counts)
+        self.change, self.untidy = np.vstack([self.change, change]), np.append(self.untidy, untidy)
+        self._writes = np.vstack([self._writes, writes])
+
+    def write(self, leaves: Ints, rows: Ints, row: Ints) -> None:
+        """Changes each of `rows[row]` as its leaf says. The rows must be widened."""
+        counts = self.write_count[leaves]
+        shift = np.repeat(self.write_count.cumsum()[leaves] - counts.cumsum(), counts)
+        writes = self._writes.take(shift + np.arange(len(shift)), axis=0)
+        rows[np.repeat(row, counts), writes[:, 0]] = writes[:, 2]
 
 
 class Stepper:
@@ -63,56 +115,67 @@ class Stepper:
                 side * (not key.startswith(WATCHED)), key.removeprefix(WATCHED)
             )
         )
-        self._numbered = cache(self._number)
-        self._footprints: dict[Hashable, set[int]] = {}
-        self._known: dict[Hashable, dict[int, tuple[int, list[tuple[int, int]]]]] = {}
+        self._step_number = cache(book.number)
+        self.leaves = Leaves(cells)
+        #: The branch at the root of each call's tree.
+        self._roots: dict[Hashable, int] = {}
+        #: Where each branch leads: to a node, or to the complement of a leaf's number.
+        self._tree: dict[int, int] = {}
+        # The same for NumPy, in which a later branch may take an earlier one's slot.
+        self._slot_branch, self._slot_next = np.full((2, _SLOTS), -1, np.int64)
+        self._nodes = 0
 
-    def apply(self, given: Hashable, rows: Ints) -> tuple[Ints, Ints]:
-        """The number of the step that each row takes, and the rows afterwards."""
-        while True:
+    def look_up(self, calls: Sequence[Hashable], which: Ints, rows: Ints, row: Ints) -> Ints:
+        """The leaf of each pair of `calls[which]` and `rows[row]`."""
+        roots = np.array([self._roots.setdefault(call, len(self._roots)) for call in calls])
+        leaves, going, branches = np.empty(len(row), np.intp), np.arange(len(row)), roots[which]
+        while len(going):
+            slots = branches & (_SLOTS - 1)
+            reached = self._slot_next.take(slots)
+            if len(missed := np.flatnonzero(self._slot_branch.take(slots) != branches)):
+                distinct, first, group = np.unique(branches[missed], True, True)
+                pairs = going[missed[first]]
+                for branch, call, at in zip(
+                    distinct.tolist(), which[pairs].tolist(), row[pairs].tolist(), strict=True
+                ):
+                    if branch not in self._tree:
+                        self._learn(calls[call], rows[at].tolist())
+                found = np.array([self._tree[branch] for branch in distinct.tolist()], np.int64)
+                reached[missed] = found[group]
+                slots, kept = np.unique(distinct & (_SLOTS - 1), return_index=True)
+                self._slot_branch[slots], self._slot_next[slots] = distinct[kept], found[kept]
+            leaves[going] = ~reached
+            if len(inner := np.flatnonzero(reached >= 0)) < len(going):
+                going, reached = going.take(inner), reached.take(inner)
             rows = self._cells.widened(rows)
-            footprint = self._footprints.setdefault(given, set())
-            digests = self._cells.digest(rows[:, list(footprint)])
-            distinct, first, group = np.unique(digests, return_index=True, return_inverse=True)
-            if (results := self._results(given, distinct.tolist(), rows, first)) is not None:
-                break
-        steps = np.array([step for step, _ in results], np.int32)[group]
-        if not any(writes for _, writes in results):
-            return steps, rows
-        rows = self._cells.widened(rows).copy()
-        patches: dict[int, list[int]] = defaultdict(lambda: [-1] * len(results))
-        for at, (_, writes) in enumerate(results):
-            for column, cell in writes:
-                patches[column][at] = cell
-        for column, cells in patches.items():
-            patch = np.array(cells, np.int32).take(group)
-            np.copyto(rows[:, column], patch, where=patch >= 0)
-        return steps, rows
+            places = row.take(going) * rows.shape[1] + (reached >> _COLUMN_SHIFT)
+            branches = reached + rows.take(places)
+        self.leaves.catch_up()
+        return leaves
 
     def world(self, row: list[int]) -> World:
         keys = zip(self._cells.columns, row, strict=False)
         records = self._cells.records
         return {key: records[cell] for (side, key), cell in keys if cell and side == self._side}
 
-    def _results(
-        self, given: Hashable, digests: list[int], rows: Ints, first: Ints
-    ) -> list[tuple[int, list[tuple[int, int]]]] | None:
-        """None if the call turned out to read more than was thought, so groups must be split."""
-        known, footprint = self._known.setdefault(given, {}), self._footprints[given]
-        read: set[int] = set()
-        for at, digest in enumerate(digests):
-            if digest not in known:
-                world = _RowAsWorld(self._cells, self._column_of, rows[first[at]].tolist())
-                predicted = self._predict(world, given)
-                read |= world.columns_read
-                if world.columns_read <= footprint:
-                    known[digest] = self._numbered(*predicted)
-        if read <= footprint:
-            return [known[digest] for digest in digests]
-        footprint |= read
-        return None
-
-    def _number(self, step: Step, writes: Writes) -> tuple[int, list[tuple[int, int]]]:
-        cells, side = self._cells, self._side
-        patch = [(cells.column(side, key), cells.number(side, key, new)) for key, new in writes]
-        return self._book.number(step), patch
+    def _learn(self, call: Hashable, row: list[int]) -> None:
+        """Runs the table, and adds the way that it went to the tree."""
+        cells, tree = self._cells, self._tree
+        world = _RowAsWorld(cells, self._column_of, row)
+        step, records = self._predict(world, call)
+        writes = []
+        for key, record in records:
+            column = self._column_of(key)
+            old, new = world.cell(column), cells.number(self._side, key, record)
+            if old != new:
+                writes.append((column, old, new))
+        branch, untested = self._roots[call], world.read
+        while (node := tree.get(branch)) is not None:
+            column = node >> _COLUMN_SHIFT
+            branch = node + world.cell(column)
+            del untested[column]
+        for column, cell in untested.items():
+            self._nodes += 1
+            node = tree[branch] = (column << _COLUMN_SHIFT) + self._nodes * _NODE_SPACING
+            branch = node + cell
+        tree[branch] = ~self.leaves.number(self._step_number(step), tuple(writes))

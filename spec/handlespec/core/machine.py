@@ -29,7 +29,7 @@ class _RowEvent(Event):
     def trigger(self, model: Any, *args: Any, **kwargs: Any) -> bool:
         """False if no row has this operation in the model's state."""
         event_data = EventData(None, self, self.machine, model, args, kwargs)
-        for transition in self.transitions.get(model.state, ()):  # noqa: SIM110
+        for transition in self.transitions.get(model.state, ()):
             if transition.execute(event_data):
                 return True
         return False
