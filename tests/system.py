@@ -113,10 +113,8 @@ def debian13_toolchain():
     """This machine's compiler, making programs that run on Debian 13's libraries."""
     need("c++", "g++")
     need(DEBIAN13_ROOT / "unpacked", "Debian 13's libraries")
-    (loader,) = DEBIAN13_LIBRARIES.glob("ld-linux*")
-    run_there = f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath,{DEBIAN13_LIBRARIES}"
-    link = (f"-L{DEBIAN13_LIBRARIES}", "-Wl,--allow-shlib-undefined", run_there)
-    return Toolchain(cxxflags=(f"-I{DEBIAN13_HEADERS}",), ldflags=link)
+    flags = Toolchain(cxxflags=(f"-I{DEBIAN13_HEADERS}",), ldflags=(f"-L{DEBIAN13_LIBRARIES}",))
+    return flags.running_in_place()
 
 
 def environment_for(toolchain):

@@ -8,11 +8,13 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from handlecheck.storage import cache_dir
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 class BuildError(Exception):
@@ -36,6 +38,18 @@ class Toolchain:
     def from_environment(cls) -> "Toolchain":
         return cls(_words("CXX") or cls.compiler, _words("CXXFLAGS"), _words("LDFLAGS"))
 
+    def running_in_place(self) -> "Toolchain":
+        """Its programs find their libraries at run time in the folders of the `-L` flags."""
+        added = []
+        for folder in _library_folders(self.ldflags):
+            # The older tag also serves the libraries that those libraries need.
+            added += ["-Wl,--disable-new-dtags", "-Xlinker", f"-rpath={folder}"]
+            # A folder with a C library of its own works only with that library's loader. The
+            # linker would look for the newer symbols in this machine's C library.
+            for loader in sorted(folder.glob("ld-linux*.so.?"))[:1]:
+                added += ["-Xlinker", f"--dynamic-linker={loader}", "-Wl,--allow-shlib-undefined"]
+        return replace(self, ldflags=(*self.ldflags, *added))
+
 
 def build(source: Path, toolchain: Toolchain, flags: Sequence[str] = ()) -> Path:
     """The executable made from `source`. `flags` come last, so they may name libraries."""
@@ -55,7 +69,7 @@ def build(source: Path, toolchain: Toolchain, flags: Sequence[str] = ()) -> Path
     name = f"{source.stem}-{key.hexdigest()[:24]}"
 
     folder = cache_dir().absolute() / "drivers"
-    if (folder / name).is_file():
+    if _is_intact(folder / name):
         return folder / name
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -64,12 +78,36 @@ def build(source: Path, toolchain: Toolchain, flags: Sequence[str] = ()) -> Path
         folder = _temporary_folder()
         workshop = tempfile.TemporaryDirectory(dir=folder)
     with workshop:
-        if not (folder / name).is_file():
+        if not _is_intact(folder / name):
             fresh = Path(workshop.name) / name
             _compile([*command, *link, "-o", str(fresh)])
+            _seal(fresh)
             # A rename is atomic, so a concurrent run sees a whole executable or none.
             fresh.replace(folder / name)
     return folder / name
+
+
+def _seal(executable: Path) -> None:
+    """Appends the file's digest, which a loader ignores, so that damage can be told later."""
+    digest = hashlib.sha256(executable.read_bytes()).digest()
+    with executable.open("ab") as file:
+        file.write(digest)
+
+
+def _is_intact(executable: Path) -> bool:
+    try:
+        content = executable.read_bytes()
+    except OSError:
+        return False
+    program, digest = content[:-_DIGEST_BYTES], content[-_DIGEST_BYTES:]
+    return hashlib.sha256(program).digest() == digest and os.access(executable, os.X_OK)
+
+
+def _library_folders(ldflags: Sequence[str]) -> list[Path]:
+    words = iter(ldflags)
+    # The folder is the rest of the flag, or else the next word.
+    named = (word.removeprefix("-L") or next(words, "") for word in words if word.startswith("-L"))
+    return [Path(folder).absolute() for folder in named]
 
 
 def _words(variable: str) -> tuple[str, ...]:

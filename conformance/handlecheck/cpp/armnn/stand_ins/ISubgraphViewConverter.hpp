@@ -1,4 +1,3 @@
-// See SubgraphView.hpp.
 #pragma once
 
 namespace armnn {

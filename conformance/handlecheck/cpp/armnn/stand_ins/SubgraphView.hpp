@@ -1,9 +1,8 @@
-// Arm NN's installed IBackendInternal.hpp includes three headers that some versions do not install.
-// The driver calls nothing that uses their classes, so empty ones will do.
 #pragma once
 
+#include <Graph.hpp>
+
 namespace armnn {
-class Graph {};
 class SubGraph {};
 class SubgraphView {};
 }  // namespace armnn

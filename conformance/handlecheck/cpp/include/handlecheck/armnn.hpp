@@ -11,7 +11,13 @@
 
 #include <armnn/Tensor.hpp>
 #include <armnn/Types.hpp>
+
+// Up to 19.11 the header was private.
+#if __has_include(<backendsCommon/ITensorHandle.hpp>)
+#include <backendsCommon/ITensorHandle.hpp>
+#else
 #include <armnn/backends/ITensorHandle.hpp>
+#endif
 
 #include "handle.hpp"
 
@@ -27,13 +33,18 @@ template <class T>
 using Decorate = decltype(&T::DecorateTensorHandle);
 template <class T>
 using Signed64 = decltype(T::Signed64);
+template <class T>
+using QAsymmU8 = decltype(T::QAsymmU8);
 
 template <class T>
 using Factory = decltype(&T::factory);
 
 template <class Type = armnn::DataType>
 Type to_armnn(DataType dtype) {
-    if (dtype == DataType::uint8) return Type::QAsymmU8;
+    if (dtype == DataType::uint8) {
+        if constexpr (has<QAsymmU8, Type>) return Type::QAsymmU8;
+        else return Type::QuantisedAsymm8;
+    }
     if (dtype == DataType::float16) return Type::Float16;
     if (dtype == DataType::int32) return Type::Signed32;
     if (dtype == DataType::float32) return Type::Float32;
@@ -119,6 +130,8 @@ struct ArmnnAdapter {
 };
 
 }  // namespace detail
+
+inline Options all_of_armnn() { return {}; }
 
 template <class Backend, class Interface = armnn::ITensorHandle>
 [[noreturn]] void serve_armnn(Options options = {}) {

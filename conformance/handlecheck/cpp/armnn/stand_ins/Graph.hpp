@@ -1,0 +1,7 @@
+#pragma once
+
+#include <Layer.hpp>
+
+namespace armnn {
+class Graph {};
+}  // namespace armnn

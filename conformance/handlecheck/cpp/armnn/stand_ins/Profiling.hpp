@@ -1,0 +1,4 @@
+#pragma once
+
+#include <armnn/Logging.hpp>
+#include <mutex>

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace arm::pipe {
+struct IProfilingService {
+    static int GetNextGuid();
+};
+}  // namespace arm::pipe

@@ -1,0 +1,5 @@
+#pragma once
+
+namespace arm::pipe {
+class IBackendProfiling;
+}  // namespace arm::pipe

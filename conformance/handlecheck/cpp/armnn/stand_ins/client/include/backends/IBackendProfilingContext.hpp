@@ -1,0 +1,5 @@
+#pragma once
+
+namespace arm::pipe {
+class IBackendProfilingContext;
+}  // namespace arm::pipe

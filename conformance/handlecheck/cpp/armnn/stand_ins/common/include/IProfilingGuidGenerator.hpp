@@ -1,0 +1,5 @@
+#pragma once
+
+namespace armnn::profiling {
+class IProfilingGuidGenerator;
+}  // namespace armnn::profiling
