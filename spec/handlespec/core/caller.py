@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from handlespec.core import limits
-from handlespec.core.calls import Op, Param, key
+from handlespec.core.calls import QUERY, READ, WRITE, Op, Param, key
 from handlespec.core.context import Context
-from handlespec.core.outcomes import Prediction, Read, read_bytes, read_place
+from handlespec.core.outcomes import Prediction, Read
 from handlespec.core.table import ALIVE, UNBORN, UNDEFINED, Row, Table, guard
 from handlespec.core.values import ADDRESS, BYTES, NUMBER, SIZE, name, one_of, size_up_to
 from handlespec.core.world import FREED, LIVE, Memory
@@ -26,18 +26,10 @@ BUFFER_OP = Op(
 )
 COMMON_OPS = (
     BUFFER_OP,
-    Op("poke", (_AT, Param("data", BYTES)), on="caller", access=True),
-    Op("peek", (_AT, key("size", SIZE)), on="caller", access=True, returns=read_bytes),
+    Op("poke", (_AT, Param("data", BYTES)), on="caller", effect=WRITE),
+    Op("peek", (_AT, key("size", SIZE)), on="caller", gives=BYTES, effect=READ),
     Op("drop", (Param("buffer", _BUFFER),)),
-    Op(
-        "inspect",
-        (_AT,),
-        on="caller",
-        access=True,
-        returns=read_place,
-        optional=True,
-        needs="inspect",
-    ),
+    Op("inspect", (_AT,), on="caller", gives=ADDRESS, effect=QUERY, optional=True, needs="inspect"),
     Op(
         "fail",
         (key("size", size_up_to(limits.TENSOR_BYTES)), key("nth", NUMBER, None)),
@@ -55,7 +47,7 @@ class Caller(NamedTuple):
 
 
 def set_size(ctx: Context) -> None:
-    ctx.update(size=ctx["size"])
+    ctx.update(size=ctx["size"], space=ctx["space"])
 
 
 @guard

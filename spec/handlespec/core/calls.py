@@ -1,15 +1,20 @@
 """Operations, and calls of them."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache
+from enum import Enum
+from functools import cached_property, lru_cache
 from typing import Any
 
 from handlespec.core import limits
-from handlespec.core.errors import InputError, quoted, unknown
+from handlespec.core.errors import InputError, located, quoted, unknown
+from handlespec.core.results import MADE, NOTHING, Result, result_of
 from handlespec.core.values import Address, Space, Type, renamed, strings_in, tensor_bytes
 
 REQUIRED: Any = object()
+#: The names of operations, keys and families. A trace is read without regard to case.
+WORD = re.compile(r"[a-z][a-z0-9_]*")
 
 
 @dataclass(frozen=True)
@@ -23,29 +28,104 @@ class Param:
     #: The call brings this object into being.
     makes: bool = False
 
+    def __post_init__(self) -> None:
+        with located(f"parameter {self.name}"):
+            if not WORD.fullmatch(self.name):
+                raise InputError("its name must be a word in lower case")
+            if not isinstance(self.type, Type):
+                raise InputError(f"it needs a type such as NUMBER or name('h'), not {self.type!r}")
+            if self.makes and self.type.kind != "name":
+                raise InputError("only an object can be made; give it a type such as name('h')")
+            if not (self.type.boundaries or self.type.holds_names):
+                raise InputError("its type has no boundaries=, so no search could choose a value")
+
 
 def key(name: str, type: Type, default: Any = REQUIRED) -> Param:
     return Param(name, type, default=default, keyed=True)
 
 
+class Effect(Enum):
+    #: Answers a question, or shows an address.
+    QUERY = "query"
+    #: Gives the bytes of a tensor.
+    READ = "read"
+    #: Stores bytes in a tensor, and changes nothing else.
+    WRITE = "write"
+    #: Anything else.
+    CHANGE = "change"
+
+
+QUERY, READ, WRITE, CHANGE = Effect
+
+
 @dataclass(frozen=True, eq=False)
 class Op:
+    """An operation. Parsing, drivers, searches and tables all follow from this declaration.
+
+    One named `destroy` ends its object, and is what `end` calls on each that is left.
+    """
+
     name: str
-    params: tuple[Param, ...] = ()
+    params: Sequence[Param] = ()
     _: KW_ONLY
-    #: Reads and normalises an outcome that is not one of the common words.
-    returns: Callable[[str], str] | None = None
+    #: The type of the value that it returns, or one of the results in `results.py`.
+    gives: Type | Result = NOTHING
+    effect: Effect = CHANGE
     #: The object whose row owns the call, if that is not the first argument. A parameter of the
     #: same name numbers it: `acquire manager=2` is a call on `manager2`.
     on: str = ""
-    #: Only shows or moves data, so a difference here follows from where the data is.
-    access: bool = False
     #: A target may leave it out and still conform.
     optional: bool = False
     #: The word that a driver's `accepts=` must list if it is to be sent this operation, if any.
     needs: str | None = None
     #: Says what is wrong with a combination of arguments, if anything.
     objects_to: Callable[[Mapping[str, Any]], str | None] | None = None
+
+    def __post_init__(self) -> None:
+        with located(f"operation {self.name}"):
+            self._check()
+        object.__setattr__(self, "params", tuple(self.params))
+
+    def _check(self) -> None:
+        if not WORD.fullmatch(self.name):
+            raise InputError("its name must be a word in lower case")
+        if not isinstance(self.params, list | tuple):
+            raise InputError("give its parameters as a list")
+        if not isinstance(self.gives, Type | Result):
+            raise InputError(f"gives= takes a type such as NUMBER, not {self.gives!r}")
+        if not isinstance(self.effect, Effect):
+            raise InputError(f"effect= is QUERY, READ, WRITE or CHANGE, not {self.effect!r}")
+        for at, param in enumerate(self.params):
+            if not isinstance(param, Param):
+                raise InputError(f"{param!r} is not a Param")
+            if any(param.name == earlier.name for earlier in self.params[:at]):
+                raise InputError(f"two parameters are named {param.name}")
+        if sum(param.makes for param in self.params) > 1:
+            raise InputError("it can make only one object")
+        objects = (p for p in self.params if p.type.kind == "name" and p.default is REQUIRED)
+        if not self.on and not any(objects):
+            raise InputError("it names no object; say with on= which table has its rows")
+
+    @cached_property
+    def result(self) -> Result:
+        if isinstance(self.gives, Type):
+            return result_of(self.gives)
+        makes = any(param.makes for param in self.params)
+        return MADE if makes and self.gives == NOTHING else self.gives
+
+    @cached_property
+    def returns(self) -> Callable[[str], str] | None:
+        return self.result.read
+
+    @cached_property
+    def access(self) -> bool:
+        """Only shows or moves data, so a difference here follows from where the data is."""
+        shows = self.effect is QUERY and self.result.kind == "address"
+        return shows or self.effect in (READ, WRITE)
+
+    def objection(self, args: Mapping[str, Any]) -> str | None:
+        """What is wrong with these arguments together, if anything."""
+        return _too_large(args) or (self.objects_to(args) if self.objects_to else None)
 
     @property
     def reads(self) -> bool:
@@ -74,7 +154,7 @@ class Op:
         for param in self.params:
             if args.setdefault(param.name, param.default) is REQUIRED:
                 raise InputError(f"{param.name} is missing; write: {self.usage}")
-        if objection := _too_large(args) or (self.objects_to and self.objects_to(args)):
+        if objection := self.objection(args):
             raise InputError(objection)
         return Call(self, args)
 
@@ -185,7 +265,7 @@ class Call:
                 continue  # Left out, so there is no value of its type to vary.
             for value in values(param, self.args[param.name]):
                 call = self.with_args(**{param.name: value})
-                if call != self and not (self.op.objects_to and self.op.objects_to(call.args)):
+                if call != self and not self.op.objection(call.args):
                     yield call
 
 

@@ -1,10 +1,20 @@
 """The one error that users see for bad input."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(Exception):
     """Something that a user wrote cannot be used. The message says what, and where."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Puts `place` before the message of an error."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def quoted(word: str) -> str:

@@ -1,41 +1,23 @@
 """A family: the operations that its versions share, and how to choose calls for a search."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from handlespec.core.caller import COMMON_OPS, END
-from handlespec.core.calls import Call, Op
-from handlespec.core.errors import InputError, unknown
+from handlespec.core.calls import REQUIRED, WORD, Call, Effect, Op
+from handlespec.core.defaults import default_boundaries, default_scopes
+from handlespec.core.errors import InputError, located, unknown
+from handlespec.core.scope import Scope as Scope
+from handlespec.core.scope import on_each as on_each
 from handlespec.core.table import DESTROYED
 from handlespec.core.world import FREED, World
 
-
-@dataclass(frozen=True)
-class Scope:
-    """A part of a family's behaviour that is small enough to explore exhaustively."""
-
-    name: str
-    #: The objects, sizes and addresses in scope, for reports.
-    description: str
-    #: Tried in every state.
-    calls: Sequence[str]
-    #: The search begins after each of these.
-    starts: Sequence[Sequence[str]] = ((),)
-    #: Names that `calls`, `starts` and the tables treat alike.
-    symmetric: Sequence[str] = ()
-    #: A call that would make a record for which this is false is out of scope.
-    within: Callable[[Any], bool] = lambda _: True
-    #: No further depth is explored once there are this many states, at default effort.
-    states: int = 20_000
-
-
-def on_each(objects: Iterable[str], *templates: str) -> list[str]:
-    """For a scope: each template with each object in place of its `{}`."""
-    return [template.format(each) for each in objects for template in templates]
+#: Stands for a part that is derived from the operations.
+_DERIVED: Any = None
 
 
 @dataclass
@@ -74,20 +56,77 @@ CallGenerator = Callable[[Progress], Iterable[str]]
 
 @dataclass(frozen=True, eq=False)
 class Family:
+    """Only the name and the operations are needed. The rest makes a search better."""
+
     name: str
-    own_ops: tuple[Op, ...]
+    own_ops: Sequence[Op]
+    _: KW_ONLY
     #: Calls that change nothing and are made after every other, by the prefix of the object that
     #: they ask about, whose key takes the place of `{}`. Those under "" are always made.
-    probes: Mapping[str, tuple[str, ...]]
-    #: The exhaustive scope for a number of objects.
-    scopes: Callable[[int], Sequence[Scope]]
-    generators: tuple[CallGenerator, ...]
+    probes: Mapping[str, tuple[str, ...]] = _DERIVED
+    #: The exhaustive scopes for a number of objects.
+    scopes: Callable[[int], Sequence[Scope]] = _DERIVED
     #: Plain traces at the boundaries that neither scopes nor chance can be trusted to meet.
-    boundaries: Callable[[], Iterable[Sequence[str]]]
-    #: A file of named traces without outcomes.
-    scenarios: Path
+    boundaries: Callable[[], Iterable[Sequence[str]]] = _DERIVED
+    generators: tuple[CallGenerator, ...] = ()
+    #: Short, ordinary traces, in which each allocation of a tensor's storage is made to fail.
+    lives: Callable[[], Iterable[Sequence[str]]] = tuple
+    #: A file of named traces without outcomes; see `traces.scenarios_of`.
+    scenarios: Path | None = None
     #: Shorter traces that may do what these calls do, where only the family can tell how.
     rewrites: Callable[[Sequence[Call]], Iterable[list[Call]]] = lambda _: ()
+    #: The family that this one adds operations to.
+    base: "Family | None" = None
+
+    def __post_init__(self) -> None:
+        ops = tuple(self.own_ops)
+        with located(f"family {self.name}"):
+            _check(self.name, ops)
+        derived = {
+            "probes": _probes_among(ops),
+            "scopes": partial(default_scopes, ops),
+            "boundaries": partial(default_boundaries, ops, ops),
+        }
+        object.__setattr__(self, "own_ops", ops)
+        for part, value in derived.items():
+            if getattr(self, part) is _DERIVED:
+                object.__setattr__(self, part, value)
+
+    def extended(self, *new_ops: Op) -> "Family":
+        """This family, under the same name, with more operations and searches that make them."""
+        with located(f"family {self.name}"):
+            _check(self.name, (*self.own_ops, *new_ops))
+        probes = dict(self.probes)
+        for prefix, more in _probes_among(new_ops).items():
+            probes[prefix] = probes.get(prefix, ()) + more
+        # Of the old operations, only those that can bear on the new ones, or show their effect.
+        mixed = [op for op in self.own_ops if op.effect is Effect.CHANGE or op.access]
+        mixed = [*(op for op in mixed if not op.optional), *new_ops]
+        return replace(
+            self,
+            own_ops=(*self.own_ops, *new_ops),
+            probes=probes,
+            scopes=lambda objects: [
+                *(
+                    replace(scope, name=f"{new_ops[0].name}-{scope.name}")
+                    for scope in default_scopes(mixed, objects)
+                ),
+                *self.scopes(objects),
+            ],
+            boundaries=lambda: [*default_boundaries(mixed, new_ops), *self.boundaries()],
+            base=self,
+        )
+
+    @property
+    def root(self) -> "Family":
+        """This family before any operation was added."""
+        return self.base.root if self.base else self
+
+    def includes(self, other: "Family") -> bool:
+        """Whether every call of `other` is one of this family's, even if each was loaded apart."""
+        return self.name == other.name and all(
+            name in self.ops and self.ops[name].usage == op.usage for name, op in other.ops.items()
+        )
 
     @cached_property
     def ops(self) -> dict[str, Op]:
@@ -107,6 +146,42 @@ class Family:
         return END if words == ["end"] else self.ops[words[0]].read(words[1:])
 
     def probes_of(self, name: str) -> list[Call]:
-        """The probes of an object, or with "" those that belong to none."""
+        """The probes of an object, or with "" those that belong to none. See `Spec.probes_of`."""
         templates = self.probes.get(name.rstrip("0123456789"), ())
         return [self.call(template.format(name)) for template in templates]
+
+
+def _check(name: str, ops: Sequence[Op]) -> None:
+    if not WORD.fullmatch(name):
+        raise InputError("its name must be a word in lower case")
+    seen = {op.name for op in COMMON_OPS} | {"trace", "feedback"}
+    for op in ops:
+        if not isinstance(op, Op):
+            raise InputError(f"{op!r} is not an Op")
+        if op.name in seen:
+            raise InputError(f"there is an operation {op.name!r} already")
+        seen.add(op.name)
+    made = {"u", *(letter for op in ops for p in op.params if p.makes for letter in p.type.letters)}
+    for op in ops:
+        for param in op.params:
+            for letter in (param.type.item or param.type).letters:
+                if letter not in made:
+                    raise InputError(
+                        f"{op.name} takes an object such as {letter}0, which no operation makes;"
+                        " give one a Param with makes=True"
+                    )
+
+
+def _probes_among(ops: Sequence[Op]) -> dict[str, tuple[str, ...]]:
+    """The queries that need no argument but their object."""
+    probes: dict[str, tuple[str, ...]] = {}
+    for op in ops:
+        needed = [param for param in op.params if param.default is REQUIRED]
+        if op.effect is not Effect.QUERY or len(needed) > 1:
+            continue
+        if not needed:
+            probes[""] = (*probes.get("", ()), op.name)
+        elif not needed[0].keyed:
+            for letter in needed[0].type.letters:
+                probes[letter] = (*probes.get(letter, ()), f"{op.name} {{}}")
+    return probes

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from handlespec.core.calls import Op
 from handlespec.core.errors import InputError, unknown
 from handlespec.core.values import Address, matching
+
+if TYPE_CHECKING:
+    from handlespec.core.calls import Op
 
 OK, TRUE, FALSE, NULL, ERROR = "ok", "true", "false", "null", "error"
 CLEAN, LEAK, HANG, UNSUPPORTED = "clean", "leak", "hang", "unsupported"
@@ -35,6 +37,8 @@ class Pointer(NamedTuple):
     freed: bool
     short: bool
     misaligned: bool
+    #: What the specification promises that the address is a multiple of, or 0 if it does not.
+    alignment: int = 0
 
     @property
     def marks(self) -> str:
@@ -98,7 +102,7 @@ def read_place(text: str) -> str:
     return " ".join([place, *(mark for mark in MARKS if mark in marks)])
 
 
-def read_outcome(op: Op, written: str) -> str:
+def read_outcome(op: "Op", written: str) -> str:
     """The normal spelling of an outcome of `op`."""
     if not (words := written.split()):
         raise InputError("nothing follows '->'; write the outcome, or remove the arrow")

@@ -1,26 +1,43 @@
 """A specification: the tables of one version of a family."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from handlespec.core import limits
-from handlespec.core.caller import BUFFER, CALLER, END
+from handlespec.core.caller import BUFFER, CALLER, COMMON_OPS, END
 from handlespec.core.calls import Call, Op, Param
 from handlespec.core.context import NO_OBJECT, Firing, Unwind
-from handlespec.core.errors import InputError, unknown
+from handlespec.core.errors import InputError, located, unknown
 from handlespec.core.family import Family
 from handlespec.core.outcomes import CLEAN, LEAK, UNSUPPORTED, Pointer, Read, is_failure
 from handlespec.core.step import Step
 from handlespec.core.table import ABSENT, DEFINED, DESTROYED, MISUSE, UNBORN, UNDEFINED, Row, Table
-from handlespec.core.values import BASIC_DTYPES, Space, Type, space_of
+from handlespec.core.values import BASIC_DTYPES, DTYPE, Space, Type, space_of
 from handlespec.core.world import LIVE, Draft, Memo, Memory, World, commit
 
 
 @lru_cache(maxsize=1024)
 def _destroy(key: str) -> Call:
     # An operation of its own, since not every object has a name that a trace could write.
-    return Op("destroy", (Param("last", Type(str), keyed=True),), on=key).read([f"last={key}"])
+    return Op("destroy", (Param("last", Type(str, boundaries=[key]), keyed=True),), on=key).read(
+        [f"last={key}"]
+    )
+
+
+def _refuse_unknown_operations(table: Table, family: Family) -> None:
+    for row in table.rows:
+        if row.op not in family.ops and row.op not in table.internal:
+            mistake = unknown(f"{family.name} operation", row.op, family.ops)
+            remedy = "Declare it with Op or, if only other rows send it, list it in internal="
+            raise InputError(f"row {table.labels[row]}: {mistake}. {remedy}")
+
+
+def _takes_descriptor_for_memory(call: Call, memory: Memory) -> bool:
+    """Only the caller can reach the bytes of a dma-buf without saying that it is one."""
+    if memory.space == "host" or call.op in COMMON_OPS:
+        return False
+    return not call.args.get("source", "").startswith(memory.space)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +45,44 @@ class Spec:
     name: str
     family: Family
     #: `end` destroys objects table by table, in this order. Those of the caller go without saying.
-    tables: tuple[Table, ...]
+    tables: Sequence[Table]
     summary: str = ""
     dtypes: tuple[str, ...] = BASIC_DTYPES
 
     def __post_init__(self) -> None:
+        with located(f"specification {self.name}"):
+            self._check()
         named = {table.name for table in self.tables}
         common = (table for table in (BUFFER, CALLER) if table.name not in named)
         object.__setattr__(self, "tables", (*self.tables, *common))
+
+    def _check(self) -> None:
+        if not isinstance(self.family, Family):
+            raise InputError(
+                f"{self.family!r} is not a Family; family_named() gives a built-in one"
+            )
+        if not isinstance(self.tables, list | tuple):
+            raise InputError("give its tables as a list")
+        for dtype in self.dtypes:
+            DTYPE.read(dtype)
+        ops = self.family.ops
+        letters = {letter for op in ops.values() for p in op.params for letter in p.type.letters}
+        owners = letters | {op.on for op in ops.values()}
+        prefixes: dict[str, str] = {}
+        for table in self.tables:
+            if not isinstance(table, Table):
+                raise InputError(f"{table!r} is not a Table")
+            if table.prefix in prefixes:
+                both = f"tables {prefixes[table.prefix]} and {table.name}"
+                raise InputError(f"{both} have the same prefix, {table.prefix!r}")
+            prefixes[table.prefix] = table.name
+            # The objects of any other table have no names, so other rows send all of its calls.
+            if table.prefix in letters:
+                _refuse_unknown_operations(table, self.family)
+        if not owners & prefixes.keys():
+            raise InputError(
+                f"no table has a prefix that a call can name: {', '.join(sorted(letters))}"
+            )
 
     def __getitem__(self, name: str) -> Table:
         for table in self.tables:
@@ -44,11 +91,21 @@ class Spec:
         raise unknown(f"{self.name} table", name, (table.name for table in self.tables))
 
     def derive(
-        self, name: str, *tables: Table, summary: str = "", dtypes: tuple[str, ...] = ()
+        self,
+        name: str,
+        *tables: Table,
+        summary: str = "",
+        dtypes: tuple[str, ...] = (),
+        ops: Sequence[Op] = (),
     ) -> "Spec":
-        """A new version, with `tables` in place of their namesakes."""
+        """A new version, with `tables` in place of their namesakes, and `ops` added."""
+        family = self.family.extended(*ops) if ops else self.family
         merged = {table.name: table for table in (*self.tables, *tables)}
-        return Spec(name, self.family, tuple(merged.values()), summary, dtypes or self.dtypes)
+        spec = Spec(name, family, tuple(merged.values()), summary, dtypes or self.dtypes)
+        for op in ops:
+            if op.name not in spec.ops:
+                raise InputError(f"specification {name}: no table has a row for {op.name!r}")
+        return spec
 
     @cached_property
     def rows(self) -> dict[str, Row]:
@@ -64,6 +121,14 @@ class Spec:
         """The family's own operations that this version has."""
         in_rows = {op for table in self.tables for op in table.ops}
         return tuple(op.name for op in self.family.own_ops if op.name in in_rows)
+
+    def probes_of(self, name: str) -> list[Call]:
+        """Those of the family's probes that this version has, and whose rows change nothing."""
+        return [probe for probe in self.family.probes_of(name) if self._only_looks(probe)]
+
+    def _only_looks(self, call: Call) -> bool:
+        table = self._by_prefix.get(call.subject.rstrip("0123456789"))
+        return table is not None and call.op.name in table.queries
 
     @cached_property
     def predict(self) -> Memo[Call, Step]:
@@ -119,6 +184,8 @@ class Spec:
                     firing.note(NO_OBJECT, UNDEFINED)
             if call.shown_block and call.shown_block.space is not Space.BLOCK:
                 firing.note(NO_OBJECT, UNDEFINED)  # Nothing has shown such a place.
+            elif call.address and _takes_descriptor_for_memory(call, firing.get(call.address.base)):
+                firing.note(NO_OBJECT, UNDEFINED)
             outcome = firing.send(call.subject, call.op.name, call.args)
             if type(outcome) is Read and outcome.size >= limits.MOVED_BYTES:
                 firing.note(next(iter(firing.rows)), UNDEFINED)  # No reply could hold it.

@@ -1,13 +1,14 @@
 """A state machine as a table of rows, checked when it is made and run by `transitions`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from handlespec.core.errors import InputError, unknown
+from handlespec.core.errors import InputError, located, unknown
 from handlespec.core.outcomes import OK
 
 if TYPE_CHECKING:
@@ -106,13 +107,13 @@ class Table:
     #: The record of an object that no call has touched: a named tuple with a `state` field.
     blank: Any
     states: tuple[str, ...]
-    rows: tuple[Row, ...]
+    rows: Sequence[Row]
+    #: Operations that only other rows send, as opposed to a trace.
+    internal: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        try:
+        with located(f"table {self.name}"):
             self._check()
-        except InputError as error:
-            raise InputError(f"table {self.name}: {error}") from None
 
     def __getitem__(self, name: str) -> Row:
         for row in self.rows:
@@ -121,13 +122,22 @@ class Table:
         raise unknown(f"{self.name} row", name, (row.name for row in self.rows))
 
     def derive(
-        self, *rows: Row, without: Iterable[str] = (), states: tuple[str, ...] = ()
+        self,
+        *rows: Row,
+        without: Iterable[str] = (),
+        states: tuple[str, ...] = (),
+        internal: tuple[str, ...] = (),
     ) -> "Table":
         """This table with `rows` added, or put in place of their namesakes, and more `states`."""
         _refuse_namesakes(rows)
         dropped = {self[name] for name in without}
         merged = {row.name: row for row in (*self.rows, *rows) if row not in dropped}
-        return replace(self, rows=tuple(merged.values()), states=self.states + states)
+        return replace(
+            self,
+            rows=tuple(merged.values()),
+            states=(*self.states, *states),
+            internal=(*self.internal, *internal),
+        )
 
     @cached_property
     def tombstone(self) -> Any:
@@ -146,6 +156,12 @@ class Table:
     @cached_property
     def ops(self) -> frozenset[str]:
         return frozenset(row.op for row in self.rows)
+
+    @cached_property
+    def queries(self) -> frozenset[str]:
+        """The operations for which no row has an effect or changes the state."""
+        changing = (row for row, source, target in self.edges if row.does or source != target)
+        return self.ops - {row.op for row in changing}
 
     @cached_property
     def edges(self) -> tuple[tuple[Row, str, str], ...]:
@@ -172,6 +188,12 @@ class Table:
             yield source, row.then or source
 
     def _check(self) -> None:
+        if "state" not in getattr(self.blank, "_fields", ()):
+            raise InputError("its blank record must be a named tuple with a field 'state'")
+        if not re.fullmatch("[a-z_]+", self.prefix):
+            raise InputError(f"its prefix must be letters in lower case, not {self.prefix!r}")
+        if isinstance(self.states, str) or not isinstance(self.rows, list | tuple):
+            raise InputError("give its states and its rows as lists")
         _refuse_namesakes(self.rows)
         known = (UNBORN, *self.states, DESTROYED)
         for row in self.rows:
@@ -191,7 +213,7 @@ class Table:
             _check_one_row_applies(rows, f"{op} in state {state}")
 
 
-def _refuse_namesakes(rows: tuple[Row, ...]) -> None:
+def _refuse_namesakes(rows: Sequence[Row]) -> None:
     names = [row.name for row in rows]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"two rows are named {twice[0]}")

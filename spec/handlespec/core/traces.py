@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from handlespec.core import limits
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.errors import InputError
+from handlespec.core.errors import located as located
 from handlespec.core.family import Family
 from handlespec.core.outcomes import FATAL, OK, OUT_OF_MEMORY, read_outcome
 
@@ -63,17 +63,13 @@ def numbered_lines(path: Path, corrected: bool = False) -> Iterator[tuple[int, s
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-@contextmanager
-def located(place: object) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-
-
 def read_traces(path: Path, family: Family, corrected: bool = False) -> Iterator[Trace]:
     """The traces of a file, one at a time, so that its length costs no memory."""
     return parse_traces(numbered_lines(path, corrected), family, path)
+
+
+def scenarios_of(family: Family) -> list[Trace]:
+    return list(read_traces(family.scenarios, family)) if family.scenarios else []
 
 
 def starts_trace(text: str) -> bool:

@@ -1,15 +1,19 @@
-"""The types of arguments: how each is read, written and made simpler."""
+"""The types of arguments: how each is read, written, chosen and made simpler."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import Enum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import prod
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from handlespec.core import limits
 from handlespec.core.errors import InputError, quoted, unknown
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
 
 ELEMENT_BYTES = {
     "float32": 4, "uint8": 1, "float16": 2, "int32": 4, "int64": 8,
@@ -55,16 +59,48 @@ class Address(NamedTuple):
         return f"{self.base}{self.offset:+d}"
 
 
-@dataclass(frozen=True)
+#: The empty kind is a type of one's own, whose values drivers pass on as they are read.
+Kind = Literal[
+    "", "name", "choice", "flag", "number", "integer", "size", "shape", "bytes", "address", "list"
+]
+
+
+@dataclass(frozen=True, eq=False)
 class Type:
     read: Callable[[str], Any]
     write: Callable[[Any], str] = str
     simpler: Callable[[Any], Iterable[Any]] = lambda _: ()
     #: One value of each class that behaviour tends to depend on, given any value.
     classes: Callable[[Any], Sequence[Any]] = lambda _: ()
-    holds_names: bool = False
+    _: KW_ONLY
+    kind: Kind = ""
+    #: Of a name, a choice and a list: the letters, the words, and the type of the items.
+    letters: str = ""
+    choices: tuple[str, ...] = ()
+    item: "Type | None" = None
+    #: Values at which code tends to go wrong, the plainest first.
+    boundaries: Sequence[Any] = ()
+    #: Given `hypothesis.strategies`, a strategy for values beyond the boundaries.
+    draws: Callable[[ModuleType], "SearchStrategy[Any]"] | None = None
     #: The word that a driver's `accepts=` must list if it is to be sent a value, if any.
     needs: Callable[[Any], str | None] = lambda _: None
+
+    @cached_property
+    def holds_names(self) -> bool:
+        return (self.item or self).kind in ("name", "address")
+
+    def strategy(self) -> "SearchStrategy[Any]":
+        """Any value. `strategies.call_strategy` fits names, addresses and bytes to a world."""
+        return self._strategy
+
+    @cached_property
+    def _strategy(self) -> "SearchStrategy[Any]":
+        from hypothesis import strategies  # It takes a tenth of a second to import.
+
+        boundaries = (
+            strategies.sampled_from(self.boundaries) if self.boundaries else strategies.nothing()
+        )
+        return self.draws(strategies) | boundaries if self.draws else boundaries
 
 
 def tensor_bytes(dtype: str, shape: tuple[int, ...]) -> int:
@@ -130,7 +166,13 @@ def size_up_to(limit: int) -> Type:
             raise InputError(f"{size} bytes is over the limit of {limit}")
         return size
 
-    return Type(read, simpler=lambda size: _smaller(size, least=1))
+    return Type(
+        read,
+        simpler=lambda size: _smaller(size, least=1),
+        kind="size",
+        boundaries=(64, 1, 3, 255, 256, 257, 4096, 65537),
+        draws=lambda st: st.integers(1, 1024),
+    )
 
 
 def _read_shape(word: str) -> tuple[int, ...]:
@@ -172,50 +214,98 @@ def _simpler_bytes(data: bytes) -> list[bytes]:
 def one_of(what: str, *choices: str) -> Type:
     """One of a few words, the simplest first."""
 
+    if not choices or not all(re.fullmatch(r"[a-z0-9_-]+", str(word)) for word in choices):
+        raise InputError(f"one_of({what!r}, ...) needs its choices, each a word in lower case")
+
     def read(word: str) -> str:
         if word not in choices:
             raise unknown(what, word, choices)
         return word
 
     return Type(
-        read, simpler=lambda word: choices[: choices.index(word)], classes=lambda _: choices
+        read,
+        simpler=lambda word: choices[: choices.index(word)],
+        classes=lambda _: choices,
+        kind="choice",
+        choices=choices,
+        boundaries=choices,
     )
 
 
 def name(letters: str) -> Type:
     """The name of an object of one of these letters."""
+    if not re.fullmatch("[a-ln-z]+", letters):
+        raise InputError(f"name({letters!r}) takes letters in lower case; m is for addresses")
     examples = " or ".join(f"{letter}0" for letter in letters)
-    return Type(matching(rf"[{letters}]\d{{1,9}}", f"a name such as {examples}"), holds_names=True)
+    return Type(
+        matching(rf"[{letters}]\d{{1,9}}", f"a name such as {examples}"),
+        kind="name",
+        letters=letters,
+        draws=lambda st: st.builds("{}{}".format, st.sampled_from(letters), st.integers(0, 3)),
+    )
 
 
 def list_of(item: Type) -> Type:
+    plain = tuple(item.boundaries[:2])
     return Type(
         lambda word: tuple(map(item.read, word.split(","))),
         lambda items: ",".join(map(item.write, items)),
         lambda items: _with_one_simpler(items, item.simpler),
-        holds_names=item.holds_names,
+        kind="list",
+        item=item,
+        boundaries=[*((value,) for value in plain), plain] if plain else (),
+        draws=lambda st: st.lists(item.strategy(), min_size=1, max_size=4).map(tuple),
     )
 
 
 _flag = one_of("flag", "false", "true").read
 
-NUMBER = Type(lambda word: int(_digits(word)), simpler=_smaller)
-INTEGER = Type(lambda word: int(_signed(word)), simpler=_smaller)
+NUMBER = Type(
+    lambda word: int(_digits(word)),
+    simpler=_smaller,
+    kind="number",
+    boundaries=(0, 1, 2, 3, 255, 256, 65536),
+    draws=lambda st: st.integers(0, 8),
+)
+INTEGER = Type(
+    lambda word: int(_signed(word)),
+    simpler=_smaller,
+    kind="integer",
+    boundaries=(0, 1, -1, 2, 255, 256, 65536),
+    draws=lambda st: st.integers(-1, 8),
+)
 SIZE = size_up_to(limits.MEMORY_BYTES)
 SHAPE = Type(
     _read_shape,
     lambda shape: "x".join(map(str, shape)) or "scalar",
     _simpler_shapes,
+    kind="shape",
+    boundaries=((1,), (2,), (3,), (2, 3), (1, 1, 1, 1), (0,), (), (63,), (65,), (257,), (4097,)),
+    draws=lambda st: st.lists(st.integers(1, 6), min_size=1, max_size=4).map(tuple),
     needs=lambda shape: None if shape else "scalars",
 )
-BYTES = Type(lambda word: bytes.fromhex(_hex(word)), bytes.hex, _simpler_bytes)
+BYTES = Type(
+    lambda word: bytes.fromhex(_hex(word)),
+    bytes.hex,
+    _simpler_bytes,
+    kind="bytes",
+    boundaries=(b"\1", b"\0", b"\xff"),
+    draws=lambda st: st.binary(min_size=1, max_size=16),
+)
 DTYPE = one_of("data type", *ELEMENT_BYTES)
 ADDRESS = Type(
-    read_address, lambda at: str(at or "null"), _simpler_addresses, _alignments, holds_names=True
+    read_address,
+    lambda at: str(at or "null"),
+    _simpler_addresses,
+    _alignments,
+    kind="address",
+    boundaries=(*_alignments(Address("u0")), None),
 )
 FLAG = Type(
     lambda word: _flag(word) == "true",
     lambda flag: str(flag).lower(),
     lambda flag: (False,) if flag else (),
     lambda _: (False, True),
+    kind="flag",
+    boundaries=(False, True),
 )

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from handlespec.core import limits
-from handlespec.core.calls import Op, Param, key
+from handlespec.core.calls import QUERY, READ, WRITE, Op, Param, key
 from handlespec.core.family import Family
-from handlespec.core.outcomes import read_bytes, read_number, read_place
+from handlespec.core.results import STATUS
 from handlespec.core.values import (
     ADDRESS,
     BYTES,
@@ -18,6 +18,7 @@ from handlespec.core.values import (
     NUMBER,
     SHAPE,
     SIZE,
+    Space,
     list_of,
     name,
     one_of,
@@ -32,6 +33,7 @@ OPTIONAL_DESCRIPTION = (key("dtype", DTYPE, None), key("shape", SHAPE, None))
 _COORDS = list_of(INTEGER)
 _AT = key("at", _COORDS, ())
 _USUALLY_TRUE = replace(FLAG, simpler=lambda flag: () if flag else (True,))
+_ALIGNMENT = replace(SIZE, boundaries=(64, 1, 4, 16, 128, 256, 4096), draws=None)
 _FACT = one_of("fact", "size", "offset", "rank", "stride")
 
 
@@ -54,7 +56,7 @@ def _bad_new(args: Mapping[str, Any]) -> str | None:
 
 
 def _bad_import(args: Mapping[str, Any]) -> str | None:
-    if args["owning"] and not (args["address"] and args["address"].base[0] == "u"):
+    if args["owning"] and not (args["address"] and args["address"].space is Space.BUFFER):
         return "owning=true needs an address in a buffer, such as u0+0"
     return None
 
@@ -81,7 +83,7 @@ FAMILY = Family(
             (
                 Param("tensor", TENSOR_NAME, makes=True),
                 *OPTIONAL_DESCRIPTION,
-                key("alignment", SIZE, 0),
+                key("alignment", _ALIGNMENT, 0),
                 key("from", TENSOR_NAME, None),
             ),
             objects_to=_bad_new,
@@ -93,6 +95,7 @@ FAMILY = Family(
         Op(
             "import",
             (TENSOR, Param("address", ADDRESS), key("owning", FLAG, False)),
+            gives=STATUS,
             objects_to=_bad_import,
         ),
         Op(
@@ -111,23 +114,24 @@ FAMILY = Family(
         Op("populate", on="group"),
         Op("acquire", on="group"),
         Op("release", on="group"),
-        Op("map", (TENSOR,), returns=read_place, access=True),
-        Op("lock", (TENSOR,), returns=read_place, access=True),
-        Op("resizable", (TENSOR,)),
+        Op("map", (TENSOR,), gives=ADDRESS, effect=QUERY),
+        Op("lock", (TENSOR,), gives=ADDRESS, effect=QUERY),
+        Op("resizable", (TENSOR,), gives=FLAG, effect=QUERY),
         Op(
             "info",
             (TENSOR, Param("fact", _FACT), key("dim", NUMBER, None)),
-            returns=read_number,
+            gives=NUMBER,
+            effect=QUERY,
             objects_to=_bad_info,
         ),
         Op(
             "read",
             (TENSOR, key("size", SIZE), _AT),
-            returns=read_bytes,
-            access=True,
+            gives=BYTES,
+            effect=READ,
             objects_to=_too_many_coords,
         ),
-        Op("write", (TENSOR, Param("data", BYTES), _AT), access=True, objects_to=_too_many_coords),
+        Op("write", (TENSOR, Param("data", BYTES), _AT), effect=WRITE, objects_to=_too_many_coords),
     ),
     probes={"t": ("map {}", "resizable {}")},
     scopes=scopes,

@@ -38,4 +38,5 @@ SHARED_BUFFER = BUFFER.derive(
     Row("unshare-last", "unshare", DROPPED, last_share, does=count_out, then=FREED),
     Row("unshare-freed", "unshare", FREED, status=UNDEFINED),
     states=(DROPPED,),
+    internal=("share", "unshare"),
 )

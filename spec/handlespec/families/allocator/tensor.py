@@ -28,6 +28,10 @@ class Tensor(NamedTuple):
     #: `_owner`: the tensor whose lifetime `allocate` ends. A move carries it off.
     identity: str = ""
 
+    @property
+    def size(self) -> int:
+        return self.description.size
+
 
 def holder_of(ctx: Context, tensor: str) -> str:
     """The key of the record that holds a tensor's description."""

@@ -137,7 +137,8 @@ TENSOR = Table("tensor", "t", t.Tensor(), STATES, (
     Row("info", "info", ALIVE, gives=t.the_fact_asked_for),
     *_touching(Row("read", "read", ALIVE, gives=t.stored_bytes), t.size_in_block),
     *_touching(Row("write", "write", ALIVE, does=t.store_bytes), t.data_in_block),
-))
+), internal=("construct", "surrender", "borrow", "adopt_empty", "adopt_allocated", "adopt_imported",
+             "adopt_view"))
 
 GROUP = Table("group", "group", g.Group(), (UNPOPULATED, RELEASED, ACQUIRED), (
     Row("enter", "enter", ALIVE, does=g.enter_targets),

@@ -59,6 +59,7 @@ TENSOR = OLD.derive(
     without=["new-aligned", "allocate-listed", "allocate-unlisted", "allocate-with-memory",
              "allocate-dead-region", "manage-after-round", "manage-member"],
     states=(POOLED,),
+    internal=("adopt_pooled", "receive_blob", "lose_region"),
 )
 
 GROUP = OLD_GROUP.derive(

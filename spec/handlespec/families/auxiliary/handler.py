@@ -90,6 +90,7 @@ HANDLER = replace(TENSOR, name="handler", prefix="a", blank=p.Handler()).derive(
     *(Row(f"{op}-description-died", op, ALIVE, ~description_alive, status=UNDEFINED)
       for op in ("map", "resizable", "destroy")),
     without=["new", "free"],
+    internal=("soft_init",),
 )
 
 ACL_AUX = Spec("acl-aux", FAMILY, (HANDLER, TENSOR, PACK, BUFFER, CALLER),

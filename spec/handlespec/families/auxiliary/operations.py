@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from handlespec.core.calls import Op, Param, key
+from handlespec.core.calls import QUERY, Op, Param, key
 from handlespec.core.family import Family
-from handlespec.core.outcomes import read_place
+from handlespec.core.results import STATUS, Result
 from handlespec.core.values import ADDRESS, DTYPE, FLAG, INTEGER, SHAPE, matching, name
 from handlespec.families.allocator.operations import (
     OPTIONAL_DESCRIPTION,
@@ -45,18 +45,18 @@ FAMILY = Family(
         ),
         Op("allocate", (TENSOR,)),
         Op("free", (TENSOR,)),
-        Op("import", (TENSOR, Param("address", ADDRESS))),
+        Op("import", (TENSOR, Param("address", ADDRESS)), gives=STATUS),
         Op("add", (_EITHER, _SLOT, _CONST), on="pack"),
         Op("remove", (_SLOT,), on="pack"),
-        Op("get", (_SLOT, _CONST), on="pack", returns=_read_packed),
+        Op("get", (_SLOT, _CONST), on="pack", gives=Result("text", _read_packed), effect=QUERY),
         Op("handler", (_HANDLER, _SLOT, *_REQUEST, *_FLAGS), objects_to=_bad_request),
         Op(
             "wrap",
             (_HANDLER, Param("source", _EITHER_NAME), *_REQUEST, _BYPASS_IMPORT),
             objects_to=_bad_request,
         ),
-        Op("map", (_EITHER,), returns=read_place, access=True),
-        Op("resizable", (_EITHER,)),
+        Op("map", (_EITHER,), gives=ADDRESS, effect=QUERY),
+        Op("resizable", (_EITHER,), gives=FLAG, effect=QUERY),
         Op("destroy", (_EITHER,)),
     ),
     probes={

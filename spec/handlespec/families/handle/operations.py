@@ -4,14 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from handlespec.core import limits
-from handlespec.core.calls import Op, Param, key
+from handlespec.core.calls import QUERY, READ, WRITE, Op, Param, key
 from handlespec.core.errors import InputError
 from handlespec.core.family import Family
-from handlespec.core.outcomes import read_bytes, read_number, read_place
+from handlespec.core.results import MADE_OR_NULL
 from handlespec.core.values import (
     ADDRESS,
     BYTES,
     DTYPE,
+    FLAG,
     NUMBER,
     SHAPE,
     Type,
@@ -26,6 +27,14 @@ from handlespec.families.handle.scopes import scopes
 HANDLE_NAME = name("h")
 KIND = one_of("kind", "managed", "importable")
 SOURCE = one_of("source", "malloc", "dmabuf", "dmabuf-protected", "undefined")
+CAPABILITY = one_of(
+    "capability",
+    "subtensors",
+    "map-unmap",
+    "in-place",
+    "padding-required",
+    "fallback-import-disabled",
+)
 
 _HANDLE, _MADE = Param("handle", HANDLE_NAME), Param("handle", HANDLE_NAME, makes=True)
 _TENSOR = (key("dtype", DTYPE), key("shape", SHAPE))
@@ -40,11 +49,19 @@ def _read_manager(word: str) -> int:
     return number
 
 
-_MANAGER = key("manager", replace(NUMBER, read=_read_manager, needs=lambda _: "managers"), 0)
+_MANAGER = key(
+    "manager",
+    replace(NUMBER, read=_read_manager, boundaries=(0, 1), draws=None, needs=lambda _: "managers"),
+    default=0,
+)
 
 
 def _query(op: str, answer: Type) -> Op:
-    return Op(op, (_HANDLE,), returns=lambda text: answer.write(answer.read(text)), optional=True)
+    return Op(op, (_HANDLE,), gives=answer, effect=QUERY, optional=True)
+
+
+def _of_the_factory(op: str, question: Param, answer: Type) -> Op:
+    return Op(op, (question,), on="factory", gives=answer, effect=QUERY, optional=True)
 
 
 FAMILY = Family(
@@ -55,26 +72,30 @@ FAMILY = Family(
         Op("allocate", (_HANDLE,)),
         Op("acquire", (_MANAGER,), on="manager"),
         Op("release", (_MANAGER,), on="manager"),
-        Op("map", (_HANDLE,), returns=read_place, access=True),
+        Op("map", (_HANDLE,), gives=ADDRESS, effect=QUERY),
         Op("unmap", (_HANDLE,)),
-        Op("import", _IMPORT),
-        Op("can_import", _IMPORT),
-        Op("import_flags", (_HANDLE,), returns=read_number),
-        Op("copy_in", (_HANDLE, Param("data", BYTES)), access=True),
-        Op("copy_out", (_HANDLE,), returns=read_bytes, access=True),
-        Op("decorate", (_MADE, _PARENT, *_TENSOR)),
+        Op("import", _IMPORT, gives=FLAG),
+        Op("can_import", _IMPORT, gives=FLAG, effect=QUERY),
+        Op("import_flags", (_HANDLE,), gives=NUMBER, effect=QUERY),
+        Op("copy_in", (_HANDLE, Param("data", BYTES)), effect=WRITE),
+        Op("copy_out", (_HANDLE,), gives=BYTES, effect=READ),
+        Op("decorate", (_MADE, _PARENT, *_TENSOR), gives=MADE_OR_NULL),
         Op("destroy", (_HANDLE,)),
         Op("unimport", (_HANDLE,), optional=True),
         Op(
             "subtensor",
             (_MADE, _PARENT, key("shape", SHAPE), key("origin", _NUMBERS)),
+            gives=MADE_OR_NULL,
             optional=True,
         ),
-        Op("device_write", (_HANDLE, Param("data", BYTES)), access=True, optional=True),
-        Op("device_read", (_HANDLE,), returns=read_bytes, access=True, optional=True),
+        Op("device_write", (_HANDLE, Param("data", BYTES)), effect=WRITE, optional=True),
+        Op("device_read", (_HANDLE,), gives=BYTES, effect=READ, optional=True),
         _query("parent", HANDLE_NAME),
         _query("shape", SHAPE),
         _query("strides", _NUMBERS),
+        _query("kept", FLAG),
+        _of_the_factory("factory_flags", Param("side", one_of("side", "import", "export")), NUMBER),
+        _of_the_factory("capability", Param("name", CAPABILITY), FLAG),
     ),
     probes={"h": ("map {}",)},
     scopes=scopes,

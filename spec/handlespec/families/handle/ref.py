@@ -7,7 +7,9 @@ gives. What a pool does, and which of its calls assert, is in `pooling.py`.
 from handlespec.core.outcomes import ABORT, FALSE, NULL, TRUE, throws
 from handlespec.core.spec import Spec
 from handlespec.core.table import ALIVE, DESTROYED, MISUSE, UNBORN, UNDEFINED, Guard, Row, Table
+from handlespec.core.values import ELEMENT_BYTES
 from handlespec.families.handle import parts as p
+from handlespec.families.handle.factory import FACTORY
 from handlespec.families.handle.operations import FAMILY
 from handlespec.families.handle.parts import (
     EMPTY,
@@ -158,15 +160,19 @@ V24 = OVERLAY.derive(
     Row("view-copy-in", "copy_in", VIEW, whole_tensor),
     Row("view-copy-in-wrong-length", "copy_in", VIEW, ~whole_tensor, status=UNDEFINED),
     Row("view-copy-out", "copy_out", VIEW, gives=p.zeros),
+    Row("view-kept", "kept", VIEW, p.parent_alive, gives=TRUE),
+    Row("view-kept-orphan", "kept", VIEW, ~p.parent_alive, status=UNDEFINED),
+    Row("kept-no-view", "kept", HOLDING, status=UNDEFINED),
     # No recording shows the answer, so none is demanded.
     Row("view-parent", "parent", VIEW, status=UNDEFINED),
     states=(VIEW,),
 )
 
-DTYPES_BEFORE_INT64 = ("float32", "uint8", "float16", "int32")
+DTYPES = tuple(ELEMENT_BYTES)
+DTYPES_BEFORE_INT64 = tuple(dtype for dtype in DTYPES if dtype != "int64")
 
-REF_LEGACY = Spec("ref-legacy", FAMILY, (LEGACY, MANAGER, POOL),
-                  "Arm NN's RefTensorHandle just before the overlay commit")
+REF_LEGACY = Spec("ref-legacy", FAMILY, (LEGACY, MANAGER, POOL, FACTORY),
+                  "Arm NN's RefTensorHandle just before the overlay commit", DTYPES)
 REF_OVERLAY = REF_LEGACY.derive("ref-overlay", OVERLAY,
                                 summary="RefTensorHandle at the overlay commit, 6b5f674aad30")
 REF_20_08 = REF_LEGACY.derive("ref-20.08", V20_08, dtypes=DTYPES_BEFORE_INT64,

@@ -5,7 +5,7 @@ from itertools import product
 
 from handlespec.core.family import Scope, on_each
 from handlespec.core.limits import STATES_IN_SCOPE
-from handlespec.core.values import ELEMENT_BYTES
+from handlespec.core.values import BASIC_DTYPES, ELEMENT_BYTES
 from handlespec.families.handle.pooling import Manager
 
 KINDS = ("managed", "importable")
@@ -48,7 +48,14 @@ def _offers_at_most(count: int) -> Callable[[object], bool]:
 
 
 def scopes(objects: int) -> list[Scope]:
-    return [_arguments(), _sharing(objects), _pools(max(objects, 3)), _types(), _views()]
+    return [
+        _arguments(),
+        _sharing(objects),
+        _pools(max(objects, 3)),
+        _types(),
+        _views(),
+        _options(),
+    ]
 
 
 def _arguments() -> Scope:
@@ -56,7 +63,7 @@ def _arguments() -> Scope:
     sources = [f"u0+8 {source}" for source in ("dmabuf", "dmabuf-protected", "undefined")]
     queries = ["unmap {}", "import_flags {}", "unimport {}", "shape {}", "strides {}", "parent {}"]
     on_handle = [
-        *_new(ELEMENT_BYTES, ["2x1"], KINDS),
+        *_new(BASIC_DTYPES, ["2x1"], KINDS),
         *_LIFE,
         *_imports(*offsets, *sources, "u0+1 dmabuf", "null malloc", "null dmabuf"),
         *_copies(2, 4, 8, 16),
@@ -66,7 +73,7 @@ def _arguments() -> Scope:
     on_buffer = ["poke u0+0 " + bytes(range(65, 97)).hex(), "peek u0+0 size=32", "drop u0"]
     return Scope(
         "arguments",
-        "1 handle of every data type, source and class of address",
+        "1 handle of each basic data type, source and class of address",
         [*on_each(["h0"], *on_handle), *_MANAGER, *on_buffer],
         starts=[_BUFFERS[:1]],
         within=_offers_at_most(2),
@@ -133,10 +140,45 @@ def _views() -> Scope:
             *views,
             "decorate h2 of=h1 dtype=uint8 shape=8",
             "decorate h2 of=h0 dtype=float16 shape=2x2",
-            *on_each(["h1", "h2"], "shape {}", "strides {}"),
+            *on_each(["h1", "h2"], "shape {}", "strides {}", "kept {}"),
             *on_each(["h3"], *_new(["float32"], ["2"], ["managed"]), "manage {}", "map {}"),
             *("map h2", *_MANAGER),
         ],
         starts=[_BUFFERS[:1]],
         within=_offers_at_most(2),
+    )
+
+
+def _options() -> Scope:
+    """What a target need not offer."""
+    dtypes = [dtype for dtype in ELEMENT_BYTES if dtype not in BASIC_DTYPES]
+    on_handle = [
+        *_new(["uint8", *dtypes], ["2"], KINDS),
+        "new {} dtype=float32 shape=scalar kind=managed",
+        *_LIFE,
+        *_imports(_GOOD, _MISALIGNED),
+        *_copies(2, 4),
+        "strides {}",
+    ]
+    in_second_manager = [
+        "new h1 dtype=uint8 shape=2 kind=managed manager=1",
+        *on_each(["h1"], *_LIFE),
+    ]
+    of_factory = [
+        *(f"factory_flags {side}" for side in ("import", "export")),
+        *(f"capability {name}" for name in ("subtensors", "map-unmap")),
+    ]
+    return Scope(
+        "options",
+        "1 handle of each optional data type, the device's side, and 1 of a second manager",
+        [
+            *on_each(["h0"], *on_handle),
+            *in_second_manager,
+            *_MANAGER,
+            *on_each(_MANAGER, "{} manager=1"),
+            *of_factory,
+        ],
+        starts=[_BUFFERS[:1]],
+        within=_offers_at_most(1),
+        states=4_000,
     )

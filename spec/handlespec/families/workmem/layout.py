@@ -132,4 +132,5 @@ BLOCK = Table(
         # The allocator failed before it reached this block, and the caller did nothing wrong.
         Row("release-stale", "release", STALE, gives=DOUBLE_FREE),
     ),
+    internal=("take", "release"),
 )

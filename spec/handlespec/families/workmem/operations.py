@@ -1,14 +1,24 @@
 """The operations of the workmem family."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from handlespec.core.calls import Op, Param, key
+from handlespec.core.calls import QUERY, READ, Op, Param, key
 from handlespec.core.family import Family
-from handlespec.core.outcomes import read_number
-from handlespec.core.values import INTEGER, NUMBER, SIZE, Type, list_of, matching, name, one_of
+from handlespec.core.results import Result
+from handlespec.core.values import (
+    FLAG,
+    INTEGER,
+    NUMBER,
+    SIZE,
+    Type,
+    list_of,
+    matching,
+    name,
+    one_of,
+)
 from handlespec.families.handle import operations as handle
 from handlespec.families.workmem.boundaries import boundaries
 from handlespec.families.workmem.generators import GENERATORS
@@ -33,10 +43,6 @@ def _read_complaint(text: str) -> str:
     return str(Complaint(fault, side, int(id)))
 
 
-def _normalising(answer: Type) -> Callable[[str], str]:
-    return lambda text: answer.write(answer.read(text))
-
-
 def _list(word: str, item: Type) -> Param:
     """A key that is left out when its list is empty."""
     items = list_of(item)
@@ -50,12 +56,15 @@ def _fail_on_a_handle(args: Mapping[str, Any]) -> str | None:
     return None
 
 
-SLOT = Type(lambda word: Slot(*map(int, _slot(word).split(":"))), simpler=_simpler_slots)
+SLOT = Type(
+    lambda word: Slot(*map(int, _slot(word).split(":"))),
+    simpler=_simpler_slots,
+    boundaries=[Slot(layer, position) for position in (0, 1) for layer in (1, 0, 2)],
+)
 _HANDLE, _BLOCK = handle.HANDLE_NAME, name("b")
 _MEMORY = Param("memory", name("w"))
 _BINDING = (_MEMORY, Param("side", one_of("side", *SIDES)), Param("id", INTEGER))
 _READS, _IDS = _list("reads", SLOT), _list("ids", INTEGER)
-_read_handles = _normalising(list_of(_HANDLE))
 
 FAMILY = Family(
     "workmem",
@@ -91,10 +100,10 @@ FAMILY = Family(
         ),
         Op("free", (_MEMORY,)),
         Op("destroy", (_MEMORY,)),
-        Op("is_allocated", (_MEMORY,)),
-        Op("held", on="layout", returns=read_number),
-        Op("handle", _BINDING, returns=_HANDLE.read),
-        Op("connections", _BINDING, returns=_normalising(list_of(SLOT))),
+        Op("is_allocated", (_MEMORY,), gives=FLAG, effect=QUERY),
+        Op("held", on="layout", gives=NUMBER, effect=QUERY),
+        Op("handle", _BINDING, gives=_HANDLE, effect=QUERY),
+        Op("connections", _BINDING, gives=list_of(SLOT), effect=QUERY),
         Op("swap", (*_BINDING, Param("handle", _HANDLE))),
         Op(
             "slots",
@@ -104,11 +113,12 @@ FAMILY = Family(
                 Param("side", one_of("side", "in", "out")),
                 key("by", one_of("look-up", "index", "guid")),
             ),
-            returns=_read_handles,
+            gives=list_of(_HANDLE),
+            effect=QUERY,
         ),
         Op("validate", (_MEMORY, _IDS)),
-        Op("complaint", (_MEMORY,), returns=_read_complaint),
-        Op("sync", (_MEMORY,), returns=_read_handles, access=True),
+        Op("complaint", (_MEMORY,), gives=Result("text", _read_complaint), effect=QUERY),
+        Op("sync", (_MEMORY,), gives=list_of(_HANDLE), effect=READ),
     ),
     probes={
         "": ("held",),

@@ -7,7 +7,7 @@ from handlespec.core.caller import BUFFER, CALLER
 from handlespec.core.outcomes import ABORT, FALSE, TRUE, throws
 from handlespec.core.spec import Spec
 from handlespec.core.table import ALIVE, DESTROYED, MISUSE, UNBORN, UNDEFINED, Row, Table
-from handlespec.families.handle.ref import DTYPES_BEFORE_INT64, LEGACY, OVERLAY
+from handlespec.families.handle.ref import LEGACY, OVERLAY
 from handlespec.families.workmem import parts as p
 from handlespec.families.workmem.layout import BLOCK, LAYOUT
 from handlespec.families.workmem.operations import FAMILY
@@ -100,7 +100,8 @@ def _as_used_here(handles: Table) -> Table:
     ops = ("new", "allocate", "import", "map", "unmap", "destroy")
     called = handles.derive(without=[row.name for row in handles.rows if row.op not in ops])
     reached = {row for row, _, _ in called.edges}
-    return called.derive(without=[row.name for row in called.rows if row not in reached])
+    unreached = [row.name for row in called.rows if row not in reached]
+    return called.derive(without=unreached, internal=("unmap",))
 
 
 WORKMEM_LEGACY = Spec(
@@ -108,7 +109,7 @@ WORKMEM_LEGACY = Spec(
     FAMILY,
     (WORKMEM, LAYOUT, BLOCK, _as_used_here(LEGACY), BUFFER, CALLER),
     "Arm NN's WorkingMemHandle with the handles of ref-legacy",
-    DTYPES_BEFORE_INT64,
+    ("float32", "uint8", "float16", "int32"),
 )
 WORKMEM_OVERLAY = WORKMEM_LEGACY.derive(
     "workmem-overlay",
