@@ -1,10 +1,50 @@
-"""Values at which code tends to go wrong, for the sweeps of every family."""
+"""Values at which code tends to go wrong, for the boundary cases of every family."""
 
 from collections.abc import Iterator
 from itertools import product
 from random import Random
+from typing import NamedTuple
 
-from handlespec.core.values import SHAPE
+from handlespec.core.values import BASIC_DTYPES, ELEMENT_BYTES, SHAPE, tensor_bytes
+
+
+class Tensor(NamedTuple):
+    """A description, which prints as the arguments of a call."""
+
+    dtype: str
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return tensor_bytes(self.dtype, self.shape)
+
+    def __str__(self) -> str:
+        return f"dtype={self.dtype} shape={SHAPE.write(self.shape)}"
+
+
+#: Numbers of objects alive at once, and of repeats of a cycle.
+CROWDS = (4, 5, 9, 17, 33)
+#: A network's input as bytes and as floats, a video frame, and the weights of two layers.
+REAL = (
+    Tensor("uint8", (1, 224, 224, 3)),
+    Tensor("float32", (1, 3, 299, 299)),
+    Tensor("uint8", (1080, 1920, 3)),
+    Tensor("float16", (512, 3, 3, 512)),
+    Tensor("float32", (1000, 1280)),
+)
+#: No elements, and no dimensions.
+DEGENERATE = (Tensor("uint8", (0,)), Tensor("float32", (2, 0, 3)), Tensor("float32", ()))
+#: A row either side of where a count of bits, a signed size and an unsigned one pass 32 bits.
+#: Each is tried after `fail`, and never touched.
+HUGE = tuple(
+    Tensor(dtype, ((1 << bits) // (4096 * ELEMENT_BYTES[dtype]) + rows, 4096))
+    for bits in (29, 31, 32)
+    for dtype, rows in (("float32", -1), ("float32", 0), ("float32", 1), ("uint8", 1))
+)
+#: Too large for a bounded cache to keep, so its memory must be given back. Never touched.
+UNCACHEABLE = Tensor("float32", (24, 1024, 1024))
+#: Large enough that its storage can be told from an implementation's own records.
+ORDINARY = Tensor("float32", (32, 16))
 
 
 def around_powers_of_two(largest: int) -> list[int]:
@@ -12,10 +52,11 @@ def around_powers_of_two(largest: int) -> list[int]:
     return sorted({power + step for power in powers for step in (-1, 0, 1)} - {0})
 
 
-def tensors(dtypes: tuple[str, ...]) -> list[tuple[str, int]]:
-    """Data types with element counts. One type goes past 16 bits."""
-    counts = {dtype: around_powers_of_two(1 << (16 if dtype == "uint8" else 6)) for dtype in dtypes}
-    return [(dtype, count) for dtype in dtypes for count in counts[dtype]]
+def tensors() -> Iterator[Tensor]:
+    """Each data type at element counts round powers of two. One type goes past 16 bits."""
+    for dtype in ELEMENT_BYTES:
+        largest = 1 << 16 if dtype == "uint8" else 64 if dtype in BASIC_DTYPES else 2
+        yield from (Tensor(dtype, (count,)) for count in around_powers_of_two(largest))
 
 
 def shapes(rank: int) -> list[str]:
@@ -38,5 +79,8 @@ def data(size: int, salt: int = 0) -> str:
     return Random(size * 8 + salt).randbytes(size).hex()
 
 
-#: Numbers of objects alive at once, and of repeats of a cycle.
-CROWDS = (4, 5, 9, 17, 33)
+def spot_checks(bases: list[str], size: int) -> list[str]:
+    """Writes a few bytes at the start, middle and end of each base, and then reads them all."""
+    spots = [f"{base}+{offset}" for base in bases for offset in (0, size // 2, size - 8)]
+    pokes = [f"poke {spot} {data(8, salt)}" for salt, spot in enumerate(spots)]
+    return [*pokes, *(f"peek {spot} size=8" for spot in spots)]

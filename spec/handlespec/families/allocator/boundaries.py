@@ -3,16 +3,45 @@
 from collections.abc import Iterator
 from math import prod
 
-from handlespec.core.boundaries import CROWDS, data, schedules, shapes, tensors
-from handlespec.core.values import ELEMENT_BYTES, SHAPE
-from handlespec.families.allocator.layout import DTYPES
+from handlespec.core import boundaries as at
+from handlespec.core.boundaries import Tensor, data
+from handlespec.core.values import SHAPE
 
 _POOL = ("populate", "acquire")
 
 
+def _owned(tensor: Tensor, name: str = "t0") -> list[str]:
+    return [f"new {name} {tensor}", f"allocate {name}", f"map {name}"]
+
+
+def _in_pool(tensor: Tensor) -> list[str]:
+    return [f"new t0 {tensor}", "manage t0", "allocate t0", *_POOL, "map t0"]
+
+
+def lives() -> Iterator[list[str]]:
+    tensor, fill = at.ORDINARY, f"write t0 {data(16)}"
+    yield [*_owned(tensor), fill, "free t0", "allocate t0", *_owned(tensor, "t1"), "destroy t0"]
+    made = [f"new t{number} {tensor}" for number in range(3)]
+    plan = [f"{op} t{number}" for op in ("manage", "allocate") for number in range(3)]
+    yield [*made, *plan, "populate", *["acquire", "map t0", fill, "release"] * 2]
+    yield [*_owned(tensor), "new t1 from=t0", *_owned(tensor, "t2"), "move t2 from=t1", "map t2"]
+
+
 def boundaries() -> Iterator[list[str]]:
-    yield from (_each_storage(*tensor) for tensor in tensors(DTYPES))
-    yield from map(_last_element, shapes(4))
+    yield from map(_each_storage, at.tensors())
+    yield from map(_last_element, at.shapes(4))
+    for tensor in at.REAL:
+        last = ",".join(str(extent - 1) for extent in tensor.shape)
+        ends = [f"write t0 01 at={last}", f"read t0 size=1 at={last}", "info t0 size"]
+        touches = [*at.spot_checks(["t0", "t1"], tensor.size), *ends]
+        yield [*_in_pool(tensor), *_owned(tensor, "t1"), *touches]
+    for tensor in at.DEGENERATE:
+        facts = ["info t0 size", "info t0 rank", "resizable t0"]
+        yield from ([*life(tensor), *facts] for life in (_owned, _in_pool))
+    for tensor in at.HUGE:
+        yield from ([f"fail size={tensor.size}", *life(tensor)] for life in (_owned, _in_pool))
+    for ending in ("free t0", "destroy t0"):
+        yield [*_owned(at.UNCACHEABLE), ending, "inspect t0+0"]
     for alignment in (1 << exponent for exponent in range(13)):
         yield _own_and_imported(alignment)
         for pair in ((alignment, 4), (4, alignment)):
@@ -20,16 +49,16 @@ def boundaries() -> Iterator[list[str]]:
     yield from map(_views_of_views, ("9", "5x4", "5x4x4", "4x5x4x4"))
     yield from (_default_alignment(pool) for pool in ((), ("manage t0",)))
     yield from map(_odd_coordinates, ("3", "3x2", "3x2x2", "2x0", "0x2"))
-    for count in CROWDS:
+    for count in at.CROWDS:
         yield from (_crowd(count), _repeats(count))
-    for sizes, lifetimes in schedules("t"):
+    for sizes, lifetimes in at.schedules("t"):
         made = (f"new t{n} dtype=uint8 shape={size}" for n, size in enumerate(sizes))
         yield [*made, *lifetimes, *_POOL, *(f"map t{n}" for n in range(len(sizes)))]
 
 
-def _each_storage(dtype: str, count: int) -> list[str]:
-    size = count * ELEMENT_BYTES[dtype]
-    calls = [f"buffer u0 size={size}", *(f"new t{n} dtype={dtype} shape={count}" for n in range(3))]
+def _each_storage(tensor: Tensor) -> list[str]:
+    size = tensor.size
+    calls = [f"buffer u0 size={size}", *(f"new t{n} {tensor}" for n in range(3))]
     calls += ["allocate t0", "import t1 u0+0", "manage t2", "allocate t2", *_POOL, "info t0 size"]
     for n in range(3):
         calls += [f"map t{n}", f"read t{n} size={size}", f"write t{n} {data(size, n)}"]
@@ -60,7 +89,7 @@ def _own_and_imported(alignment: int) -> list[str]:
 def _default_alignment(joining: tuple[str, ...]) -> list[str]:
     """It shows in whether the block can be imported."""
     calls = ["new t0 dtype=uint8 shape=8", *joining, "allocate t0", *_POOL, "map t0"]
-    return [*calls, "new t1 dtype=uint8 shape=8 alignment=64", "import t1 m0+0"]
+    return [*calls, "new t1 dtype=uint8 shape=8 alignment=64", "import t1 t0+0"]
 
 
 def _odd_coordinates(shape: str) -> list[str]:

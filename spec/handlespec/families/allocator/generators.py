@@ -109,10 +109,9 @@ def lend(progress: Progress) -> Iterator[str]:
 def lend_mapping(progress: Progress) -> Iterator[str]:
     for lender in progress.any("t"):
         yield f"map {lender}"
-        address = progress.shown()
-        for tensor in progress.any("t") if address else ():
+        for tensor in progress.any("t"):
             if _described(progress, tensor).alignment <= _HEAP_ALIGNMENT:
-                yield f"import {tensor} {address}"
+                yield f"import {tensor} {lender}+0"
 
 
 def touch_buffer(progress: Progress) -> Iterator[str]:

@@ -97,10 +97,9 @@ def destroy(progress: Progress) -> Iterator[str]:
 def touch_mapping(progress: Progress) -> Iterator[str]:
     for tensor in _either(progress):
         yield f"map {tensor}"
-        if address := progress.shown():
-            size = progress.rng.choice((1, 4, 16))
-            yield f"peek {address} size={size}"
-            yield f"poke {address} {progress.rng.randbytes(size).hex()}"
+        size = progress.rng.choice((1, 4, 16))
+        yield f"peek {tensor}+0 size={size}"
+        yield f"poke {tensor}+0 {progress.rng.randbytes(size).hex()}"
 
 
 GENERATORS: tuple[CallGenerator, ...] = (

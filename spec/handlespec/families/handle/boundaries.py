@@ -2,35 +2,75 @@
 
 from collections.abc import Iterator
 
-from handlespec.core.boundaries import (
-    CROWDS,
-    around_powers_of_two,
-    data,
-    schedules,
-    shapes,
-    tensors,
-)
-from handlespec.core.values import ELEMENT_BYTES, SHAPE, tensor_bytes
+from handlespec.core import boundaries as at
+from handlespec.core.boundaries import Tensor, around_powers_of_two, data
+from handlespec.core.values import BASIC_DTYPES, SHAPE, tensor_bytes
 from handlespec.families.handle.scopes import KINDS
+
+#: Larger tensors are written here and there, and not copied whole.
+_LARGEST_COPY = 2 << 20
+
+
+def _owned(tensor: Tensor, name: str = "h0") -> list[str]:
+    return [f"new {name} {tensor} kind=managed", f"allocate {name}", f"map {name}"]
+
+
+def _pooled(*tensors: Tensor) -> list[str]:
+    """They take turns in one pool. The last is `h0`."""
+    calls = []
+    for number, tensor in zip(reversed(range(len(tensors))), tensors, strict=True):
+        calls += [
+            f"new h{number} {tensor} kind=managed",
+            f"manage h{number}",
+            f"allocate h{number}",
+        ]
+    return [*calls, "acquire", "map h0"]
+
+
+def lives() -> Iterator[list[str]]:
+    tensor, fill = at.ORDINARY, f"copy_in h0 {data(at.ORDINARY.size)}"
+    yield [*_owned(tensor), fill, "copy_out h0", "unmap h0", *_owned(tensor, "h1"), "destroy h0"]
+    made = [f"new h{number} {tensor} kind=managed" for number in range(3)]
+    plan = [f"{op} h{number}" for op in ("manage", "allocate") for number in range(3)]
+    yield [*made, *plan, *["acquire", "map h0", fill, "unmap h0", "release"] * 2]
+    lent = [f"buffer u0 size={tensor.size}", f"new h0 {tensor} kind=importable"]
+    yield [*lent, "import h0 u0+0 malloc", "map h0", fill, "copy_out h0", "allocate h0"]
 
 
 def boundaries() -> Iterator[list[str]]:
-    yield from (_each_storage(*tensor) for tensor in tensors(tuple(ELEMENT_BYTES)))
-    for shape in shapes(5):
+    yield from map(_each_storage, at.tensors())
+    yield from map(_real, at.REAL)
+    for tensor in at.DEGENERATE:
+        uses = ["shape h0", "strides h0", f"copy_in h0 {data(4)}", "copy_out h0", "destroy h0"]
+        lent = ["buffer u0 size=8", f"new h0 {tensor} kind=importable", "import h0 u0+0 malloc"]
+        yield from ([*life, *uses] for life in (_owned(tensor), _pooled(tensor), [*lent, "map h0"]))
+    for tensor in at.HUGE:
+        for life in (_owned(tensor), _pooled(tensor), _pooled(at.ORDINARY, tensor)):
+            yield [f"fail size={tensor.size}", *life]
+    yield [*_owned(at.UNCACHEABLE), "unmap h0", "destroy h0", "inspect h0+0"]
+    yield [*_pooled(at.UNCACHEABLE), "unmap h0", "release", "inspect h0+0"]
+    for shape in at.shapes(5):
         new = f"new h0 dtype=float16 shape={shape} kind=managed"
         fill = f"copy_in h0 {data(tensor_bytes('float16', SHAPE.read(shape)))}"
         yield [new, "shape h0", "strides h0", "allocate h0", "map h0", fill, "copy_out h0"]
-    yield from (_each_offset(dtype, kind) for dtype in ELEMENT_BYTES for kind in KINDS)
-    for count in CROWDS:
+    yield from (_each_offset(dtype, kind) for dtype in BASIC_DTYPES for kind in KINDS)
+    for count in at.CROWDS:
         yield from (_crowd(count), _repeats(count))
-    for sizes, lifetimes in schedules("h"):
+    for sizes, lifetimes in at.schedules("h"):
         made = (f"new h{n} dtype=uint8 shape={size} kind=managed" for n, size in enumerate(sizes))
         yield [*made, *lifetimes, "acquire", *(f"map h{n}" for n in range(len(sizes)))]
 
 
-def _each_storage(dtype: str, count: int) -> list[str]:
-    size = count * ELEMENT_BYTES[dtype]
-    tensor = f"dtype={dtype} shape={count}"
+def _real(tensor: Tensor) -> list[str]:
+    calls = [*_pooled(tensor), *_owned(tensor, "h1"), f"buffer u0 size={tensor.size}"]
+    calls += [f"new h2 {tensor} kind=importable", "import h2 u0+0 malloc", "map h2", "strides h0"]
+    if tensor.size <= _LARGEST_COPY:
+        calls += [f"copy_in h1 {data(tensor.size)}", "copy_out h1"]
+    return [*calls, *at.spot_checks(["h0", "h1", "u0"], tensor.size)]
+
+
+def _each_storage(tensor: Tensor) -> list[str]:
+    size = tensor.size
     return [
         f"buffer u0 size={size + 16}",
         *(f"new h0 {tensor} kind=managed", "allocate h0"),
@@ -40,7 +80,7 @@ def _each_storage(dtype: str, count: int) -> list[str]:
         *(f"map h{number}" for number in range(4)),
         *(f"copy_in h{number} {data(size, number)}" for number in (0, 1, 3)),
         *(f"copy_out h{number}" for number in range(4)),
-        *(f"peek u0+0 size={size + 16}", f"peek m0+0 size={size}"),
+        *(f"peek u0+0 size={size + 16}", f"peek h0+0 size={size}"),
     ]
 
 

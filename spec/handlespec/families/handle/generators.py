@@ -96,12 +96,11 @@ def touch_mapping(progress: Progress) -> Iterator[str]:
     for handle in progress.any("h"):
         size = min(_size(progress, handle), 256)
         yield f"map {handle}"
-        if address := progress.shown():
-            yield f"peek {address} size={size}"
-            yield f"poke {address} {progress.rng.randbytes(size).hex()}"
-            yield f"unmap {handle}"
-            yield from look(progress)
-            yield f"peek {address} size={size}"
+        yield f"peek {handle}+0 size={size}"
+        yield f"poke {handle}+0 {progress.rng.randbytes(size).hex()}"
+        yield f"unmap {handle}"
+        yield from look(progress)
+        yield f"peek {handle}+0 size={size}"
 
 
 def lend_back(progress: Progress) -> Iterator[str]:
@@ -110,8 +109,7 @@ def lend_back(progress: Progress) -> Iterator[str]:
     yield from new(progress)
     for handle in progress.alive("h")[len(before) :]:
         yield from (f"allocate {handle}", f"map {handle}")
-        if address := progress.shown():
-            yield f"import {handle} {address} malloc"
+        yield f"import {handle} {handle}+0 malloc"
 
 
 def touch_buffer(progress: Progress) -> Iterator[str]:

@@ -2,25 +2,56 @@
 
 from collections.abc import Iterator
 
-from handlespec.core.boundaries import CROWDS, around_powers_of_two, data
+from handlespec.core import boundaries as at
+from handlespec.core import limits
+from handlespec.core.boundaries import Tensor, around_powers_of_two, data
 
 
 def _new(number: int, count: int = 2) -> str:
     return f"new h{number} dtype=uint8 shape={count} kind=importable"
 
 
+def _in_blocks(tensor: Tensor, count: int) -> list[str]:
+    """Each handle fills a block of its own."""
+    calls, handles = [], [f"h{number}" for number in range(count)]
+    for n, handle in enumerate(handles):
+        calls += [f"new {handle} {tensor} kind=importable"]
+        calls += [f"block b{n} size={max(tensor.size, 1)} source=malloc", f"place b{n} offset=0"]
+    calls += [f"construct w0 managed={','.join(handles)}", "allocate w0", "held"]
+    return [*calls, *(f"map {handle}" for handle in handles)]
+
+
+def _owned(tensor: Tensor) -> list[str]:
+    return [f"new h0 {tensor} kind=managed", "allocate h0", "map h0"]
+
+
+def lives() -> Iterator[list[str]]:
+    yield [*_in_blocks(at.ORDINARY, 3), "sync w0", "free w0", "destroy w0"]
+    yield [*_owned(at.ORDINARY), "construct w0 unmanaged=h0", "allocate w0", "free w0"]
+
+
 def boundaries() -> Iterator[list[str]]:
     for size in around_powers_of_two(1 << 16):
         yield from (_end_of_a_block(size), _binding(size))
-    yield from map(_chain, CROWDS)
+    yield from map(_chain, at.CROWDS)
+    for tensor in at.REAL:
+        yield [*_in_blocks(tensor, 2), *at.spot_checks(["h0", "h1"], tensor.size), "sync w0"]
+    for tensor in at.DEGENERATE:
+        yield from (_owned(tensor), [*_in_blocks(tensor, 2), "sync w0", "free w0"])
+    for tensor in at.HUGE:
+        yield [f"fail size={tensor.size}", *_owned(tensor)]
+        if tensor.size <= limits.MEMORY_BYTES:
+            yield [f"fail size={tensor.size}", *_in_blocks(tensor, 1)]
+    for ending in ("free w0", "destroy w0"):
+        yield [*_in_blocks(at.UNCACHEABLE, 1), ending, "inspect h0+0"]
 
 
 def _end_of_a_block(size: int) -> list[str]:
     return [
         *(_new(0, size), _new(1, 1), f"block b0 size={size + 1} source=malloc"),
         *("place b0 offset=0", f"place b0 offset={size}", "construct w0 managed=h0,h1"),
-        *("allocate w0", "held", "map h0", "map h1", f"poke m0+{size} {data(1)}"),
-        *("allocate w0", "sync w0", f"peek m0+{size} size=1", "free w0", "held"),
+        *("allocate w0", "held", "map h0", "map h1", f"poke h0+{size} {data(1)}"),
+        *("allocate w0", "sync w0", f"peek h0+{size} size=1", "free w0", "held"),
     ]
 
 

@@ -166,10 +166,9 @@ def run(progress: Progress, memory: str) -> Iterator[str]:
     touched = []
     for handle in progress.world[memory].managed:
         yield f"map {handle}"
-        if address := progress.shown():
-            size = min(progress.world[handle].size, 64)
-            yield f"poke {address} {progress.rng.randbytes(size).hex()}"
-            touched.append(f"peek {address} size={size}")
+        size = min(progress.world[handle].size, 64)
+        yield f"poke {handle}+0 {progress.rng.randbytes(size).hex()}"
+        touched.append(f"peek {handle}+0 size={size}")
     yield from touched
 
 
