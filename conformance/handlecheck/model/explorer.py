@@ -14,7 +14,7 @@ from handlespec import Spec
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.context import NO_OBJECT
-from handlespec.core.family import Scope
+from handlespec.core.scope import Scope
 from handlespec.core.step import Step
 from handlespec.core.table import DEFINED
 
@@ -68,7 +68,9 @@ class _Explorer:
         while self.found:
             rows = np.vstack([self.cells.widened(part) for part in self.found])
             self.found = []
-            first, growing = len(self.digests) - len(rows), len(self.digests) < self.scope.states
+            first = len(self.digests) - len(rows)
+            too_deep = self.scope.depth is not None and len(ends) >= self.scope.depth
+            growing = len(self.digests) < self.scope.states and not too_deep
             size = _EDGES_AT_ONCE // max(len(self.calls), 1)
             for at in range(0, len(rows), size):
                 *part, cut = self._edges(rows[at : at + size], first + at, growing)

@@ -14,6 +14,7 @@ from handlecheck.model.cells import Ints, numbered
 from handlecheck.model.graph import NO_EDGE, Graph
 from handlespec.core.outcomes import Pointer
 from handlespec.core.step import Step
+from handlespec.core.values import Space
 
 _ROUNDS = 5
 #: The odds are fitted for walks of about this many calls, each counting for less than the last.
@@ -75,7 +76,7 @@ def _picture(probes: list[Step]) -> Hashable:
     own = {
         step: step.outcome
         for step in probes
-        if isinstance(step.outcome, Pointer) and "/" in step.outcome.address.base
+        if isinstance(step.outcome, Pointer) and step.outcome.address.space is Space.BLOCK
     }
     sharers = Counter(pointer.address.base for pointer in own.values())
     places = {step: (sharers[at.address.base], *at[1:]) for step, at in own.items()}

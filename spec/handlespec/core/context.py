@@ -1,13 +1,14 @@
 """What guards and effects work with: the call, its object, other objects and the heap."""
 
 from collections.abc import Mapping
+from math import gcd
 from typing import Any
 
 from handlespec.core.errors import unknown
 from handlespec.core.outcomes import DOUBLE_FREE, FOREIGN_FREE, NULL, Pointer, Read, is_failure
 from handlespec.core.step import Event, Freed, Took, Wrote
 from handlespec.core.table import DEFINED, DESTROYED, UNDEFINED, Guard, Row, Status, Table
-from handlespec.core.values import Address
+from handlespec.core.values import Address, Space
 from handlespec.core.world import FREED, LIVE, Draft, Memory
 
 #: Stands for a row where a table has none, as for a call on an object that is gone.
@@ -136,7 +137,15 @@ class Context:
 
     def unused_key(self, kind: str = "") -> str:
         """A key for something with no name in the trace. It must be `put` before the next."""
-        stem = f"{self.key}.{kind}/" if kind else f"{self.key}/"
+        return self._unused(f"{self.key}.{kind}/" if kind else f"{self.key}/")
+
+    def create(self, prefix: str, op: str = "new", **args: Any) -> str:
+        """Makes an object that has no name in the trace, by its table's row `op`. Gives its key."""
+        key = self._unused(prefix)
+        self.send(key, op, **args)
+        return key
+
+    def _unused(self, stem: str) -> str:
         # Bisects to a free number, so that a long trace does not make this slow.
         used, free, get = -1, 0, self._firing.draft.get
         while get(f"{stem}{free}") is not None:
@@ -156,7 +165,7 @@ class Context:
     def free(self, address: Address | None) -> None:
         if address is None:
             return
-        if address.offset or "/" not in address.base:
+        if address.offset or address.space is not Space.BLOCK:
             raise Unwind(FOREIGN_FREE)
         if (block := self.get(address.base)).state == FREED:
             raise Unwind(DOUBLE_FREE)
@@ -180,11 +189,11 @@ class Context:
             return NULL
         memory = self._firing.get(address.base)
         room = memory.size - address.offset
-        misaligned = "/" in address.base and not self.is_aligned(address, alignment)
-        freed = memory.state == FREED
-        return Pointer(
-            address, max(0, min(size, room)), memory.size, freed, room < size, misaligned
-        )
+        own = address.space is Space.BLOCK
+        misaligned = own and not self.is_aligned(address, alignment)
+        promised = gcd(memory.promised, address.offset) if memory.promised else 0
+        extent, freed = max(0, min(size, room)), memory.state == FREED
+        return Pointer(address, extent, memory.size, freed, room < size, misaligned, promised)
 
     def read(self, address: Address, size: int) -> Read:
         return Read(address, size, self.get(address.base).zeroed)

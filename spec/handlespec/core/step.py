@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from handlespec.core.calls import Call
 from handlespec.core.outcomes import Pointer, Prediction, ends_trace
 from handlespec.core.table import DEFINED, MISUSE, Status
-from handlespec.core.values import Address, renamed
+from handlespec.core.values import Address, Space, renamed
 
 
 class Took(NamedTuple):
@@ -43,7 +43,7 @@ class Step:
         #: As `table.row`. The first owns the call; it called the others.
         self.rows = rows
         self.fatal = ends_trace(outcome)
-        in_buffer = isinstance(outcome, Pointer) and "/" not in outcome.address.base
+        in_buffer = isinstance(outcome, Pointer) and outcome.address.space is not Space.BLOCK
         plain = (isinstance(outcome, str) or in_buffer) and not events and status == DEFINED
         #: The outcome as a driver would write it, if seeing that leaves nothing more to do.
         self.literal = str(outcome) if plain else None

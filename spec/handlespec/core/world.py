@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from handlespec.core.values import strings_in
+from handlespec.core.values import Space, space_of, strings_in
 
 LIVE, FREED = "live", "freed"
 
@@ -54,7 +54,7 @@ def forget_freed(world: World, keep: Iterable[str] = ()) -> None:
 
     Their keys then come round again, so a long history meets records that the memo knows.
     """
-    unnamed = {key for key, record in world.items() if "/" in key and not is_held(record)}
+    unnamed = {k for k in world if space_of(k) is Space.BLOCK and not is_held(world[k])}
     pointers = (record for record in world.values() if type(record) is not Memory)
     for key in unnamed.difference(keep, *map(strings_in, pointers)):
         del world[key]
@@ -86,8 +86,13 @@ class Memo(Generic[Input, Result]):
     #: Keeps memory flat, however long the input.
     CAPACITY = 50_000
 
-    def __init__(self, function: Callable[[Draft, Input], Result]) -> None:
-        self._function = function
+    def __init__(
+        self,
+        function: Callable[[Draft, Input], Result],
+        weigh: Callable[[Input], int] = lambda _: 1,
+    ) -> None:
+        """`weigh` says how much of the capacity one result for an input takes."""
+        self._function, self._weigh = function, weigh
         # A branch is a list [key, {record: subtree}]; a leaf is a tuple (result, writes).
         self._trees: dict[Input, Any] = {}
         self._leaves = 0
@@ -104,7 +109,7 @@ class Memo(Generic[Input, Result]):
     def _learn(self, world: Readable, given: Input) -> tuple[Result, Writes]:
         draft = Draft(world)
         leaf = self._function(draft, given), tuple(draft.writes.items())
-        self._leaves += 1
+        self._leaves += self._weigh(given)
         if self._leaves > self.CAPACITY:
             self.clear()
         branches: dict[Any, Any] = self._trees
