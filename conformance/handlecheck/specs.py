@@ -8,7 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from handlespec import InputError, Spec, built_in
+from handlespec import Family, InputError, Spec, built_in
+from handlespec.catalog import FAMILY_NAMES, package_of
 from handlespec.core.errors import unknown
 
 #: In place of a specification: the laws of the family.
@@ -24,9 +25,29 @@ def load_spec(name: str) -> Spec:
     specs = {key: value for key, value in _run(source).items() if isinstance(value, Spec)}
     if variable not in specs:
         raise InputError(f"{source}: {unknown('specification', variable, specs)}")
+    family = specs[variable].family
+    if family.name in FAMILY_NAMES and not package_of(family):
+        remedy = "give yours another name, or add to that one with derive(ops=...)"
+        raise InputError(f"{source}: the family {family.name} is built in; {remedy}")
     return specs[variable]
 
 
+def common_family(one: Family, other: Family) -> Family:
+    """Whichever has all the operations of both."""
+    if one.includes(other):
+        return one
+    if other.includes(one):
+        return other
+    if one.name != other.name:
+        raise InputError(
+            f"one is of the {one.name} family, and the other of the {other.name} family"
+        )
+    usages = [{op.usage for op in family.own_ops} for family in (one, other)]
+    apart = "; ".join(sorted(usages[0] ^ usages[1]))
+    raise InputError(f"the two differ in their operations of the {one.name} family: {apart}")
+
+
+@cache
 def _run(source: str) -> dict[str, Any]:
     is_file = source.endswith(".py")
     if is_file and not Path(source).is_file():

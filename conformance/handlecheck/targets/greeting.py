@@ -1,12 +1,15 @@
 """What a driver says about itself."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from urllib.parse import unquote
 
+from handlecheck.specs import load_spec
 from handlespec import InputError
-from handlespec.catalog import family_named
+from handlespec.catalog import FAMILY_NAMES, family_named
 from handlespec.core.caller import COMMON_OPS
 from handlespec.core.calls import Call
-from handlespec.core.errors import quoted, unknown
+from handlespec.core.errors import located, quoted, unknown
 from handlespec.core.family import Family
 from handlespec.core.values import BASIC_DTYPES, DTYPE, NUMBER
 
@@ -53,7 +56,8 @@ class Offer:
         return self.largest is None or call.described_bytes <= self.largest
 
 
-def read_greeting(line: str) -> Offer:
+def read_greeting(line: str, family: Family | None = None) -> Offer:
+    """`family` is that of a specification that the user has named, if any."""
     version, *words = line.removeprefix(PREFIX).split() or [""]
     if version != VERSION:
         raise InputError(f"the driver speaks protocol {quoted(version)}, and not {VERSION}")
@@ -65,17 +69,38 @@ def read_greeting(line: str) -> Offer:
     def listed(key: str) -> list[str]:
         return [item for item in fields.get(key, "").split(",") if item]
 
-    family = family_named(fields["family"])
-    for op in listed("ops"):
-        if op not in family.ops:
-            raise unknown(f"{family.name} operation", op, family.ops)
+    spec = unquote(fields.get("spec", "")) or None
     return Offer(
-        family,
+        _family_with(fields["family"], listed("ops"), family, spec),
         frozenset(listed("ops")),
         frozenset(map(DTYPE.read, listed("dtypes"))),
         "heap" in listed("observes"),
-        fields.get("spec") or None,
+        spec,
         frozenset(listed("observes")),
         frozenset(listed("accepts")),
         NUMBER.read(fields["largest"]) if "largest" in fields else None,
     )
+
+
+def _family_with(name: str, ops: list[str], given: Family | None, spec: str | None) -> Family:
+    mistake = unknown("family", name, [*FAMILY_NAMES, *([given.name] if given else [])])
+    for family in _candidates(name, given, spec):
+        if family.name == name:
+            lacking = [op for op in ops if op not in family.ops]
+            if not lacking:
+                return family
+            mistake = unknown(f"{name} operation", lacking[0], family.ops)
+    remedy = "name its specification with --against FILE.py:NAME, or in the driver with spec="
+    raise InputError(f"{mistake}. If it is your own, {remedy}")
+
+
+def _candidates(name: str, given: Family | None, spec: str | None) -> Iterator[Family]:
+    """The declared specification comes last, so that it is loaded only if it is needed."""
+    if given:
+        yield given
+    if name in FAMILY_NAMES:
+        yield family_named(name)
+    if spec:
+        with located("the specification that it declares"):
+            declared = load_spec(spec)
+        yield declared.family

@@ -141,12 +141,9 @@ V20_08 = LEGACY.derive(
 )
 
 
-def _throwing(table: Table) -> list[Row]:
-    return [row.but(gives=throws("RuntimeException")) for row in table.rows if row.gives == ABORT]
+V21_11 = LEGACY.derive(without=[row.name for row in LEGACY.rows if row.op == "can_import"])
 
-
-V24 = OVERLAY.derive(
-    *_throwing(OVERLAY),
+V23_08 = OVERLAY.derive(
     Row("decorate", "decorate", UNBORN, ~p.of_a_view, does=p.describe_view, then=VIEW),
     Row("decorate-view", "decorate", UNBORN, p.of_a_view, gives=NULL),
     Row("view-map", "map", VIEW, p.parent_alive, gives=p.what_the_parent_maps_to),
@@ -168,15 +165,25 @@ V24 = OVERLAY.derive(
     states=(VIEW,),
 )
 
+
+def _throwing(table: Table) -> Table:
+    asserting = (row for row in table.rows if row.gives == ABORT)
+    return table.derive(*(row.but(gives=throws("RuntimeException")) for row in asserting))
+
+
 DTYPES = tuple(ELEMENT_BYTES)
 DTYPES_BEFORE_INT64 = tuple(dtype for dtype in DTYPES if dtype != "int64")
 
 REF_LEGACY = Spec("ref-legacy", FAMILY, (LEGACY, MANAGER, POOL, FACTORY),
-                  "Arm NN's RefTensorHandle just before the overlay commit", DTYPES)
+                  "RefTensorHandle of 22.02 to 22.11, before the overlay commit", DTYPES)
 REF_OVERLAY = REF_LEGACY.derive("ref-overlay", OVERLAY,
-                                summary="RefTensorHandle at the overlay commit, 6b5f674aad30")
+                                summary="RefTensorHandle at the overlay commit, 6b5f674aad30, and in 23.02")
 REF_20_08 = REF_LEGACY.derive("ref-20.08", V20_08, dtypes=DTYPES_BEFORE_INT64,
-                              summary="RefTensorHandle in Arm NN 20.08, as Debian ships it")
-REF_24 = REF_OVERLAY.derive("ref-24", V24, POOL.derive(*_throwing(POOL)),
-                            summary="RefTensorHandle in 2024: misuse throws, and views")
+                              summary="RefTensorHandle in Arm NN 20.08 to 21.08")
+REF_21_11 = REF_LEGACY.derive("ref-21.11", V21_11,
+                              summary="RefTensorHandle in Arm NN 21.11, before CanBeImported")
+REF_23_08 = REF_OVERLAY.derive("ref-23.08", V23_08,
+                               summary="RefTensorHandle in Arm NN 23.08: views")
+REF_24 = REF_23_08.derive("ref-24", _throwing(V23_08), _throwing(POOL),
+                          summary="RefTensorHandle in 2024: misuse throws")
 # fmt: on
