@@ -177,7 +177,7 @@ DTYPES_BEFORE_INT64 = tuple(dtype for dtype in DTYPES if dtype != "int64")
 REF_LEGACY = Spec("ref-legacy", FAMILY, (LEGACY, MANAGER, POOL, FACTORY),
                   "RefTensorHandle of 22.02 to 22.11, before the overlay commit", DTYPES)
 REF_OVERLAY = REF_LEGACY.derive("ref-overlay", OVERLAY,
-                                summary="RefTensorHandle at the overlay commit, 6b5f674aad30, and in 23.02")
+                                summary="RefTensorHandle of the overlay commit 6b5f674a and 23.02")
 REF_20_08 = REF_LEGACY.derive("ref-20.08", V20_08, dtypes=DTYPES_BEFORE_INT64,
                               summary="RefTensorHandle in Arm NN 20.08 to 21.08")
 REF_21_11 = REF_LEGACY.derive("ref-21.11", V21_11,
