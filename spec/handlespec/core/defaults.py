@@ -1,5 +1,6 @@
 """Scopes and boundary cases for operations that come with none, derived from their parameters."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -73,7 +74,7 @@ def default_boundaries(ops: Sequence[Op], new_ops: Sequence[Op]) -> Iterator[lis
     No table is at hand, so each trace follows the order in which `ops` are declared, and
     relies on a search to pass over the calls that are not allowed.
     """
-    plain = {op: call for op in ops if (call := _plain_call(op))}
+    plain = _plain_calls(ops)
     making = [call for call in plain.values() if call.made]
     changing = [call for op, call in plain.items() if op.effect is Effect.CHANGE and not call.made]
     changing.sort(key=lambda call: call.op.name == "destroy")
@@ -92,19 +93,32 @@ def default_boundaries(ops: Sequence[Op], new_ops: Sequence[Op]) -> Iterator[lis
                 for change in changing:
                     yield trace(*making, change, variant, *moving)
         if call.made:
-            letter = call.made[0]
-            crowd = [call.renamed({call.made: f"{letter}{n}"}) for n in range(1, _REPEATS)]
+            names = (f"{call.made[0]}{len(making) + n}" for n in range(_REPEATS))
+            crowd = [call.renamed({call.made: name}) for name in names]
             destroyed = [each for each in changing if each.op.name == "destroy"]
             yield trace(*making, *crowd, *destroyed)
         elif call.op.effect is Effect.CHANGE:
             yield trace(*making, *[call] * _REPEATS, *changing)
 
 
-def _plain_call(op: Op) -> Call | None:
-    """The first in scope. Two names of one letter may be needed, as for a view."""
-    return next(_calls_in_scope(op, 1), None) or next(
-        (call for call in _calls_in_scope(op, 2) if not call.made or call.made[1:] == "1"), None
-    )
+def _plain_calls(ops: Sequence[Op]) -> dict[Op, Call]:
+    """A call of each operation on the first objects. Each that makes one has a name of its own."""
+    calls, made = {}, Counter[str]()
+    for op in ops:
+        choices = _calls_in_scope(op, 2)
+        if not (call := next((each for each in choices if _uses_first_objects(each)), None)):
+            continue
+        for param in op.params:
+            if param.makes:
+                letter = call.made[0]
+                call = call.with_args(**{param.name: f"{letter}{made[letter]}"})
+                made[letter] += 1
+        calls[op] = call
+    return calls
+
+
+def _uses_first_objects(call: Call) -> bool:
+    return all(name == call.made or name[1:] == "0" for name in call.names)
 
 
 def _with_bytes_to_fit(calls: Sequence[Call]) -> Iterator[Call]:
