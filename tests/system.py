@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from handlecheck.cpp import Toolchain, build, build_armnn_driver
+from handlecheck.cpp import Toolchain, build, build_armnn_driver, include_dir
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "cpp"
 CACHE = Path.home() / ".cache"
@@ -67,6 +67,15 @@ def cpuref_23_08_target():
 
 
 @cache
+def mock_backend():
+    """The file of a backend for Arm NN 23.08, which behaves as the variable MOCK says."""
+    sources = include_dir().parent / "armnn"
+    flags = ("-O0", "-w", "-shared", "-fPIC", f"-I{sources}", f"-I{sources / 'stand_ins'}")
+    source = Path(__file__).parent / "system" / "mock_backend.cpp"
+    return build(source, debian13_toolchain(), (*flags, "-larmnn"))
+
+
+@cache
 def acl_24_11_target(example="acl_allocator.cpp", *flags):
     """An example's driver on Debian 13's Compute Library."""
     need(DEBIAN13_LIBRARIES / "libarm_compute.so", "Debian 13's libarm-compute-dev")
@@ -111,10 +120,14 @@ def libcxx_toolchain():
 
 def debian13_toolchain():
     """This machine's compiler, making programs that run on Debian 13's libraries."""
+    return debian13_folders().running_in_place()
+
+
+def debian13_folders():
+    """All that a user of `armnn:` says of another Arm NN: its `include` and its `lib`."""
     need("c++", "g++")
     need(DEBIAN13_ROOT / "unpacked", "Debian 13's libraries")
-    flags = Toolchain(cxxflags=(f"-I{DEBIAN13_HEADERS}",), ldflags=(f"-L{DEBIAN13_LIBRARIES}",))
-    return flags.running_in_place()
+    return Toolchain(cxxflags=(f"-I{DEBIAN13_HEADERS}",), ldflags=(f"-L{DEBIAN13_LIBRARIES}",))
 
 
 def environment_for(toolchain):

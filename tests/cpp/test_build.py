@@ -38,6 +38,31 @@ def test_a_changed_header_or_flag_builds_again(source):
     assert subprocess.run([build(source, Toolchain())]).returncode == 4
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda built: built.write_bytes(b""),
+        lambda built: built.write_bytes(built.read_bytes()[:5000]),
+        lambda built: built.write_bytes(built.read_bytes().replace(b"ELF", b"ELK")),
+        lambda built: built.chmod(0o644),
+    ],
+    ids=["empty", "cut", "changed", "not-executable"],
+)
+def test_a_damaged_driver_is_built_again(source, damage):
+    damage(build(source, Toolchain()))
+    assert subprocess.run([build(source, Toolchain())]).returncode == 3
+
+
+def test_a_program_finds_its_library_where_the_linker_did(source):
+    folder = source.with_name("my libraries, etc")
+    folder.mkdir()
+    source.write_text("int status() { return 5; }\n")
+    shutil.copy(build(source, Toolchain(), ["-shared", "-fPIC"]), folder / "libstatus.so")
+    source.write_text("int status();\nint main() { return status(); }\n")
+    toolchain = Toolchain(ldflags=("-L", str(folder))).running_in_place()
+    assert subprocess.run([build(source, toolchain, ["-lstatus"])]).returncode == 5
+
+
 def test_concurrent_builds_leave_one_whole_executable(source):
     with ThreadPoolExecutor(3) as pool:
         (built,) = set(pool.map(lambda _: build(source, Toolchain()), range(3)))

@@ -17,6 +17,12 @@ _WORKLOAD_FACTORY_IS_MISSING = re.compile(r"fatal error: '?backendsCommon/Worklo
 _NEEDS_WORKLOAD_FACTORY = 3
 
 
+def registry_source() -> str:
+    """The C++ of the class to which a backend hands its factories, without its includes."""
+    header = (_SOURCES / "registry.hpp").read_text()
+    return header[header.index("namespace armnn {") :]
+
+
 def build_armnn_driver(toolchain: Toolchain) -> Path:
     """The executable that serves the backend named by its one argument."""
     # The backend may need libarmnn without saying so, though the driver uses little of it.

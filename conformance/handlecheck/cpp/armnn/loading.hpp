@@ -4,11 +4,10 @@
 #pragma once
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <armnn/Version.hpp>
 #include <armnn/backends/IBackendInternal.hpp>
-#include <cstring>
+#include <cstdlib>
 #include <fstream>
 #include <stdexcept>
 
@@ -16,55 +15,16 @@ namespace loading {
 
 using MakeBackend = void*();
 
-template <class Record>
-Record read_at(std::istream& file, std::uint64_t offset) {
-    Record record{};
-    file.seekg(static_cast<std::streamoff>(offset));
-    file.read(reinterpret_cast<char*>(&record), sizeof record);
-    return record;
-}
-
-// The libraries that an ELF file is linked with. None for any other file, which dlopen reports.
-inline std::vector<std::string> needed_libraries(const char* path) {
-    std::ifstream file(path, std::ios::binary);
-    const auto header = read_at<ElfW(Ehdr)>(file, 0);
-    if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return {};
-    const auto section = [&](unsigned index) {
-        return read_at<ElfW(Shdr)>(file, header.e_shoff + index * sizeof(ElfW(Shdr)));
-    };
-    std::vector<std::string> names;
-    for (unsigned index = 0; index < header.e_shnum; ++index) {
-        const auto dynamic = section(index);
-        if (dynamic.sh_type != SHT_DYNAMIC) continue;
-        const auto strings = section(dynamic.sh_link);
-        for (std::uint64_t at = 0; file && at < dynamic.sh_size; at += sizeof(ElfW(Dyn))) {
-            const auto entry = read_at<ElfW(Dyn)>(file, dynamic.sh_offset + at);
-            if (entry.d_tag != DT_NEEDED) continue;
-            file.seekg(static_cast<std::streamoff>(strings.sh_offset + entry.d_un.d_val));
-            std::getline(file, names.emplace_back(), '\0');
-        }
-    }
-    return names;
-}
-
-inline std::vector<std::string> loaded_libraries() {
-    std::vector<std::string> paths;
-    const auto note = [](dl_phdr_info* library, std::size_t, void* into) {
-        static_cast<std::vector<std::string>*>(into)->push_back(library->dlpi_name);
-        return 0;
-    };
-    dl_iterate_phdr(note, &paths);
-    return paths;
-}
-
-inline void require_our_version(const std::string& who, const std::vector<std::string>& libraries) {
+// A file that is linked with libarmnn holds that library's name among its first strings.
+inline void require_our_armnn(const std::string& who, const char* path) {
     const std::string stem = "libarmnn.so.";
-    for (const std::string& library : libraries) {
-        const std::string name = library.substr(library.rfind('/') + 1);
+    std::ifstream file(path, std::ios::binary);
+    for (std::string name; std::getline(file, name, '\0');) {
         if (name.rfind(stem, 0) != 0) continue;
-        if (std::atoi(name.c_str() + stem.size()) == ARMNN_MAJOR_VERSION) continue;
+        const int major = std::atoi(name.c_str() + stem.size());
+        if (major == 0 || major == ARMNN_MAJOR_VERSION) return;
         throw std::runtime_error(
-            who + " linked with " + name + ", but the Arm NN headers are those of " + stem +
+            who + " is linked with " + name + ", but the Arm NN headers are those of " + stem +
             std::to_string(ARMNN_MAJOR_VERSION) + ". Point CXXFLAGS=-I... and LDFLAGS=-L... at " +
             "the Arm NN that the backend was built with");
     }
@@ -93,8 +53,8 @@ inline void require_our_api(void* library) {
 }
 
 inline MakeBackend* load(const char* path) {
-    require_our_version("it is", needed_libraries(path));
-    require_our_version("the driver is", loaded_libraries());
+    require_our_armnn("it", path);
+    require_our_armnn("the driver", "/proc/self/exe");
     void* library = dlopen(path, RTLD_LAZY);
     if (!library) throw std::runtime_error(dlerror());
     MakeBackend* make = entry_point<MakeBackend>(library, "BackendFactory");

@@ -1,4 +1,4 @@
-// The class to which a backend hands its factories and managers. Its header is not installed.
+// Exported tests carry a copy of this file's namespace.
 #pragma once
 
 #include <armnn/backends/IMemoryManager.hpp>
@@ -7,8 +7,9 @@
 
 namespace armnn {
 
-// With -rdynamic, a backend calls the functions below and not the library's. The members lie as
-// Arm NN's do all the same, since a backend may also reach them by an inline function.
+// A backend hands its factories and managers to this class, whose header is not installed. With
+// -rdynamic it calls the functions below and not the library's. The members lie as Arm NN's do all
+// the same, since a backend may also reach them by an inline function.
 class TensorHandleFactoryRegistry {
 public:
     using Id = ITensorHandleFactory::FactoryId;

@@ -28,6 +28,8 @@ def _description(args: Args) -> str:
     """The arguments of a TensorInfo. Only a view's needs a format."""
     if args["dtype"] not in _TYPES:
         raise InputError(f"this family has no data type {args['dtype']}")
+    if not args["shape"]:
+        raise InputError("Compute Library has no tensor of rank 0")
     element = "Format::" if args.get("format") else "1, DataType::"
     extents = listed(f"{extent}U" for extent in args["shape"])
     return f"TensorShape({extents}), {element}{_TYPES[args['dtype']]}"

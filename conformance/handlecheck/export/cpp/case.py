@@ -20,7 +20,8 @@ _STANDARD = re.compile(r"bad_\w+|\w+_error|out_of_range|invalid_argument|excepti
 class CaseWriter:
     def __init__(self, dialect: Dialect, case: Case) -> None:
         self._dialect, self._case = dialect, case
-        self._alive: list[str] = []
+        #: In the order in which they were made.
+        self._alive: dict[str, None] = {}
         self._buffers: dict[str, int] = {}
         #: REQUIRE before the last line, as the calls after a wrong outcome may be undefined.
         self._assert = "REQUIRE"
@@ -31,7 +32,8 @@ class CaseWriter:
             lines.append(
                 'WARN_MESSAGE(sanitized, "this fault may need -fsanitize=address to show");'
             )
-        lines += [""] * bool(lines)
+        if lines:
+            lines.append("")
         for check in case.checks:
             self._assert = "CHECK" if check is case.checks[-1] else "REQUIRE"
             if check.note:
@@ -52,26 +54,26 @@ class CaseWriter:
         if call is END:
             return Code(", ".join(f"{owner}.reset()" for owner in self._owners()))
         for name in call.names:
-            if name != call.made and name not in (*self._alive, *self._buffers):
+            if name != call.made and name not in self._alive and name not in self._buffers:
                 raise InputError(f"{name} does not exist here, so '{call}' is undefined")
         if call.op.name == "buffer":
             self._buffers[call.made] = call.args["size"]
         elif call.made and check.due == OK:
-            self._alive.append(call.made)
+            self._alive[call.made] = None
         elif call.op.name == "destroy":
-            self._alive.remove(call.subject)
+            del self._alive[call.subject]
             return Code(f"{call.subject}.reset()")
         args = {k: check.argument if check.argument and v is call.shown_block else v
                 for k, v in call.args.items()}  # fmt: skip
-        code: Code = getattr(self._dialect, f"op_{call.op.name}")(args)
-        return code
+        return self._dialect.code(call.op.name, args)
 
     def _statements(self, check: Check) -> Iterator[str]:
         code, due = self._code(check), check.due
         yield from code.before
         twice, run = self._dialect.freed_twice, code.expression
         if due is None:
-            yield from [f"try {{ static_cast<void>({run}); }} catch (...) {{}}"] * bool(run)
+            if run:
+                yield f"try {{ static_cast<void>({run}); }} catch (...) {{}}"
         elif due in _SIGNALS and run:
             yield f"CHECK(SignalFrom([&] {{ static_cast<void>({run}); }}) == {_SIGNALS[due]});"
         elif due.startswith("throws ") and run:
@@ -102,7 +104,8 @@ class CaseWriter:
         elif due == NULL and (code.makes or call.op.returns is returns_place):
             yield f"{self._assert}_FALSE({run});"
         elif code.bytes_at and re.fullmatch(r"[0-9a-f?]+|ok", due):
-            yield from [f"{run};"] * bool(run)
+            if run:
+                yield f"{run};"
             for known in re.finditer(r"[0-9a-f]+", due.replace(OK, "")):
                 found = f"Hex({code.bytes_at}, {known.start() // 2}, {len(known[0]) // 2})"
                 yield f'{self._assert}({found} == "{known[0]}");'

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from handlecheck.export.plan import Case
-from handlespec import Address
+from handlespec import Address, InputError
 from handlespec.core.outcomes import FALSE, TRUE
 
 Args = Mapping[str, Any]
@@ -64,12 +64,16 @@ def store(destination: str, content: bytes) -> Code:
 
 
 class Dialect:
-    """For one test case. The method `op_NAME` writes the operation NAME."""
+    """For one test case. The method `op_NAME` writes the operation NAME.
+
+    An operation with no method is refused: `fail` needs a driver's allocator, and the device's
+    calls need an adapter.
+    """
 
     #: The includes and helpers that the cases need.
     template: ClassVar[str]
     #: The declarations that each case opens with.
-    opening: ClassVar[Sequence[str]] = ()
+    opening: Sequence[str] = ()
     #: What a test that supplies the memory can tell with no sanitizer, as conditions: a block was
     #: freed twice; one is still held; the bytes at `{address}` are freed or outside their block.
     freed_twice: ClassVar[str] = ""
@@ -78,7 +82,15 @@ class Dialect:
 
     def __init__(self, case: Case) -> None:
         self._serial = 0
+        #: The caller's buffers that are descriptors.
+        self._dma_bufs: set[str] = set()
         self._wide = any(check.call.args.get("alignment", 0) > 256 for check in case.checks)
+
+    def code(self, operation: str, args: Args) -> Code:
+        write: Callable[[Args], Code] | None = getattr(self, f"op_{operation}", None)
+        if write is None:
+            raise InputError(f"'{operation}' is no call that a C++ test can make; use --to pytest")
+        return write(args)
 
     def fresh(self, stem: str) -> str:
         self._serial += 1
@@ -90,6 +102,9 @@ class Dialect:
 
     def op_buffer(self, args: Args) -> Code:
         name, size = args["buffer"], max(args["size"], 1)
+        if args["space"] == "dmabuf":
+            self._dma_bufs.add(name)
+            return Code(before=[f"DmaBuf {name}File({size});", f"void* {name} = {name}File.bytes;"])
         if not self._wide:
             return Code(before=[f"alignas(256) static uint8_t {name}[{size}] = {{}};"])
         # A buffer is aligned to 256 and no more, which a wider alignment can tell.
@@ -104,3 +119,6 @@ class Dialect:
 
     def op_peek(self, args: Args) -> Code:
         return Code(bytes_at=pointer(args["address"]))
+
+    def op_inspect(self, args: Args) -> Code:
+        return Code(pointer(args["address"]))

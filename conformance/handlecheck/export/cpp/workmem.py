@@ -70,7 +70,7 @@ class Workmem(ArmnnDialect):
 
     def op_allocate(self, args: Args) -> Code:
         failing = args["fail"]
-        before = [f"layout.FailAt({failing or 'nullptr'});"] * bool(failing or self._failing)
+        before = [f"layout.FailAt({failing or 'nullptr'});"] if failing or self._failing else []
         self._failing = bool(failing)
         return Code(f"{args['object']}->Allocate()", before)
 
@@ -95,7 +95,7 @@ class Workmem(ArmnnDialect):
         return Code(f"Swap({_connections(args)}, {args['handle']})")
 
     def op_slots(self, args: Args) -> Code:
-        method = "GetWorkingMemDescriptor" + "At" * (args["by"] == "index")
+        method = "GetWorkingMemDescriptorAt" if args["by"] == "index" else "GetWorkingMemDescriptor"
         side = "m_Inputs" if args["side"] == "in" else "m_Outputs"
         found = f"{args['memory']}->{method}({args['layer']}u).{side}"
         return Code(found, value=_list_of("Handles", listed))

@@ -1,4 +1,5 @@
 #pragma once
 
 #include <armnn/Logging.hpp>
+#include <armnn/utility/Assert.hpp>
 #include <mutex>

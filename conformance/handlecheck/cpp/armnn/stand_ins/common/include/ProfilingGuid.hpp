@@ -8,5 +8,8 @@ namespace armnn::profiling {
 #else
 namespace arm::pipe {
 #endif
-class ProfilingGuid {};
+class ProfilingGuid {
+public:
+    ProfilingGuid(int = 0);
+};
 }
