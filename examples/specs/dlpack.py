@@ -29,15 +29,14 @@ TENSOR, EXPORT, EITHER = name("t"), name("e"), name("te")
 
 # fmt: off
 FAMILY = Family("dlpack", [
-    # The library wraps storage that comes with a deleter.
-    Op("new", [Param("tensor", TENSOR, makes=True), key("dtype", DTYPE), key("shape", SHAPE)]),
-    # `__dlpack__` and `from_dlpack`.
-    Op("export", [Param("export", EXPORT, makes=True), key("of", TENSOR)]),
-    Op("consume", [Param("tensor", TENSOR, makes=True), key("of", EXPORT)]),
+    Op("new", [Param("tensor", TENSOR, makes=True), key("dtype", DTYPE), key("shape", SHAPE)],
+       means="the library wraps storage that comes with a deleter"),
+    Op("export", [Param("export", EXPORT, makes=True), key("of", TENSOR)], means="__dlpack__"),
+    Op("consume", [Param("tensor", TENSOR, makes=True), key("of", EXPORT)], means="from_dlpack"),
     Op("map", [Param("holder", EITHER)], gives=ADDRESS, effect=QUERY),
     Op("destroy", [Param("holder", EITHER)]),
-    # The number of storages whose deleter has not run.
-    Op("undeleted", on="census", gives=NUMBER, effect=QUERY),
+    Op("undeleted", on="census", gives=NUMBER, effect=QUERY,
+       means="the storages whose deleter has not run"),
 ])
 # fmt: on
 

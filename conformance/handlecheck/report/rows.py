@@ -47,7 +47,7 @@ class Machine(NamedTuple):
 
 
 def machines(spec: Spec, older: Spec | None = None) -> list[Machine]:
-    if older and older.family is not spec.family:
+    if older and older.family.name != spec.family.name:
         families = f"{older.family.name} family, and {spec.name} of the {spec.family.name} family"
         raise InputError(f"{older.name} is of the {families}")
     new, old = ({table.name: table for table in each.tables} for each in (spec, older or spec))
@@ -112,7 +112,7 @@ def _entry(mark: str, table: Table, row: Row) -> Entry:
 
 
 def outcome_of(row: Row) -> str:
-    return row.outcome + " (misuse)" * (row.status == MISUSE)
+    return f"{row.outcome} (misuse)" if row.status == MISUSE else row.outcome
 
 
 def _edges(old: Table | None, new: Table | None) -> Iterator[Edge]:

@@ -28,7 +28,7 @@ def _arrows(machine: Machine) -> Iterator[Arrow]:
         bundles.setdefault((states.index(source), states.index(target), mark), {})[text] = None
     for (start, end, mark), texts in bundles.items():
         label = wrap(", ".join(texts), 36) if start == end else list(texts)
-        yield Arrow(start, end, mark, [f"({mark})"] * bool(mark) + label)
+        yield Arrow(start, end, mark, [f"({mark})", *label] if mark else label)
 
 
 def _mermaid(*lines: str) -> str:

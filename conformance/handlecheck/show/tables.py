@@ -10,6 +10,7 @@ from rich.text import Text
 from handlecheck.report.files import escaped
 from handlecheck.report.rows import ADDED, CHANGED, FORMER, REMOVED, SIGNS, Entry, Machine
 from handlecheck.report.text import printable
+from handlecheck.show.operations import Described
 
 _STYLES = {ADDED: "green", REMOVED: "red", CHANGED: "yellow", FORMER: "dim"}
 _LEGEND = "+ added   - removed   < as it was   ~ as it is now"
@@ -20,7 +21,7 @@ def _phrases(*parts: tuple[str, str]) -> Text:
     return Text("\n").join(lines)
 
 
-def print_tables(title: str, machines: list[Machine]) -> None:
+def print_tables(title: str, machines: list[Machine], operations: list[Described]) -> None:
     console = Console(highlight=False)
     console.print(Text(printable(title), "bold"))
     if any(entry.mark for machine in machines for entry in machine.entries):
@@ -45,6 +46,13 @@ def print_tables(title: str, machines: list[Machine]) -> None:
                 )
             table.add_section()
         console.print("", heading, table, sep="\n")
+    if operations:
+        table = Table(box=box.HORIZONTALS, pad_edge=False, collapse_padding=True, expand=True)
+        for column, ratio in zip(Described._fields, (3, 1, 2), strict=True):
+            table.add_column(column, overflow="fold", ratio=ratio)
+        for operation in operations:
+            table.add_row(*(Text(printable(cell)) for cell in operation))
+        console.print("", Text("operations", "bold"), table, sep="\n")
 
 
 def _plain(text: str) -> str:
@@ -60,10 +68,23 @@ def _markdown_row(entry: Entry, marked: bool) -> str:
 
 def as_markdown(title: str, machines: list[Machine], level: int = 1) -> str:
     marked = any(entry.mark for machine in machines for entry in machine.entries)
-    columns = ["change"] * marked + ["row", "call", "in state", "if", "does", "gives", "then"]
+    columns = ["row", "call", "in state", "if", "does", "gives", "then"]
+    if marked:
+        columns.insert(0, "change")
     head = [f"| {' | '.join(columns)} |", f"|{' --- |' * len(columns)}"]
     blocks = [f"{'#' * level} {_plain(title)}"]
     for machine in machines:
         rows = (_markdown_row(entry, marked) for entry in machine.entries)
         blocks += [f"{'#' * level}# {_plain(machine.name)}", "\n".join([*head, *rows])]
     return "\n\n".join(blocks)
+
+
+def _code(text: str) -> str:
+    return "`" + printable(text).replace("`", "'").replace("|", "\\|") + "`"
+
+
+def operations_as_markdown(operations: list[Described]) -> str:
+    rows = (
+        f"| {_code(call)} | {_code(gives)} | {_plain(means)} |" for call, gives, means in operations
+    )
+    return "\n".join(["| call | gives | means |", "| --- | --- | --- |", *rows])

@@ -19,17 +19,36 @@ _SPACE = replace(one_of("space", "host", "dmabuf"), classes=lambda _: (), needs=
 #: The states of the caller: before and after `fail`.
 RUNNING, FAILING = "running", "failing"
 
-END = Op("end", on="caller").read([])
+END = Op("end", on="caller", means="destroys what is alive, newest first, then the managers").read(
+    []
+)
 BUFFER_OP = Op(
     "buffer",
     (Param("buffer", _BUFFER, makes=True), key("size", _BUFFER_SIZE), key("space", _SPACE, "host")),
+    means="the caller makes a buffer of zeros",
 )
 COMMON_OPS = (
     BUFFER_OP,
-    Op("poke", (_AT, Param("data", BYTES)), on="caller", effect=WRITE),
-    Op("peek", (_AT, key("size", SIZE)), on="caller", gives=BYTES, effect=READ),
-    Op("drop", (Param("buffer", _BUFFER),)),
-    Op("inspect", (_AT,), on="caller", gives=ADDRESS, effect=QUERY, optional=True, needs="inspect"),
+    Op("poke", (_AT, Param("data", BYTES)), on="caller", effect=WRITE, means="the caller writes"),
+    Op(
+        "peek",
+        (_AT, key("size", SIZE)),
+        on="caller",
+        gives=BYTES,
+        effect=READ,
+        means="the caller reads",
+    ),
+    Op("drop", (Param("buffer", _BUFFER),), means="the caller frees its buffer"),
+    Op(
+        "inspect",
+        (_AT,),
+        on="caller",
+        gives=ADDRESS,
+        effect=QUERY,
+        optional=True,
+        needs="inspect",
+        means="reports the address as map would, and touches nothing",
+    ),
     Op(
         "fail",
         (key("size", size_up_to(limits.TENSOR_BYTES)), key("nth", NUMBER, None)),
@@ -37,6 +56,7 @@ COMMON_OPS = (
         optional=True,
         needs="failures",
         objects_to=lambda args: "nth= counts from 1" if args["nth"] == 0 else None,
+        means="refuses allocations of size or more from here on: the nth, or all",
     ),
     END.op,
 )

@@ -71,6 +71,8 @@ class Op:
     #: The type of the value that it returns, or one of the results in `results.py`.
     gives: Type | Result = NOTHING
     effect: Effect = CHANGE
+    #: For `show` and the manual.
+    means: str = ""
     #: The object whose row owns the call, if that is not the first argument. A parameter of the
     #: same name numbers it: `acquire manager=2` is a call on `manager2`.
     on: str = ""

@@ -74,6 +74,8 @@ class Type:
     classes: Callable[[Any], Sequence[Any]] = lambda _: ()
     _: KW_ONLY
     kind: Kind = ""
+    #: What stands for a value in the table of operations, if not the kind.
+    label: str = ""
     #: Of a name, a choice and a list: the letters, the words, and the type of the items.
     letters: str = ""
     choices: tuple[str, ...] = ()

@@ -56,46 +56,79 @@ _MANAGER = key(
 )
 
 
-def _query(op: str, answer: Type) -> Op:
-    return Op(op, (_HANDLE,), gives=answer, effect=QUERY, optional=True)
+def _query(op: str, answer: Type, means: str) -> Op:
+    return Op(op, (_HANDLE,), gives=answer, effect=QUERY, optional=True, means=means)
 
 
-def _of_the_factory(op: str, question: Param, answer: Type) -> Op:
-    return Op(op, (question,), on="factory", gives=answer, effect=QUERY, optional=True)
+def _of_the_factory(op: str, question: Param, answer: Type, means: str) -> Op:
+    return Op(op, (question,), on="factory", gives=answer, effect=QUERY, optional=True, means=means)
 
 
 FAMILY = Family(
     "handle",
     (
-        Op("new", (_MADE, *_TENSOR, key("kind", KIND), _MANAGER)),
-        Op("manage", (_HANDLE,)),
-        Op("allocate", (_HANDLE,)),
-        Op("acquire", (_MANAGER,), on="manager"),
-        Op("release", (_MANAGER,), on="manager"),
-        Op("map", (_HANDLE,), gives=ADDRESS, effect=QUERY),
-        Op("unmap", (_HANDLE,)),
-        Op("import", _IMPORT, gives=FLAG),
-        Op("can_import", _IMPORT, gives=FLAG, effect=QUERY),
-        Op("import_flags", (_HANDLE,), gives=NUMBER, effect=QUERY),
-        Op("copy_in", (_HANDLE, Param("data", BYTES)), effect=WRITE),
-        Op("copy_out", (_HANDLE,), gives=BYTES, effect=READ),
-        Op("decorate", (_MADE, _PARENT, *_TENSOR), gives=MADE_OR_NULL),
-        Op("destroy", (_HANDLE,)),
-        Op("unimport", (_HANDLE,), optional=True),
+        Op(
+            "new",
+            (_MADE, *_TENSOR, key("kind", KIND), _MANAGER),
+            means="a handle that takes the manager, or one for importing",
+        ),
+        Op("manage", (_HANDLE,), means="Manage: starts a lifetime in a pool"),
+        Op("allocate", (_HANDLE,), means="Allocate: ends that, or takes own storage"),
+        Op("acquire", (_MANAGER,), on="manager", means="the manager's Acquire"),
+        Op("release", (_MANAGER,), on="manager", means="the manager's Release"),
+        Op("map", (_HANDLE,), gives=ADDRESS, effect=QUERY, means="Map"),
+        Op("unmap", (_HANDLE,), means="Unmap"),
+        Op("import", _IMPORT, gives=FLAG, means="Import"),
+        Op("can_import", _IMPORT, gives=FLAG, effect=QUERY, means="CanBeImported"),
+        Op("import_flags", (_HANDLE,), gives=NUMBER, effect=QUERY, means="GetImportFlags"),
+        Op("copy_in", (_HANDLE, Param("data", BYTES)), effect=WRITE, means="CopyInFrom, whole"),
+        Op("copy_out", (_HANDLE,), gives=BYTES, effect=READ, means="CopyOutTo, whole"),
+        Op(
+            "decorate",
+            (_MADE, _PARENT, *_TENSOR),
+            gives=MADE_OR_NULL,
+            means="DecorateTensorHandle",
+        ),
+        Op("destroy", (_HANDLE,), means="the destructor"),
+        Op("unimport", (_HANDLE,), optional=True, means="Unimport"),
         Op(
             "subtensor",
             (_MADE, _PARENT, key("shape", SHAPE), key("origin", _NUMBERS)),
             gives=MADE_OR_NULL,
             optional=True,
+            means="the factory's CreateSubTensorHandle",
         ),
-        Op("device_write", (_HANDLE, Param("data", BYTES)), effect=WRITE, optional=True),
-        Op("device_read", (_HANDLE,), gives=BYTES, effect=READ, optional=True),
-        _query("parent", HANDLE_NAME),
-        _query("shape", SHAPE),
-        _query("strides", _NUMBERS),
-        _query("kept", FLAG),
-        _of_the_factory("factory_flags", Param("side", one_of("side", "import", "export")), NUMBER),
-        _of_the_factory("capability", Param("name", CAPABILITY), FLAG),
+        Op(
+            "device_write",
+            (_HANDLE, Param("data", BYTES)),
+            effect=WRITE,
+            optional=True,
+            means="a workload writes the whole tensor",
+        ),
+        Op(
+            "device_read",
+            (_HANDLE,),
+            gives=BYTES,
+            effect=READ,
+            optional=True,
+            means="a workload reads the whole tensor",
+        ),
+        _query("parent", HANDLE_NAME, means="GetParent, or null"),
+        _query("shape", SHAPE, means="GetShape"),
+        _query("strides", _NUMBERS, means="GetStrides, in bytes"),
+        _query("kept", FLAG, means="whether a decorated handle's parent holds it too"),
+        _of_the_factory(
+            "factory_flags",
+            Param("side", one_of("side", "import", "export")),
+            NUMBER,
+            means="the import factory's GetImportFlags or GetExportFlags",
+        ),
+        _of_the_factory(
+            "capability",
+            Param("name", CAPABILITY),
+            FLAG,
+            means="what the factory says that it supports",
+        ),
     ),
     probes={"h": ("map {}",)},
     scopes=scopes,

@@ -59,6 +59,7 @@ def _fail_on_a_handle(args: Mapping[str, Any]) -> str | None:
 SLOT = Type(
     lambda word: Slot(*map(int, _slot(word).split(":"))),
     simpler=_simpler_slots,
+    label="SLOT",
     boundaries=[Slot(layer, position) for position in (0, 1) for layer in (1, 0, 2)],
 )
 _HANDLE, _BLOCK = handle.HANDLE_NAME, name("b")
@@ -74,9 +75,20 @@ FAMILY = Family(
             "layer",
             (Param("number", NUMBER), _list("in", _HANDLE), _list("out", _HANDLE)),
             on="layout",
+            means="adds the next layer",
         ),
-        Op("input", (key("id", INTEGER), _READS), on="layout"),
-        Op("output", (_IDS, key("from", SLOT), _READS), on="layout"),
+        Op(
+            "input",
+            (key("id", INTEGER), _READS),
+            on="layout",
+            means="binds an input to the slots that read it",
+        ),
+        Op(
+            "output",
+            (_IDS, key("from", SLOT), _READS),
+            on="layout",
+            means="binds outputs to the slot that writes them and those that read them",
+        ),
         Op(
             "block",
             (
@@ -84,11 +96,18 @@ FAMILY = Family(
                 key("size", SIZE),
                 key("source", one_of("source", "malloc", "dmabuf")),
             ),
+            means="adds a block from a custom allocator",
         ),
-        Op("place", (Param("block", _BLOCK), key("offset", NUMBER)), on="layout"),
+        Op(
+            "place",
+            (Param("block", _BLOCK), key("offset", NUMBER)),
+            on="layout",
+            means="places the next managed tensor in a block, in bytes",
+        ),
         Op(
             "construct",
             (replace(_MEMORY, makes=True), _list("managed", _HANDLE), _list("unmanaged", _HANDLE)),
+            means="the constructor, which takes over the handles",
         ),
         Op(
             "allocate",
@@ -97,14 +116,31 @@ FAMILY = Family(
                 key("fail", replace(_BLOCK, simpler=lambda _: [None]), default=None),
             ),
             objects_to=_fail_on_a_handle,
+            means="Allocate; the allocator throws at the block fail",
         ),
-        Op("free", (_MEMORY,)),
-        Op("destroy", (_MEMORY,)),
-        Op("is_allocated", (_MEMORY,), gives=FLAG, effect=QUERY),
-        Op("held", on="layout", gives=NUMBER, effect=QUERY),
-        Op("handle", _BINDING, gives=_HANDLE, effect=QUERY),
-        Op("connections", _BINDING, gives=list_of(SLOT), effect=QUERY),
-        Op("swap", (*_BINDING, Param("handle", _HANDLE))),
+        Op("free", (_MEMORY,), means="Free"),
+        Op("destroy", (_MEMORY,), means="the destructor"),
+        Op("is_allocated", (_MEMORY,), gives=FLAG, effect=QUERY, means="IsAllocated"),
+        Op(
+            "held",
+            on="layout",
+            gives=NUMBER,
+            effect=QUERY,
+            means="the bytes that the allocator has out",
+        ),
+        Op("handle", _BINDING, gives=_HANDLE, effect=QUERY, means="the handle of a binding"),
+        Op(
+            "connections",
+            _BINDING,
+            gives=list_of(SLOT),
+            effect=QUERY,
+            means="the slots connected to a binding",
+        ),
+        Op(
+            "swap",
+            (*_BINDING, Param("handle", _HANDLE)),
+            means="puts a handle in those slots, as for a pre-imported tensor",
+        ),
         Op(
             "slots",
             (
@@ -115,10 +151,23 @@ FAMILY = Family(
             ),
             gives=list_of(_HANDLE),
             effect=QUERY,
+            means="one side of a layer's WorkingMemDescriptor",
         ),
-        Op("validate", (_MEMORY, _IDS)),
-        Op("complaint", (_MEMORY,), gives=Result("text", _read_complaint), effect=QUERY),
-        Op("sync", (_MEMORY,), gives=list_of(_HANDLE), effect=READ),
+        Op("validate", (_MEMORY, _IDS), means="ValidateBindingIds"),
+        Op(
+            "complaint",
+            (_MEMORY,),
+            gives=Result("text", _read_complaint),
+            effect=QUERY,
+            means="what that last said: ok, or such as unknown,output,3 or duplicate,input,5",
+        ),
+        Op(
+            "sync",
+            (_MEMORY,),
+            gives=list_of(_HANDLE),
+            effect=READ,
+            means="MemSyncOutputs: the handles that it mapped and unmapped",
+        ),
     ),
     probes={
         "": ("held",),
