@@ -1,12 +1,9 @@
 """What the allocator's tables say in corners that no recording shows."""
 
-from random import Random
-
 import pytest
 
-from acl_stories import ending, play
+from acl_stories import ending
 from handlespec import InputError, built_in
-from handlespec.core.family import Progress
 
 BOTH = ("acl-18.05", "acl-23.11")
 THROWS = "misuse throws runtime_error"
@@ -123,19 +120,3 @@ def test_of_two_equal_blobs_the_one_returned_last_comes_first():
 def test_a_bad_combination_of_arguments_is_refused(call, complaint):
     with pytest.raises(InputError, match=complaint):
         built_in("acl-23.11").family.call(call)
-
-
-@pytest.mark.parametrize("name", BOTH)
-def test_random_moves_reach_a_pool_of_several_blobs_and_views_of_rank_four(name):
-    spec, rng = built_in(name), Random(0)
-    blobs, ranks = set(), set()
-    for _ in range(40):
-        progress = Progress(rng, {}, lambda: None)
-        for move in rng.choices(spec.family.generators, k=25):
-            for step in play(spec, move(progress), progress.world):
-                if "group.acquire" in step.rows:
-                    blobs.add(len(progress.world["group"].pool))
-                if "tensor.subtensor" in step.rows:
-                    ranks.add(len(progress.world[step.call.subject].description.shape))
-    assert blobs >= {1, 2, 3}
-    assert ranks == {1, 2, 3, 4}

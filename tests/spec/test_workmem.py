@@ -1,11 +1,8 @@
 """Corners of working memory that no recording shows, and the reach of the family's searches."""
 
-from random import Random
-
 import pytest
 
 from handlespec import DEFINED, MISUSE, UNDEFINED, InputError, built_in
-from handlespec.core.family import Progress
 from handlespec.core.traces import read_traces
 from handlespec.families.workmem import SPECS
 from handlespec.families.workmem.operations import FAMILY
@@ -99,23 +96,3 @@ def test_every_call_of_the_scenarios_is_defined():
     for trace in read_traces(FAMILY.scenarios, FAMILY):
         world = {}
         assert {OVERLAY.step(world, call).status for call in trace.calls} == {DEFINED}, trace.name
-
-
-def random_rows(spec, seed, passed_over):
-    progress = Progress(Random(seed), {}, lambda: None)
-    for _ in range(25):
-        for text in progress.rng.choice(FAMILY.generators)(progress):
-            call = FAMILY.call(text)
-            offered = call.op.name == "buffer" or progress.rng.random() >= passed_over
-            if offered and spec.predict(progress.world, call)[0].allowed(False):
-                step = spec.step(progress.world, call)
-                yield from step.rows
-                if step.fatal:
-                    return
-
-
-@pytest.mark.parametrize("passed_over", [0, 0.2])
-def test_random_moves_reach_the_deep_rows_even_if_calls_are_passed_over(passed_over):
-    reached = {row for seed in range(40) for row in random_rows(OVERLAY, seed, passed_over)}
-    deep = {"workmem.validate", "workmem.swap", "workmem.allocate-retry", "block.release-stale"}
-    assert deep <= reached

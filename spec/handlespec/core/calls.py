@@ -99,7 +99,7 @@ class Op:
             raise InputError(f"effect= is QUERY, READ, WRITE or CHANGE, not {self.effect!r}")
         for at, param in enumerate(self.params):
             if not isinstance(param, Param):
-                raise InputError(f"{param!r} is not a Param")
+                raise InputError(f"parameter {at + 1} is not a Param; write Param(name, type)")
             if any(param.name == earlier.name for earlier in self.params[:at]):
                 raise InputError(f"two parameters are named {param.name}")
         if sum(param.makes for param in self.params) > 1:

@@ -161,6 +161,10 @@ def _check(name: str, ops: Sequence[Op]) -> None:
         if op.name in seen:
             raise InputError(f"there is an operation {op.name!r} already")
         seen.add(op.name)
+        if any(param.makes and "u" in param.type.letters for param in op.params):
+            raise InputError(
+                f"{op.name} makes objects such as u0, but u is for the caller's buffers"
+            )
     made = {"u", *(letter for op in ops for p in op.params if p.makes for letter in p.type.letters)}
     for op in ops:
         for param in op.params:

@@ -99,6 +99,8 @@ class Spec:
         ops: Sequence[Op] = (),
     ) -> "Spec":
         """A new version, with `tables` in place of their namesakes, and `ops` added."""
+        if not isinstance(ops, list | tuple):
+            raise InputError(f"specification {name}: ops= takes a list")
         family = self.family.extended(*ops) if ops else self.family
         merged = {table.name: table for table in (*self.tables, *tables)}
         spec = Spec(name, family, tuple(merged.values()), summary, dtypes or self.dtypes)
@@ -133,7 +135,7 @@ class Spec:
     @cached_property
     def predict(self) -> Memo[Call, Step]:
         """The step that any call but `end` takes in a world, and the records that it writes."""
-        return Memo(self._fire)
+        return Memo(self._fire, weigh=lambda call: 1 + len(call.text) // 500)
 
     def step(self, world: World, call: Call) -> Step:
         """Makes a call, changing `world`."""

@@ -1,6 +1,5 @@
 """A state machine as a table of rows, checked when it is made and run by `transitions`."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import IntEnum
@@ -190,8 +189,10 @@ class Table:
     def _check(self) -> None:
         if "state" not in getattr(self.blank, "_fields", ()):
             raise InputError("its blank record must be a named tuple with a field 'state'")
-        if not re.fullmatch("[a-z_]+", self.prefix):
-            raise InputError(f"its prefix must be letters in lower case, not {self.prefix!r}")
+        if not self.prefix or self.prefix[-1].isdigit():
+            raise InputError(
+                f"its prefix is a letter or word without a number, not {self.prefix!r}"
+            )
         if isinstance(self.states, str) or not isinstance(self.rows, list | tuple):
             raise InputError("give its states and its rows as lists")
         _refuse_namesakes(self.rows)

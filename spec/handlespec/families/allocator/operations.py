@@ -23,7 +23,7 @@ from handlespec.core.values import (
     name,
     one_of,
 )
-from handlespec.families.allocator.boundaries import boundaries
+from handlespec.families.allocator.boundaries import boundaries, lives
 from handlespec.families.allocator.generators import GENERATORS
 from handlespec.families.allocator.scopes import scopes
 
@@ -148,5 +148,6 @@ FAMILY = Family(
     scopes=scopes,
     generators=GENERATORS,
     boundaries=boundaries,
+    lives=lives,
     scenarios=Path(__file__).with_name("scenarios.trace"),
 )

@@ -14,7 +14,7 @@ from handlespec.families.allocator.operations import (
     TENSOR_NAME,
     half_a_description,
 )
-from handlespec.families.auxiliary.boundaries import boundaries
+from handlespec.families.auxiliary.boundaries import boundaries, lives
 from handlespec.families.auxiliary.generators import GENERATORS
 from handlespec.families.auxiliary.scopes import scopes
 
@@ -86,5 +86,6 @@ FAMILY = Family(
     scopes=scopes,
     generators=GENERATORS,
     boundaries=boundaries,
+    lives=lives,
     scenarios=Path(__file__).with_name("scenarios.trace"),
 )

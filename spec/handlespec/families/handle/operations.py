@@ -20,7 +20,7 @@ from handlespec.core.values import (
     name,
     one_of,
 )
-from handlespec.families.handle.boundaries import boundaries
+from handlespec.families.handle.boundaries import boundaries, lives
 from handlespec.families.handle.generators import GENERATORS
 from handlespec.families.handle.scopes import scopes
 
@@ -134,5 +134,6 @@ FAMILY = Family(
     scopes=scopes,
     generators=GENERATORS,
     boundaries=boundaries,
+    lives=lives,
     scenarios=Path(__file__).with_name("scenarios.trace"),
 )

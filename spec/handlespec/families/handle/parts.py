@@ -4,6 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from handlespec.core.context import Context
+from handlespec.core.limits import MOVED_BYTES
 from handlespec.core.outcomes import OK, Pointer, Prediction
 from handlespec.core.table import DESTROYED, UNBORN, guard
 from handlespec.core.values import ELEMENT_BYTES, SHAPE, Address
@@ -94,13 +95,18 @@ def mappable(ctx: Context) -> bool:
 
 
 @guard
+def fits_a_reply(ctx: Context) -> bool:
+    return bool(ctx.me.size < MOVED_BYTES)
+
+
+@guard
 def whole_tensor(ctx: Context) -> bool:
     return bool(len(ctx["data"]) == ctx.me.size)
 
 
 @guard
 def parent_alive(ctx: Context) -> bool:
-    return bool(ctx.get(ctx.me.parent).state != DESTROYED)
+    return bool(ctx.me.parent and ctx.get(ctx.me.parent).state != DESTROYED)
 
 
 @guard

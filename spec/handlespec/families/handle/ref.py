@@ -156,10 +156,10 @@ V23_08 = OVERLAY.derive(
     # Both copies report success and move nothing.
     Row("view-copy-in", "copy_in", VIEW, whole_tensor),
     Row("view-copy-in-wrong-length", "copy_in", VIEW, ~whole_tensor, status=UNDEFINED),
-    Row("view-copy-out", "copy_out", VIEW, gives=p.zeros),
-    Row("view-kept", "kept", VIEW, p.parent_alive, gives=TRUE),
-    Row("view-kept-orphan", "kept", VIEW, ~p.parent_alive, status=UNDEFINED),
-    Row("kept-no-view", "kept", HOLDING, status=UNDEFINED),
+    Row("view-copy-out", "copy_out", VIEW, p.fits_a_reply, gives=p.zeros),
+    Row("view-copy-out-huge", "copy_out", VIEW, ~p.fits_a_reply, status=UNDEFINED),
+    Row("kept", "kept", ALIVE, p.parent_alive, gives=TRUE),
+    Row("kept-no-parent", "kept", ALIVE, ~p.parent_alive, status=UNDEFINED),
     # No recording shows the answer, so none is demanded.
     Row("view-parent", "parent", VIEW, status=UNDEFINED),
     states=(VIEW,),

@@ -20,7 +20,7 @@ from handlespec.core.values import (
     one_of,
 )
 from handlespec.families.handle import operations as handle
-from handlespec.families.workmem.boundaries import boundaries
+from handlespec.families.workmem.boundaries import boundaries, lives
 from handlespec.families.workmem.generators import GENERATORS
 from handlespec.families.workmem.rewrites import in_one_layer
 from handlespec.families.workmem.scopes import scopes
@@ -177,6 +177,7 @@ FAMILY = Family(
     scopes=scopes,
     generators=GENERATORS,
     boundaries=boundaries,
+    lives=lives,
     scenarios=Path(__file__).with_name("scenarios.trace"),
     rewrites=in_one_layer,
 )
