@@ -1,7 +1,6 @@
-// The `workmem` family for Arm NN's WorkingMemHandle, in the form whose constructor takes a
-// MemoryManager and a map of descriptors by guid. Call serve_armnn_workmem<Backend>() from main,
-// where Backend has the `create` that armnn.hpp describes. WorkingMemHandle.hpp is not installed,
-// so build this with the include path of Arm NN's own unit tests.
+// The `workmem` family for Arm NN's WorkingMemHandle, from 21.11 on. Call
+// serve_armnn_workmem<Backend>() from main, where Backend has the `create` that armnn.hpp describes.
+// WorkingMemHandle.hpp is not installed, so build this with the include path of Arm NN's own tests.
 #pragma once
 
 #include <WorkingMemHandle.hpp>
@@ -13,7 +12,12 @@
 namespace handlecheck {
 namespace detail {
 
-template <class Backend>
+// Up to 22.05, a layer's descriptor is also kept by its guid.
+template <class T>
+using ByGuid = decltype(&T::GetWorkingMemDescriptor);
+
+// The class is a parameter so that what this version lacks is never compiled.
+template <class Backend, class Memory = armnn::experimental::WorkingMemHandle>
 class WorkmemWorld {
 public:
     Reply create(const Request& request) {
@@ -81,13 +85,9 @@ public:
         for (const PlannedBlock& each : blocks_) {
             manager->StoreMemToAllocate({each.storage}, each.allocator);
         }
-        std::unordered_map<armnn::LayerGuid, Descriptor> by_guid;
-        for (std::uint64_t i = 0; i < layers_.size(); ++i) by_guid.emplace(i, layers_[i]);
         memories_.add(request.word(1),
-                      std::make_unique<Memory>(0, inputs_, outputs_, layers_, by_guid,
-                                               std::move(manager), places_,
-                                               hand_over(request.list("managed")),
-                                               hand_over(request.list("unmanaged"))));
+                      make_memory(std::move(manager), places_, hand_over(request.list("managed")),
+                                  hand_over(request.list("unmanaged"))));
         return "ok";
     }
 
@@ -137,9 +137,7 @@ public:
 
     Reply slots(const Request& request) {
         const auto index = number<unsigned>(request.word(2));
-        const Descriptor& found = request.find("by") == "guid"
-                                      ? memory(request).GetWorkingMemDescriptor(index)
-                                      : memory(request).GetWorkingMemDescriptorAt(index);
+        const Descriptor& found = descriptor(memory(request), index, request.find("by") == "guid");
         return list_reply(request.word(3) == "in" ? found.m_Inputs : found.m_Outputs,
                           [&](const armnn::ITensorHandle* each) { return name_of(each); });
     }
@@ -183,7 +181,6 @@ public:
     }
 
 private:
-    using Memory = armnn::experimental::WorkingMemHandle;
     using Descriptor = armnn::experimental::WorkingMemDescriptor;
     using Slot = std::pair<unsigned, unsigned>;
 
@@ -203,6 +200,27 @@ private:
         std::vector<Slot> list;
         split(text, ',', [&](Text word) { list.push_back(slot(word)); });
         return list;
+    }
+
+    template <class... Owned>
+    std::unique_ptr<Memory> make_memory(Owned... owned) {
+        if constexpr (has<ByGuid, Memory>) {
+            using namespace armnn;  // LayerGuid left this namespace in 22.05.
+            std::unordered_map<LayerGuid, Descriptor> by_guid;
+            for (std::uint64_t i = 0; i < layers_.size(); ++i) by_guid.emplace(i, layers_[i]);
+            return std::make_unique<Memory>(0, inputs_, outputs_, layers_, by_guid,
+                                            std::move(owned)...);
+        } else {
+            // With no execution data, it needs no backends.
+            return std::unique_ptr<Memory>(
+                new Memory(0, inputs_, outputs_, layers_, std::move(owned)..., {}, nullptr));
+        }
+    }
+
+    static const Descriptor& descriptor(Memory& within, unsigned index, bool by_guid) {
+        if (!by_guid) return within.GetWorkingMemDescriptorAt(index);
+        if constexpr (has<ByGuid, Memory>) return within.GetWorkingMemDescriptor(index);
+        reject("this Arm NN has no descriptors", "by=guid");
     }
 
     Memory& memory(const Request& request) { return *memories_[request.word(1)]; }
@@ -244,8 +262,8 @@ private:
     Backend backend_{};
     HandleLog log_;
     std::vector<Descriptor> layers_;
-    std::vector<Memory::InputMemDescriptorCoords> inputs_;
-    std::vector<Memory::OutputMemDescriptorCoords> outputs_;
+    std::vector<typename Memory::InputMemDescriptorCoords> inputs_;
+    std::vector<typename Memory::OutputMemDescriptorCoords> outputs_;
     std::vector<PlannedBlock> blocks_;
     std::vector<std::pair<std::shared_ptr<armnn::TensorMemory>, armnn::MemorySource>> places_;
     std::string message_;

@@ -76,6 +76,11 @@ struct BlockAllocator final : armnn::ICustomAllocator {
         heap().deallocate(memory);
     }
 
+    // Overrides from 21.11 on.
+    void* GetMemoryRegionAtOffset(void* memory, std::size_t offset, std::size_t) {
+        return static_cast<char*>(memory) + offset;
+    }
+
     armnn::MemorySource GetMemorySourceType() override { return memory_source; }
 
     armnn::MemorySource memory_source;
