@@ -76,11 +76,19 @@ def mock_backend():
 
 
 @cache
-def acl_24_11_target(example="acl_allocator.cpp", *flags):
-    """An example's driver on Debian 13's Compute Library."""
+def acl_24_11_target(source=EXAMPLES / "acl_allocator.cpp", *flags):
+    """A driver on Debian 13's Compute Library."""
     need(DEBIAN13_LIBRARIES / "libarm_compute.so", "Debian 13's libarm-compute-dev")
     flags = (f"-I{DEBIAN13_HEADERS / MULTIARCH}", *flags, "-larm_compute")
-    return _exec(build(EXAMPLES / example, debian13_toolchain(), flags))
+    return _exec(build(source, debian13_toolchain(), flags))
+
+
+def opencl_target(variant):
+    """Compute Library 24.11's CLTensor on PoCL, as a variant of system/opencl_variants.cpp."""
+    need("/etc/OpenCL/vendors/pocl.icd", "pocl-opencl-icd")
+    need(Path("/usr/lib", MULTIARCH, "libOpenCL.so"), "ocl-icd-opencl-dev")
+    source = Path(__file__).parent / "system" / "opencl_variants.cpp"
+    return f"{acl_24_11_target(source, '-O0', '-w')} {variant}"
 
 
 @cache

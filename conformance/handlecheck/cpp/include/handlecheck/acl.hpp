@@ -1,4 +1,4 @@
-// What the two Compute Library adapters share.
+// What the Compute Library adapters share.
 #pragma once
 
 #include <arm_compute/core/TensorInfo.h>
@@ -31,10 +31,13 @@ inline acl::Format acl_format(DataType dtype) {
     return dtype == DataType::int32 ? acl::Format::S32 : acl::Format::F32;
 }
 
-inline acl::TensorInfo acl_info(const Request& request, bool from_format = false) {
-    const Description tensor = description(request);
+inline acl::TensorInfo acl_info(const Description& tensor, bool from_format = false) {
     const acl::TensorInfo info(acl_shape(tensor.shape), acl_format(tensor.dtype));
     return from_format ? info : acl::TensorInfo(info.tensor_shape(), 1, info.data_type());
+}
+
+inline acl::TensorInfo acl_info(const Request& request, bool from_format = false) {
+    return acl_info(description(request), from_format);
 }
 
 inline Reply acl_import(acl::Tensor& tensor, const Request& request) {

@@ -1,0 +1,81 @@
+// The `handle` family for Compute Library's CLTensor, on the machine's default OpenCL device.
+// Call serve_acl_opencl() from main, and link with a build of the library that has OpenCL.
+#pragma once
+
+#include <arm_compute/runtime/CL/CLScheduler.h>
+#include <arm_compute/runtime/CL/CLTensor.h>
+
+#include <stdexcept>
+
+#include "acl.hpp"
+#include "handle.hpp"
+
+namespace handlecheck {
+namespace detail {
+
+// The library guards its preconditions by assertions, which release builds lack. This adapter keeps
+// them, as a backend must: maps and unmaps alternate, and only a tensor with memory is mapped.
+struct OpenClAdapter {
+    struct Handle : acl::CLTensor {
+        ~Handle() override {
+            if (buffer()) unmap();
+            queue().finish();
+        }
+    };
+
+    std::unique_ptr<Handle> create(const Description& tensor, Kind) {
+        auto made = std::make_unique<Handle>();
+        made->allocator()->init(acl_info(tensor));
+        return made;
+    }
+
+    void allocate(Handle& tensor) { tensor.allocator()->allocate(); }
+    unsigned import_flags(Handle&) { return 1; }
+
+    bool import_memory(Handle& tensor, void* memory, Source from) {
+        const auto misalignment = std::uintptr_t(memory) % tensor.info()->element_size();
+        if (from != Source::malloc || !memory || misalignment) return false;
+        const cl::Buffer lent(acl::CLScheduler::get().context(),
+                              CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, size(tensor), memory);
+        return bool(tensor.allocator()->import_memory(lent));
+    }
+
+    const void* map(Handle& tensor) {
+        if (tensor.buffer()) throw std::logic_error("mapped already");
+        if (has_memory(tensor)) tensor.map(true);
+        return tensor.buffer();
+    }
+
+    void unmap(Handle& tensor) {
+        if (!tensor.buffer()) throw std::logic_error("not mapped");
+        tensor.unmap();
+        queue().finish();
+    }
+
+    void device_write(Handle& tensor, const void* bytes) {
+        queue().enqueueWriteBuffer(tensor.cl_buffer(), CL_TRUE, 0, size(tensor), bytes);
+    }
+
+    void device_read(Handle& tensor, void* bytes) {
+        queue().enqueueReadBuffer(tensor.cl_buffer(), CL_TRUE, 0, size(tensor), bytes);
+    }
+
+private:
+    static cl::CommandQueue& queue() { return acl::CLScheduler::get().queue(); }
+    static std::size_t size(const Handle& tensor) { return tensor.info()->total_size(); }
+    static bool has_memory(const Handle& tensor) { return tensor.cl_buffer().get() != nullptr; }
+};
+
+}  // namespace detail
+
+[[noreturn]] inline void serve_acl_opencl(Options options = {}) {
+    if (!arm_compute::opencl_is_available()) {
+        std::fputs("Compute Library found no libOpenCL.so\n", stderr);
+        std::exit(2);
+    }
+    arm_compute::CLScheduler::get().default_init();
+    options.without.push_back("int64");
+    serve_handles<detail::OpenClAdapter>(options);
+}
+
+}  // namespace handlecheck
