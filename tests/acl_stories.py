@@ -2,6 +2,7 @@
 
 from handlespec import DEFINED, MISUSE, built_in
 from handlespec.core.outcomes import Pointer
+from handlespec.core.values import Space, space_of
 
 _SHORTHAND = {
     "P": "manage t0; allocate t0; populate",
@@ -27,7 +28,7 @@ def ending(spec_name, story):
                 spec.step(world, spec.family.call(made.format(name)))
         step = spec.step(world, call)
         outcome = step.outcome
-        if isinstance(outcome, Pointer) and "/" in (base := outcome.address.base):
+        if isinstance(outcome, Pointer) and space_of(base := outcome.address.base) is Space.BLOCK:
             outcome = str(outcome).replace(base, blocks.setdefault(base, f"m{len(blocks)}"))
         if step.status > MISUSE:
             assert story.endswith(text), f"{text} is {outcome}"

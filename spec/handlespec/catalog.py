@@ -17,7 +17,7 @@ _FAMILIES = {
     ),
     "allocator": ("allocator", ("acl-18.05", "acl-23.11", "acl-24.11")),
     "aux": ("auxiliary", ("acl-aux",)),
-    "workmem": ("workmem", ("workmem-legacy", "workmem-overlay")),
+    "workmem": ("workmem", ("workmem-legacy", "workmem-22.08", "workmem-overlay", "workmem-23.02")),
 }
 
 FAMILY_NAMES = tuple(_FAMILIES)

@@ -1,4 +1,4 @@
-"""Corners of working memory that no recording shows, and the reach of the family's searches."""
+"""Corners of working memory that no recording shows."""
 
 import pytest
 
@@ -88,7 +88,8 @@ def test_a_handle_takes_no_failing_allocator():
 
 @pytest.mark.parametrize("spec", SPECS, ids=lambda spec: spec.name)
 def test_the_handle_rows_are_those_of_the_handle_family(spec):
-    whole = built_in(spec.name.replace("workmem", "ref"))["handle"]
+    overlays = spec.name in ("workmem-overlay", "workmem-23.02")
+    whole = built_in("ref-overlay" if overlays else "ref-legacy")["handle"]
     assert set() < set(spec["handle"].rows) < set(whole.rows)
 
 

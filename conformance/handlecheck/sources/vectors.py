@@ -28,7 +28,7 @@ class Extras(NamedTuple):
     def of(cls, calls: Sequence[Call]) -> "Extras":
         return cls(
             frozenset(call.op.name for call in calls if call.op.optional),
-            frozenset(call.args.get("dtype") for call in calls) - {None, *BASIC_DTYPES},
+            frozenset(filter(None, (call.args.get("dtype") for call in calls))) - {*BASIC_DTYPES},
             frozenset(word for call in calls for word in call.needs),
         )
 

@@ -30,7 +30,7 @@ Mappings = frozenset[tuple[str, int]]
 
 
 def numbered(stack: tuple[Blob, ...]) -> list[Blob]:
-    """By falling size. Among equals, the one nearer the top, which is first, stays first."""
+    """The largest first. Blobs of equal size keep their order."""
     return sorted(stack, key=lambda blob: -blob.need.size)
 
 

@@ -77,7 +77,7 @@ LIFETIMES = Table("lifetimes", "lifetimes", Lifetimes(), (IDLE, IN_ROUND), (
     Row("open-round", "start", IDLE, does=take_new_blob, then=IN_ROUND),
     Row("start-new-blob", "start", IN_ROUND, (~running, ~ended, ~blob_returned),
         does=take_new_blob),
-    # Fit plays no part.
+    # The blob is reused whatever its size.
     Row("start-returned-blob", "start", IN_ROUND, (~running, ~ended, blob_returned),
         does=take_top_blob),
     Row("start-running", "start", IN_ROUND, running, gives=THROWS, status=MISUSE),
@@ -89,7 +89,7 @@ LIFETIMES = Table("lifetimes", "lifetimes", Lifetimes(), (IDLE, IN_ROUND), (
     Row("finish-twice", "finish", IN_ROUND, (~running, ended),
         does=retarget, gives=THROWS, status=MISUSE),
     Row("finish-unstarted", "finish", IN_ROUND, (~running, ~ended), gives=THROWS, status=MISUSE),
-    # No call leads here while the group stops asking after its first round.
+    # Unreachable in 18.05, whose group starts no lifetime after its first round.
     Row("finish-outside-round", "finish", IDLE, status=UNDEFINED),
 ))
 # fmt: on

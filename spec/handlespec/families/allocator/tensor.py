@@ -25,7 +25,7 @@ class Tensor(NamedTuple):
     region: str = ""
     owns_region: bool = False
     member: bool = False
-    #: `_owner`: the tensor whose lifetime `allocate` ends. A move carries it off.
+    #: `_owner`: the tensor whose lifetime `allocate` ends. A move transfers it.
     identity: str = ""
 
     @property
@@ -280,7 +280,7 @@ def borrow_and_describe_view(ctx: Context) -> None:
     ctx.update(description=layout.placed(*_placement(ctx)))
 
 
-# Looking and touching.
+# Queries, reads and writes.
 
 
 def _element(ctx: Context) -> Address:

@@ -89,10 +89,10 @@ MANAGER = Table(
     ("ready",),
     (
         Row("lend-new", "lend", ALIVE, ~pool_on_offer, gives=a_new_pool),
-        # Fit plays no part.
+        # The pool is reused whatever its size.
         Row("lend-offered", "lend", ALIVE, pool_on_offer, gives=the_pool_offered_last),
         Row("offer", "offer", ALIVE, does=push_pool),
-        # Only pools know whether they are acquired, so with none any order of these is fine.
+        # Only pools know whether they are acquired, so with no pool these may come in any order.
         Row("acquire", "acquire", ALIVE, does=acquire_newest_first),
         Row("release", "release", ALIVE, does=release_newest_first),
     ),

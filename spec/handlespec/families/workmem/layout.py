@@ -8,7 +8,7 @@ from handlespec.core.table import ALIVE, UNBORN, UNDEFINED, Row, Table, guard
 from handlespec.core.values import Address
 from handlespec.families.workmem.wiring import Input, Network, Output
 
-#: Construction uses the layout up, even if it throws.
+#: A layout serves one construction, even if it throws.
 OPEN, USED = "open", "used"
 #: A stale block has been released, but still remembers its base.
 NEVER_TAKEN, HELD, STALE = "never-taken", "held", "stale"
@@ -125,7 +125,7 @@ BLOCK = Table(
     (
         Row("block", "block", UNBORN, does=join_the_layout, then=NEVER_TAKEN),
         Row("take", "take", (NEVER_TAKEN, STALE), does=take_fresh_memory, then=HELD),
-        # The working memory's flag rules this out.
+        # Unreachable: a working memory that is allocated does not allocate again.
         Row("take-held", "take", HELD, status=UNDEFINED),
         Row("release", "release", HELD, does=free_the_base, then=STALE),
         Row("release-never-taken", "release", NEVER_TAKEN),

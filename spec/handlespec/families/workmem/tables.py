@@ -1,4 +1,4 @@
-"""WorkingMemHandle. The two versions share its table, and differ only in their tensor handles.
+"""WorkingMemHandle. Its versions differ in their tensor handles, and in the look-up by guid.
 
 The blocks that it takes and releases, and the double free, are in `layout.py`.
 """
@@ -6,7 +6,7 @@ The blocks that it takes and releases, and the double free, are in `layout.py`.
 from handlespec.core.caller import BUFFER, CALLER
 from handlespec.core.outcomes import ABORT, FALSE, TRUE, throws
 from handlespec.core.spec import Spec
-from handlespec.core.table import ALIVE, DESTROYED, MISUSE, UNBORN, UNDEFINED, Row, Table
+from handlespec.core.table import ABSENT, ALIVE, DESTROYED, MISUSE, UNBORN, UNDEFINED, Row, Table
 from handlespec.families.handle.ref import LEGACY, OVERLAY
 from handlespec.families.workmem import parts as p
 from handlespec.families.workmem.layout import BLOCK, LAYOUT
@@ -115,4 +115,14 @@ WORKMEM_OVERLAY = WORKMEM_LEGACY.derive(
     "workmem-overlay",
     _as_used_here(OVERLAY),
     summary="WorkingMemHandle with the handles of ref-overlay",
+)
+
+BY_INDEX_ONLY = WORKMEM.derive(
+    Row("slots-by-guid", "slots", ALIVE, by_guid, status=ABSENT), without=["slots-bad-guid"]
+)
+WORKMEM_22_08 = WORKMEM_LEGACY.derive(
+    "workmem-22.08", BY_INDEX_ONLY, summary="workmem-legacy without the look-up by guid"
+)
+WORKMEM_23_02 = WORKMEM_OVERLAY.derive(
+    "workmem-23.02", BY_INDEX_ONLY, summary="workmem-overlay without the look-up by guid"
 )

@@ -58,7 +58,7 @@ def _looked_at(network: Network) -> Iterator[tuple[Slots, Slot]]:
 
 
 def first_flaw(network: Network) -> str | None:
-    """What stops construction. A slot that it never looks at may say anything."""
+    """Why construction fails, if it does. Slots that the constructor ignores are not checked."""
     for slots, slot in _looked_at(network):
         if slot.layer >= len(slots):
             return NO_LAYER
