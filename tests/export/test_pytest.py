@@ -2,12 +2,14 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from command import RECORDINGS
+from command import RECORDINGS, ROOT
 from export.exporting import FAULTY, HOSTILE, LEAK, OVERLAP, TWO_POOLED, export, exported
 
 OLDEST_POOL = f"""{TWO_POOLED}
@@ -128,6 +130,118 @@ def test_a_whole_recording_exports_and_passes(tmp_path, name):
 
 NEW = "new h0 dtype=uint8 shape=2 kind=managed"
 LAW = f"{NEW} -> ok\nimport h0 null malloc -> true  # expected: law no-null"
+FAILING = f"{NEW} -> ok\nfail size=2 -> ok\nallocate h0 -> "
+OUT_OF_MEMORY = "allocate h0 -> out-of-memory"
+TWO = f"{NEW} -> ok\n{NEW.replace('h0', 'h1')} -> ok\nimport_flags h0 -> 7\nmap h0 -> m0+0\n"
+FLAGS = ["import_flags h0 -> 7", "map h0 -> @100+4/64"]
+
+
+def scripted(*replies, offer="observes=heap,malloc accepts=failures"):
+    script = Path(__file__).with_name("scripted.py")
+    return "exec:" + shlex.join([sys.executable, str(script), offer, *replies])
+
+
+def verdict(folder, trace, target):
+    """Runs the one exported test in this process."""
+    module = {}
+    exec(exported(folder, trace, "--to", "pytest"), module)
+    command = module["command_for"](target)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        impl = module["Implementation"](process)
+        try:
+            impl("trace")
+            module["test_case"](impl)
+        except AssertionError:
+            return "failed"
+        except pytest.skip.Exception:
+            return "skipped"
+    return "passed"
+
+
+@pytest.mark.parametrize(
+    ("trace", "faulty", "correct"),
+    [
+        (LAW, ["import h0 null malloc -> true"], [["import h0 null malloc -> false"]]),
+        (
+            f"{FAILING}out-of-memory\nend -> leak  # expected: law no-leak",
+            [OUT_OF_MEMORY, "end -> leak"],
+            [[OUT_OF_MEMORY], [], [OUT_OF_MEMORY, "end -> leak*20"]],
+        ),
+        (
+            f"{FAILING}crash segv  # expected: law valid-calls-succeed",
+            ["allocate h0 -> crash segv"],
+            [[OUT_OF_MEMORY], []],
+        ),
+        (
+            f"{FAILING}crash segv  # expected: out-of-memory",
+            [OUT_OF_MEMORY, "end -> leak"],
+            [[OUT_OF_MEMORY], []],
+        ),
+        (
+            f"{TWO}map h1 -> m0+1  # expected: law live-tensors-are-disjoint",
+            [*FLAGS, "map h1 -> @100+5/64"],
+            [[*FLAGS, "map h1 -> @100+6/64"], [*FLAGS, "map h1 -> @200+5/64"]],
+        ),
+        (
+            f"{TWO}destroy h0 -> ok\ninspect h0+0 -> m0+0  # expected: m0+0 freed",
+            [*FLAGS, "inspect @104 -> @100+4/64"],
+            [[*FLAGS, "inspect @104 -> @100+4/64 freed"]],
+        ),
+    ],
+    ids=["law", "leak", "crash", "crash-then-leak", "overlap", "inspect"],
+)
+def test_only_what_was_wrong_is_held_against_a_driver(tmp_path, trace, faulty, correct):
+    offer = "observes=heap,malloc accepts=failures,inspect"
+    assert verdict(tmp_path, trace, scripted(*faulty, offer=offer)) == "failed"
+    for replies in correct:
+        assert verdict(tmp_path, trace, scripted(*replies, offer=offer)) == "passed"
+
+
+@pytest.mark.parametrize("offer", ["observes=heap", "accepts=failures"])
+def test_a_driver_that_cannot_show_the_fault_is_skipped(tmp_path, offer):
+    trace = f"{FAILING}out-of-memory\nend -> leak  # expected: law no-leak"
+    assert verdict(tmp_path, trace, scripted(OUT_OF_MEMORY, offer=offer)) == "skipped"
+
+
+def test_a_reference_needs_no_written_address(tmp_path):
+    trace = f"{NEW}\nallocate h0\nmap h0\npoke h0+0 0102\npeek h0+1 size=1 -> "
+    assert verdict(tmp_path, trace + "02", "ctypes:ref-24") == "passed"
+    assert verdict(tmp_path, trace + "01", "ctypes:ref-24") == "failed"
+
+
+RESIZE = ROOT / "examples/specs/resize.py"
+SHRUNK = """
+new h0 dtype=int32 shape=4096 kind=managed -> ok
+resize h0 shape=1 -> ok
+map h0 -> m0+0
+"""
+
+
+@pytest.mark.parametrize(
+    "option", [("--against", f"{RESIZE}:RESIZABLE"), ("--impl", f"python:{RESIZE}:ResizableArrays")]
+)
+def test_a_users_own_operation_exports(tmp_path, option):
+    code = exported(tmp_path, SHRUNK, "--to", "pytest", *option)
+    assert "16384" not in code
+    assert "1 passed" in run(tmp_path, code, f"python:{RESIZE}:ResizableArrays")
+
+
+def test_a_users_own_family_exports(tmp_path):
+    script = "new t0 dtype=uint8 shape=2\nexport e0 of=t0\ndestroy t0\nundeleted"
+    spec = f"{RESIZE.with_name('dlpack.py')}:DLPACK"
+    code = exported(tmp_path, script, "--to", "pytest", "--against", spec)
+    assert 'assert impl("undeleted") == "1"' in code
+
+
+def test_the_file_grows_in_line_with_the_live_handles(tmp_path):
+    def length(count):
+        each = "new h{0} dtype=uint8 shape=2 kind=managed\nallocate h{0}\nmap h{0}\n"
+        script = "".join(map(each.format, range(count)))
+        return exported(tmp_path, script, "--to", "pytest", "--against", "ref-24").count("\n")
+
+    assert length(300) - length(200) == length(200) - length(100)
+
+
 UNKNOWN = f"""{TWO_POOLED}import_flags h0 -> 7
 map h0 -> m0+0
 unmap h0
@@ -139,7 +253,8 @@ map h1 -> m0+0  # expected: m1+0"""
     [
         ("# nothing", [], ": there is no call"),
         (f"buffer u0 size=4 -> ok\n{NEW}\nmap h0", [], ":1: trace case has no outcome that could"),
-        (LAW, [], ":2: 'law no-null' is not one outcome"),
+        (LAW.replace("no-null", "profile-is-kept"), [], ":2: 'law profile-is-kept' is not one"),
+        (f"{NEW} -> ok\npeek h0+0 size=1 -> 00", [], ":2: no earlier outcome shows h0+0"),
         (LAW, ["--against", "ref-overlay"], ":2: ref-overlay breaks law no-null too"),
         (f"{NEW} -> ok\nmap h0  # expected: null", [], ":2: 'null' is not one outcome"),
         (f"{NEW}\ndestroy h0\nmap h0", ["--against", "sample"], ":3: 'map h0' is undefined"),

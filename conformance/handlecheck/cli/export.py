@@ -16,14 +16,16 @@ from handlespec.core.errors import unknown
 
 def run(given: Namespace) -> int:
     against = load_spec(given.against) if given.against else None
-    source = read_source(Path(given.file), against, given.impl)
     if given.impl and not is_target(given.impl):
         raise unknown("target", given.impl, (f"{scheme}:..." for scheme in SCHEMES))
+    source = read_source(Path(given.file), against, given.impl)
     # A test runs or loads its target, so only the user names one, and never the file.
     target = given.impl or ""
     try:
         cases = plan(source, against)
         if given.to == "cpp":
+            for check in (check for case in cases for check in case.checks if check.forbidden):
+                raise InputError(f"{check.number}: a C++ test needs one outcome to assert")
             text = as_cpp(cases, source.family.name, target)
         else:
             text = as_pytest(cases, target)

@@ -2,58 +2,76 @@
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from handlecheck.cli import AGREES, DIFFERS
-from handlecheck.engine.finding import Finding
-from handlecheck.model.recording import validate
-from handlecheck.report.text import CALLERS_FAULT, abridged, outcomes_text, plural, wrap
+from handlecheck.families import families_in
+from handlecheck.report.text import CALLERS_FAULT, abridged, plural, wrap
 from handlecheck.specs import LAWS, load_spec
 from handlecheck.validate.parts import Lines, on_every_core, parts_of
+from handlecheck.validate.standards import Laws, Specified, Standard
 from handlespec import InputError, Spec
-from handlespec.core.family import Family
 from handlespec.core.traces import Trace, parse_traces
 
-#: Says what is wrong with a trace, beginning with the number of the line.
-Checker = Callable[[Trace], list[str]]
 #: Counts of traces, outcomes and wrong traces, and what to print.
 Result = tuple[Counter[str], list[str]]
 
 
 def run(given: Namespace) -> int:
-    paths, counts = map(Path, given.files), Counter[str]()
-    if given.against in (None, LAWS):
-        from handlecheck.validate.laws import Audit
-
-        for path in paths:
-            audit = Audit.of(path)
-            # One process, since an audit learns the backend's choices as it reads.
-            work = partial(_check_traces, path, audit.family, audit.describe_fault)
-            counts += _report(path, map(work, parts_of(path)))
-            for note in audit.notes():
-                print(wrap(f"{path}: {note}"))
-        standard = "the laws"
+    spec = None if given.against in (None, LAWS) else load_spec(given.against)
+    given.replies = getattr(given, "replies", None)
+    if given.replies and len(given.files) > 1:
+        raise InputError("--replies answers one file of traces; give only that one")
+    counts = Counter[str]()
+    for path in map(Path, given.files):
+        results = _of_replies(path, Path(given.replies), spec) if given.replies else _of(path, spec)
+        counts += _report(path, results)
+    standard = given.against if spec else "the laws"
+    summary = f"{plural(counts['traces'], 'trace')}, {plural(counts['outcomes'], 'outcome')}: "
+    if counts["wrong"]:
+        summary += f"{counts['wrong']} disagree with {standard}"
     else:
-        spec, standard = load_spec(given.against), given.against
-        for path in paths:
-            work = partial(_check_traces, path, spec.family, partial(_describe_disagreement, spec))
-            counts += _report(path, on_every_core(work, parts_of(path)))
-    wrong = counts["wrong"]
-    total = f"{plural(counts['traces'], 'trace')}, {plural(counts['outcomes'], 'outcome')}"
-    blame = f"; in {counts['caller']} of them the caller is at fault" * bool(counts["caller"])
-    print(wrap(f"{total}: {wrong or 'all'} {'dis' * bool(wrong)}agree with {standard}{blame}"))
-    return DIFFERS if wrong else AGREES
+        summary += f"all agree with {standard}"
+    if counts["caller"]:
+        summary += f"; in {counts['caller']} of them the caller is at fault"
+    print(wrap(summary))
+    return DIFFERS if counts["wrong"] else AGREES
 
 
-def _check_traces(path: Path, family: Family, check: Checker, lines: Lines) -> Result:
+def _of(path: Path, spec: Spec | None) -> Iterator[Result]:
+    family = spec.family if spec else families_in(path)[0]
+    standard = Specified(spec) if spec else Laws(family)
+
+    def check(part: Lines) -> Result:
+        return _check(path, parse_traces(part, family, path), standard)
+
+    # The laws take one process, since they learn a backend's choices as they read.
+    yield from (on_every_core if spec else map)(check, parts_of(path))
+    yield _notes(path, standard.notes())
+
+
+def _of_replies(path: Path, output: Path, spec: Spec | None) -> Iterator[Result]:
+    from handlecheck.validate.replies import Replies
+
+    replies = Replies(output, spec)
+    offer = replies.offer
+    standard = Specified(spec, offer.observes_heap) if spec else Laws(offer.family)
+    yield _check(path, replies.traces(path), standard)
+    if replies.unanswered:
+        trace, (call, _, number) = replies.unanswered
+        headline = f"{path}:{number}: {call}: no reply; the driver died or hung in this trace"
+        yield Counter(wrong=1), [abridged(headline), f"  trace     {trace.name}"]
+    yield _notes(path, [*replies.notes(), *standard.notes()])
+
+
+def _check(path: Path, traces: Iterable[Trace], standard: Standard) -> Result:
     counts, messages = Counter[str](), []
-    for trace in parse_traces(lines, family, path):
+    for trace in traces:
         counts["traces"] += 1
         counts["outcomes"] += len([line for line in trace.lines if line.outcome])
         try:
-            headline, *details = check(trace) or [""]
+            headline, *details = standard.describe_fault(trace) or [""]
         except InputError as error:
             raise InputError(f"{path}:{error}") from None
         if headline:
@@ -63,26 +81,16 @@ def _check_traces(path: Path, family: Family, check: Checker, lines: Lines) -> R
     return counts, messages
 
 
+def _notes(path: Path, notes: Iterable[str]) -> Result:
+    return Counter(), [wrap(f"{path}: {note}") for note in notes]
+
+
 def _report(path: Path, results: Iterable[Result]) -> Counter[str]:
     total = Counter[str]()
     for counts, messages in results:
         total += counts
-        for message in messages:
+        for message in messages if total["outcomes"] or total["wrong"] else ():
             print(message)
-    if not total["outcomes"]:
+    if not (total["outcomes"] or total["wrong"]):
         raise InputError(f"{path}: there is no outcome to check; write 'call -> outcome'")
     return total
-
-
-def _describe_disagreement(spec: Spec, trace: Trace) -> list[str]:
-    if not (disagreement := validate(spec, trace.lines)):
-        return []
-    failure = disagreement.failure
-    call, seen, number = failure.lines[-1]
-    both = f"expected {failure.expected[-1]}, recorded {seen or 'nothing'}"
-    lines = [f"{number}: {call}: {both}", *outcomes_text(Finding.of(failure, []))[2:]]
-    if disagreement.callers_fault:
-        kind = "undefined" if failure.expected[-1] == "undefined" else "misuse"
-        lines[0] += f": {CALLERS_FAULT}"
-        lines.append(f"  this call is {kind}, so it is blamed on the caller")
-    return lines

@@ -14,14 +14,22 @@ class Span(NamedTuple):
 
 
 class OwnMemory(NamedTuple):
-    """The claims about one address in the implementation's own memory."""
+    """The claims about one address in the implementation's own memory.
+
+    The test keeps the live spans as it runs, so that its length is in line with the trace's.
+    """
 
     span: Span
     #: The variable that holds an earlier address in this storage, and the distance from it.
     same_as: Address | None
-    #: Other storage that is live.
-    clear_of: list[Span]
+    #: Numbers the storage that it lies in.
+    storage: int
+    #: The span must be clear of all other live storage, and is then part of its own.
+    claims: bool
+    #: The storage that has ceased to be live since the last address.
+    retired: list[int]
     pointer: Pointer
+    clear_of: list[Span]
 
 
 class Storage:
@@ -29,23 +37,37 @@ class Storage:
 
     def __init__(self) -> None:
         self._first: dict[str, Address] = {}
-        self._live: dict[str, dict[int, Span]] = {}
+        self._numbers: dict[str, int] = {}
+        #: By its number: how many bytes each live storage has shown at each offset.
+        self.live: dict[int, dict[int, int]] = {}
+        self._retired: list[int] = []
+        self._spans: dict[tuple[int, int], Span] = {}
 
     def variable_for(self, address: Address) -> Address | None:
         first = self._first.get(address.base)
         return first and Address(first.base, address.offset - first.offset)
 
-    def retire(self, key: str | None = None) -> None:
-        """This storage, or all, may be gone, and a real heap hands its addresses out again."""
-        for gone in list(self._live) if key is None else [key]:
-            self._live.pop(gone, None)
+    def retire(self, key: str) -> None:
+        """This storage may be gone, and a real heap hands its addresses out again."""
+        if (number := self._numbers.get(key, -1)) in self.live:
+            del self.live[number]
+            self._retired.append(number)
+
+    def retire_all(self) -> None:
+        self._retired += self.live
+        self.live = {}
 
     def show(self, variable: str, pointer: Pointer) -> OwnMemory:
         key, offset = pointer.address
         span, same_as = Span(variable, pointer.extent), self.variable_for(pointer.address)
         self._first.setdefault(key, Address(variable, offset))
-        spans, others = self._live.setdefault(key, {}), []
-        if not pointer.freed and span.size > spans.get(offset, Span("", 0)).size:
-            spans[offset] = span
-            others = [s for k, live in self._live.items() if k != key for s in live.values()]
-        return OwnMemory(span, same_as, others, pointer)
+        number = self._numbers.setdefault(key, len(self._numbers))
+        claims = not pointer.freed and span.size > self.live.get(number, {}).get(offset, 0)
+        if claims:
+            self.live.setdefault(number, {})[offset] = span.size
+        retired, self._retired = self._retired, []
+        others = []
+        if claims:
+            self._spans[number, offset] = span
+            others = [self._spans[n, at] for n in self.live if n != number for at in self.live[n]]
+        return OwnMemory(span, same_as, number, claims, retired, pointer, others)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handlecheck.families import families_in
+from handlecheck.targets.target import Target
 from handlespec import InputError, Spec
 from handlespec.catalog import SPEC_NAMES, built_in
 from handlespec.core.family import Family
@@ -30,18 +31,27 @@ def read_source(path: Path, spec: Spec | None, target: str | None) -> Source:
         raise InputError(f"{path}: {error.strerror}") from None
     found_on = _FOUND_ON.search(text)
     hint = target or (found_on[1].strip() if found_on else "")
-    family = spec.family if spec else _family_of(path, hint)
-    if not (written := list(read_traces(path, family))):
+    family = spec.family if spec else _built_in_family(path, hint)
+    try:
+        written = list(read_traces(path, family))
+    except InputError:
+        if spec or not target:
+            raise
+        # The calls may be of the user's own operations, which the target can say where to find.
+        with Target(target) as started:
+            family = started.offer.family
+        written = list(read_traces(path, family))
+    if not written:
         raise InputError(f"{path}: there is no call to export")
-    # A specification's outcomes replace the comments, so those need not be readable.
-    corrected = written if spec else read_traces(path, family, corrected=True)
     comments = enumerate(map(_EXPECTED.match, text.split("\n")), 1)
     expected = {number: found[1].strip() for number, found in comments if found}
+    # A specification's outcomes replace the comments, so those need not be readable.
+    corrected = read_traces(path, family, corrected=True) if expected and not spec else written
     return Source(path, family, list(zip(written, corrected, strict=True)), expected)
 
 
-def _family_of(path: Path, target: str) -> Family:
-    # Other targets are not started to ask them: a file's comment must not run a command here.
-    if (name := target.removeprefix("ctypes:")) in SPEC_NAMES:
+def _built_in_family(path: Path, hint: str) -> Family:
+    """`hint` may come from a comment in the file, so it is only looked up, and never started."""
+    if (name := hint.removeprefix("ctypes:")) in SPEC_NAMES:
         return built_in(name).family
     return families_in(path)[0]

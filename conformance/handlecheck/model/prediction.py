@@ -7,7 +7,7 @@ from handlecheck.model.places import Namer
 from handlespec import Address
 from handlespec.core.outcomes import OK, Pointer, Read
 from handlespec.core.step import Step, Took, Wrote
-from handlespec.core.values import read_address
+from handlespec.core.values import Space, read_address
 
 
 def predicted(steps: Sequence[Step], agreed: Sequence[str | None] = ()) -> list[str]:
@@ -24,7 +24,7 @@ def predicted(steps: Sequence[Step], agreed: Sequence[str | None] = ()) -> list[
                 contents.forget(event.block)
                 incarnation[event.block] = at
         due = step.outcome
-        if isinstance(due, Pointer) and "/" in due.address.base:
+        if isinstance(due, Pointer) and due.address.space is Space.BLOCK:
             key, offset = due.address
             block = key, incarnation.get(key, 0)
             if block not in names:
