@@ -25,6 +25,40 @@ FAILING = {
     "no-crash": NEW + "manage h0 -> crash abort",
     "other-exception": NEW + "map h0 -> throws InvalidArgumentException",
 }
+IMPORTABLE = NEW.replace("managed", "importable")
+#: What only a later Arm NN does, and what a trace could not always say.
+NEWER = {
+    "reference": OWN + "map h0\npoke h0+4 0a0b -> ok\ncopy_out h0 -> ????????0a0b????",
+    "inspect": OWN + "map h0 -> m0+0\ninspect h0+4 -> m0+4",
+    "managers": NEW.replace(" ->", " manager=1 ->")
+    + "manage h0 -> ok\nallocate h0 -> ok\nacquire -> ok\nacquire manager=1 -> ok\nmap h0 -> m0+0",
+    "types": "new h0 dtype=int8 shape=2x3 kind=managed -> ok\nstrides h0 -> 3,1\n"
+    "new h1 dtype=bfloat16 shape=2 kind=managed -> ok\nstrides h1 -> 2",
+    "scalar": "new h0 dtype=int16 shape=scalar kind=managed -> ok\nshape h0 -> scalar",
+    "kept": NEW + "decorate h1 of=h0 dtype=float32 shape=1x2 -> ok\nkept h1 -> true",
+    "factory": "factory_flags export -> 1\ncapability padding-required -> false\n"
+    "capability map-unmap -> true",
+    "not-that-flag": BUFFER + IMPORTABLE + "import h0 u0+0 malloc -> false  # expected: law any",
+    "not-those-bytes": OWN + "copy_in h0 0102030405060708 -> ok\n"
+    "copy_out h0 -> 0000000000000000  # expected: law any",
+}
+NEWER_FAILING = {
+    "that-flag": BUFFER + IMPORTABLE + "import h0 u0+1 malloc -> false  # expected: law any",
+    "that-exception": NEW + "map h0 -> throws NullPointerException  # expected: law any",
+    "that-address": BUFFER
+    + IMPORTABLE
+    + "import h0 u0+4 malloc -> true\nmap h0 -> u0+4  # expected: law any",
+    "that-ok": NEW + "allocate h0 -> ok  # expected: law any",
+}
+ON_THE_MOCK = """
+buffer u0 size=64 space=dmabuf -> ok
+poke u0+0 0a0b -> ok
+new h0 dtype=uint8 shape=2 kind=importable -> ok
+import h0 u0+0 dmabuf -> true
+copy_out h0 -> 0a0b
+capability padding-required -> true
+end -> clean
+"""
 
 
 def scenarios(recording, count):
@@ -48,22 +82,77 @@ def written(folder, text):
     return folder / "test.cpp"
 
 
+def as_traces(cases):
+    return "".join(f"trace {name}\n{lines}\n" for name, lines in cases.items())
+
+
+def compiled(source, *flags):
+    """By the command that the file and the manual give."""
+    command = re.search(r"c\+\+ .*-larmnn .* -o test", source.read_text())[0]
+    assert command in (ROOT / "docs" / "export.md").read_text()
+    subprocess.run([*shlex.split(command), *flags], cwd=source.parent, check=True)
+    return source.with_suffix("")
+
+
 @pytest.fixture(scope="module")
 def on_armnn(tmp_path_factory):
     system.cpuref_target()
     traces = {**FAILING, HOSTILE: OWN + "copy_out h0 -> ????????????????\nmap h0 -> m0+0"}
-    text = "".join(f"trace {name}\n{lines}\n" for name, lines in traces.items())
-    source = written(tmp_path_factory.mktemp("armnn"), scenarios("ref-20.08", 45) + text)
-    command = re.search(r"c\+\+ .*-larmnn .* -o test", source.read_text())[0]
-    assert command in (ROOT / "docs" / "export.md").read_text()
-    subprocess.run(shlex.split(command), cwd=source.parent, check=True)
-    return source.with_suffix("")
+    text = scenarios("ref-20.08", 45) + as_traces(traces)
+    return compiled(written(tmp_path_factory.mktemp("armnn"), text))
+
+
+@pytest.fixture(scope="module")
+def on_23_08(tmp_path_factory):
+    system.cpuref_23_08_backend()
+    text = scenarios("ref-overlay", 20) + as_traces(NEWER | NEWER_FAILING | {"mock": ON_THE_MOCK})
+    toolchain = system.debian13_toolchain()
+    source = written(tmp_path_factory.mktemp("newer"), text)
+    return compiled(source, *toolchain.cxxflags, *toolchain.ldflags)
+
+
+def failed(found):
+    return {name for name, passed in found.items() if not passed}
 
 
 def test_cases_pass_or_fail_on_debians_arm_nn_as_their_traces_say(on_armnn):
     found = verdicts(on_armnn)
     assert len(found) == 45 + len(FAILING) + 1
-    assert {name for name, passed in found.items() if not passed} == set(FAILING)
+    assert failed(found) == set(FAILING)
+
+
+def test_cases_pass_or_fail_on_23_08_as_their_traces_say(on_23_08):
+    found = verdicts(on_23_08)
+    assert len(found) == 20 + len(NEWER) + len(NEWER_FAILING) + 1
+    assert failed(found) == {*NEWER_FAILING, "mock"}
+
+
+def test_a_descriptor_reaches_the_paired_import_factory(on_23_08, monkeypatch):
+    monkeypatch.setenv("ARMNN_BACKEND", str(system.mock_backend()))
+    monkeypatch.setenv("MOCK", "paired")
+    said = subprocess.check_output([on_23_08, "--test-case=mock"], text=True)
+    assert re.search(r"test cases: +1 \| +1 passed", said)
+
+
+def test_a_backend_of_another_release_gets_a_message(on_armnn, monkeypatch):
+    monkeypatch.setenv("ARMNN_BACKEND", str(system.cpuref_23_08_backend()))
+    done = subprocess.run([on_armnn], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert (
+        "is linked with libarmnn.so.33, but the headers are those of libarmnn.so.22" in done.stdout
+    )
+
+
+def test_the_code_grows_in_line_with_the_trace(tmp_path):
+    def lines_for(handles):
+        trace = "".join(
+            f"buffer u{n} size=8 -> ok\nnew h{n} dtype=uint8 shape=4 kind=managed -> ok\n"
+            f"allocate h{n} -> ok\nmap h{n} -> m{n}+0\n"
+            for n in range(handles)
+        )
+        return exported(tmp_path, trace, "--to", "cpp").count("\n")
+
+    assert lines_for(400) < 4 * lines_for(100)
 
 
 def test_a_name_stays_text(on_armnn):
@@ -117,6 +206,8 @@ def test_a_case_says_that_only_a_sanitizer_sees_its_leak(tmp_path):
         ("map h0 -> throws X);system(0", "is not the name of a C++ class"),
         ("allocate h0 -> true", "no way to assert"),
         ("map h0 -> wild", "no way to assert"),
+        ("fail size=8 -> ok\nallocate h0 -> out-of-memory", "'fail' is no call that a C++ test"),
+        ("device_read h0 -> 0000000000000000", "'device_read' is no call that a C++ test"),
         ("destroy h0 -> ok\nmap h0 -> null", "h0 does not exist here"),
     ],
 )

@@ -8,7 +8,7 @@ from handlecheck.export.cpp.dialect import Code, Dialect, pointer, string
 from handlecheck.export.plan import Case, Check
 from handlecheck.report.unguided import pointer_in
 from handlespec import InputError
-from handlespec.core.caller import END
+from handlespec.core.caller import BUFFER_OP, END
 from handlespec.core.outcomes import ABORT, CLEAN, DOUBLE_FREE, HANG, LEAK, NULL, OK, SEGV
 from handlespec.core.outcomes import read_place as returns_place
 from handlespec.core.traces import located
@@ -22,12 +22,15 @@ class CaseWriter:
         self._dialect, self._case = dialect, case
         #: In the order in which they were made.
         self._alive: dict[str, None] = {}
-        self._buffers: dict[str, int] = {}
+        self._buffers: set[str] = set()
+        self._shows_own_memory = any(check.own_memory for check in case.checks)
         #: REQUIRE before the last line, as the calls after a wrong outcome may be undefined.
         self._assert = "REQUIRE"
 
     def text(self) -> str:
         case, lines = self._case, [*self._dialect.opening]
+        if self._shows_own_memory:
+            lines.append("LiveMemory live;")
         if any(check.shows_only_on_the_heap for check in case.checks):
             lines.append(
                 'WARN_MESSAGE(sanitized, "this fault may need -fsanitize=address to show");'
@@ -57,7 +60,7 @@ class CaseWriter:
             if name != call.made and name not in self._alive and name not in self._buffers:
                 raise InputError(f"{name} does not exist here, so '{call}' is undefined")
         if call.op.name == "buffer":
-            self._buffers[call.made] = call.args["size"]
+            self._buffers.add(call.made)
         elif call.made and check.due == OK:
             self._alive[call.made] = None
         elif call.op.name == "destroy":
@@ -70,8 +73,12 @@ class CaseWriter:
     def _statements(self, check: Check) -> Iterator[str]:
         code, due = self._code(check), check.due
         yield from code.before
+        if check.call.op is BUFFER_OP and self._shows_own_memory:
+            yield f"live.AddBuffer({check.call.made}, {check.call.args['size']});"
         twice, run = self._dialect.freed_twice, code.expression
-        if due is None:
+        if check.forbidden:
+            yield self._anything_but(check, code)
+        elif due is None:
             if run:
                 yield f"try {{ static_cast<void>({run}); }} catch (...) {{}}"
         elif due in _SIGNALS and run:
@@ -87,6 +94,39 @@ class CaseWriter:
             yield from code.after
             if twice and run and (check.wrong == DOUBLE_FREE or self._assert == "CHECK"):
                 yield f"CHECK_FALSE({twice});"
+
+    def _anything_but(self, check: Check, code: Code) -> str:
+        """A broken law may leave several outcomes open. An exception is one of them."""
+        wrong, run = check.forbidden, code.expression
+        if wrong.startswith("throws ") and run:
+            caught = f'catch (const {_exception(wrong)}&) {{ FAIL_CHECK("{wrong}"); }}'
+            return f"try {{ static_cast<void>({run}); }} {caught} catch (...) {{}}"
+        if code.bytes_at and re.fullmatch("[0-9a-f]+", wrong):
+            first = f"{run}; " if run else ""
+            asserted = f'{first}CHECK(Hex({code.bytes_at}, 0, {len(wrong) // 2}) != "{wrong}");'
+        elif condition := self._differs(check, code):
+            asserted = f"const auto given = {run}; CHECK({condition});"
+        elif wrong == OK and run and not code.makes:
+            return f"CHECK_THROWS({run});"
+        else:
+            raise InputError(f"a C++ test has no way to assert that '{check.call}' is not {wrong}")
+        return f"try {{ {asserted} }} catch (...) {{}}"
+
+    def _differs(self, check: Check, code: Code) -> str | None:
+        """The condition that the result, `given`, is not the forbidden one."""
+        wrong = check.forbidden
+        if code.value:
+            value = code.value(wrong)
+            return value and f"given != {value}"
+        if wrong == NULL:
+            return "bool(given)"
+        if not (place := pointer_in(check.call, wrong, 1)):
+            return None
+        if place.address.base in self._buffers:
+            return f"At(given, 0) != {pointer(place.address)}"
+        if place.misaligned and code.alignment:
+            return f"Aligned(given, {code.alignment})"
+        return "!Poisoned(given, 1)" if place.freed else None
 
     def _returns(self, check: Check, code: Code, due: str) -> Iterator[str]:
         run, call = code.expression, check.call
@@ -128,10 +168,11 @@ class CaseWriter:
             yield f"{self._assert}({me} == {earlier});"
         else:
             yield f"REQUIRE({me} != nullptr);"
-            for buffer, length in self._buffers.items():
-                yield f"{self._assert}(Disjoint({me}, {size or 1}, {buffer}, {length}));"
-        for other in own.clear_of:
-            yield f"{self._assert}(Disjoint({me}, {size}, {other.variable}, {other.size}));"
+            if self._buffers:
+                yield f"{self._assert}(live.OutsideBuffers({me}, {size or 1}));"
+        yield from (f"live.Retire({storage});" for storage in own.retired)
+        if own.claims:
+            yield f"{self._assert}(live.Claim({me}, {size}, /*storage*/ {own.storage}));"
         if code.alignment and not due.misaligned:
             yield f"{self._assert}(Aligned({me}, {code.alignment}));"
         if unusable := self._dialect.unusable.format(address=me, size=size):
