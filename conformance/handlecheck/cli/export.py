@@ -24,8 +24,6 @@ def run(given: Namespace) -> int:
     try:
         cases = plan(source, against)
         if given.to == "cpp":
-            for check in (check for case in cases for check in case.checks if check.forbidden):
-                raise InputError(f"{check.number}: a C++ test needs one outcome to assert")
             text = as_cpp(cases, source.family.name, target)
         else:
             text = as_pytest(cases, target)

@@ -29,7 +29,6 @@ class OwnMemory(NamedTuple):
     #: The storage that has ceased to be live since the last address.
     retired: list[int]
     pointer: Pointer
-    clear_of: list[Span]
 
 
 class Storage:
@@ -41,7 +40,6 @@ class Storage:
         #: By its number: how many bytes each live storage has shown at each offset.
         self.live: dict[int, dict[int, int]] = {}
         self._retired: list[int] = []
-        self._spans: dict[tuple[int, int], Span] = {}
 
     def variable_for(self, address: Address) -> Address | None:
         first = self._first.get(address.base)
@@ -66,8 +64,4 @@ class Storage:
         if claims:
             self.live.setdefault(number, {})[offset] = span.size
         retired, self._retired = self._retired, []
-        others = []
-        if claims:
-            self._spans[number, offset] = span
-            others = [self._spans[n, at] for n in self.live if n != number for at in self.live[n]]
-        return OwnMemory(span, same_as, number, claims, retired, pointer, others)
+        return OwnMemory(span, same_as, number, claims, retired, pointer)
