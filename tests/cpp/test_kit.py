@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cpp.wire import ASAN, HERE, STRICT, conversation, run, variant
+from cpp.wire import ASAN, EVERYTHING, HERE, STRICT, conversation, run, variant
 from system import compile_driver
 
 NEW = "new h0 dtype=float32 shape=2 kind=managed"
@@ -33,7 +33,7 @@ def base(reply):
 
 def test_the_greeting_offers_what_the_adapter_has():
     greeting = run(variant("correct"), "end").greeting
-    assert (greeting["family"], greeting["observes"]) == ("handle", "heap")
+    assert (greeting["family"], greeting["observes"]) == ("handle", EVERYTHING)
     assert greeting["spec"] == "ref-overlay"
     assert {"new", "import", "can_import", "destroy"} <= set(greeting["ops"].split(","))
     assert "decorate" not in greeting["ops"]
@@ -94,6 +94,8 @@ def test_a_block_that_outlives_its_trace_stays_usable(ask):
         ("take plain size=4; poke plain+3 0a0b", "skipped"),
         ("take plain size=4; give plain+0; peek plain+0 size=1", "skipped"),
         ("take plain size=4; trace; peek plain+0 size=1", "skipped"),
+        ("buffer u0 size=1 -> ok; trace second; end -> clean", "clean"),
+        ("buffer u0 size=4; poke u0+0 0g", "unsupported"),
         ("show @10 size=1", "wild"),
         ("show null size=1", "null"),
         ("raise number", "throws int"),
@@ -140,7 +142,7 @@ def test_a_batch_larger_than_the_buffers_is_answered_in_full():
     "behaviour, place",
     [
         *((name, r"\+0/8") for name in ["correct", "noted", "threads", "statics", "flood"]),
-        *((name, "") for name in ["malloc", "mmap"]),
+        *((name, r"\+0/8") for name in ["malloc", "mmap"]),
         *((name, r"\+\d+/\d+") for name in ["arena", "reusing", "over-allocated"]),
     ],
 )
@@ -167,7 +169,7 @@ def test_a_faulty_handle_is_reported(behaviour, script, last):
 @pytest.mark.parametrize("offset", [0, 4, 16])
 def test_a_c_free_of_the_callers_buffer_never_passes(offset):
     script = f"buffer u0 size=64; {NEW}; import h0 u0+{offset} malloc; end"
-    assert run(variant("c-free-callers-buffer"), script).returncode < 0
+    assert run(variant("c-free-callers-buffer"), script).replies[-1] == "fault foreign-free"
 
 
 def test_the_last_words_before_a_crash_reach_standard_error():

@@ -9,6 +9,7 @@
 // Six calls or more:  third-import-ignored, second-acquire-lost, refusal-wipes-storage
 #include <sys/mman.h>
 
+#include <memory_resource>
 #include <set>
 #include <thread>
 
@@ -27,19 +28,19 @@ const std::set<std::string> behaviours{
 
 bool is(const char* name) { return behaviour == name; }
 
-class Memory : public std::pmr::memory_resource {
-protected:
-    Memory() { std::pmr::set_default_resource(this); }
+class Memory : public Allocator {
+public:
+    Memory() { tensor_allocator = this; }
 
 private:
     static constexpr std::size_t padding = 48;
 
     static bool noted() { return is("noted") || is("noted-leak"); }
 
-    void* do_allocate(std::size_t size, std::size_t alignment) override {
+    void* allocate(std::size_t size) override {
         if (is("malloc")) return std::malloc(size);
-        if (is("arena")) return arena_.allocate(size, alignment);
-        if (is("reusing")) return recycler_.allocate(size, alignment);
+        if (is("arena")) return arena_.allocate(size);
+        if (is("reusing")) return recycler_.allocate(size);
         if (is("over-allocated")) return new char[size + 2 * padding] + padding;
         void* memory = nullptr;
         if (is("mmap") || noted()) {
@@ -53,19 +54,15 @@ private:
         return memory;
     }
 
-    void do_deallocate(void* memory, std::size_t size, std::size_t alignment) override {
+    void deallocate(void* memory, std::size_t size) override {
         if (is("leak") || is("noted-leak") || is("thread-leak") || is("arena")) return;
         if (noted() && !handlecheck::heap().note_release(memory)) return;
         if (is("malloc")) std::free(memory);
-        else if (is("reusing")) recycler_.deallocate(memory, size, alignment);
+        else if (is("reusing")) recycler_.deallocate(memory, size);
         else if (is("over-allocated")) delete[] (static_cast<char*>(memory) - padding);
         else if (is("mmap") || noted()) munmap(memory, size);
         else if (is("threads")) std::thread([&] { ::operator delete(memory); }).join();
         else ::operator delete(memory);
-    }
-
-    bool do_is_equal(const memory_resource& other) const noexcept override {
-        return this == &other;
     }
 
     std::pmr::monotonic_buffer_resource arena_{std::pmr::new_delete_resource()};
@@ -100,8 +97,12 @@ void flood() {
     std::fputs(noise.c_str(), stderr);
 }
 
-// Memory comes first, so that it outlives the manager's pools.
-struct Variant : Memory, Adapter {
+// A base that comes first, so that the memory outlives the manager's pools.
+struct Owner {
+    Memory memory;
+};
+
+struct Variant : Owner, Adapter {
     using Handle = Remembering;
 
     int acquires = 0;

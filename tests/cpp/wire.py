@@ -9,6 +9,7 @@ from system import compile_driver
 
 HERE = Path(__file__).parent
 ASAN = ("-fsanitize=address", "-O1")
+EVERYTHING = "heap,malloc,mmap,descriptors"
 STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")
 
 
@@ -21,6 +22,10 @@ def command(target):
     return shlex.split(target.removeprefix("exec:"))
 
 
+def _fields(greeting):
+    return dict(word.split("=") for word in greeting.split()[2:])
+
+
 def run(target, script):
     """Sends one trace, written with semicolons, and returns the finished process.
 
@@ -29,7 +34,7 @@ def run(target, script):
     lines = "".join(f"{call.strip()}\n" for call in ["trace", *script.split(";")])
     done = subprocess.run(command(target), input=lines, capture_output=True, text=True, timeout=60)
     _, greeting, *replies = done.stdout.splitlines() or ["", ""]
-    done.greeting = dict(word.split("=") for word in greeting.split()[2:])
+    done.greeting = _fields(greeting)
     done.replies = replies[1:]
     return done
 
@@ -46,6 +51,6 @@ def conversation(target):
 
         ask.process = driver
         assert driver.stdout.readline() == "\n"
-        assert driver.stdout.readline().startswith("handlecheck 1 ")
+        ask.greeting = _fields(driver.stdout.readline())
         assert ask("trace") == "ok"
         yield ask

@@ -4,7 +4,12 @@
 
 #include <handlecheck/handle.hpp>
 
+// CMakeLists.txt chooses the folder, which may be an old revision's. Quotes would look here first.
+#ifdef IMPLEMENTATION_ON_PATH
+#include <tensor_handle.hpp>
+#else
 #include "tensor_handle.hpp"
+#endif
 
 // One adapter is constructed for each trace.
 struct Adapter {
@@ -28,7 +33,7 @@ struct Adapter {
     void copy_in(Handle& handle, const void* bytes) { handle.copy_in(bytes); }
     void copy_out(Handle& handle, void* bytes) { handle.copy_out(bytes); }
     handlecheck::Shape shape(Handle& handle) { return handle.shape(); }
-    handlecheck::Shape strides(Handle& handle) { return handle.strides(); }
+    std::vector<std::size_t> strides(Handle& handle) { return handle.strides(); }
     const Handle* parent(Handle&) { return nullptr; }
 
     unsigned import_flags(Handle&) { return 1; }  // The bit for malloc.

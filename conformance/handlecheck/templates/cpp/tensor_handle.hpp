@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <cstring>
 #include <list>
-#include <memory_resource>
 #include <optional>
 #include <stdexcept>
 #include <vector>
@@ -20,17 +19,27 @@ struct NullPointerException : std::logic_error {
     using std::logic_error::logic_error;
 };
 
+// Where the bytes of tensors come from.
+struct Allocator {
+    virtual ~Allocator() = default;
+    virtual void* allocate(std::size_t size) { return ::operator new(size); }
+    virtual void deallocate(void* memory, std::size_t) { ::operator delete(memory); }
+};
+
+inline Allocator default_allocator;
+inline Allocator* tensor_allocator = &default_allocator;
+
 class Storage {
 public:
-    explicit Storage(std::size_t size) : size_(size), data_(resource_->allocate(size)) {}
-    ~Storage() { resource_->deallocate(data_, size_); }
+    explicit Storage(std::size_t size) : size_(size), data_(allocator_->allocate(size)) {}
+    ~Storage() { allocator_->deallocate(data_, size_); }
     Storage(const Storage&) = delete;
     Storage& operator=(const Storage&) = delete;
 
     void* data() const { return data_; }
 
 private:
-    std::pmr::memory_resource* resource_ = std::pmr::get_default_resource();
+    Allocator* allocator_ = tensor_allocator;
     std::size_t size_;
     void* data_;
 };
@@ -79,7 +88,7 @@ public:
         : shape_(std::move(shape)), strides_(shape_.size()), element_size_(element_size),
           size_(element_size), manager_(manager) {
         for (std::size_t i = shape_.size(); i-- > 0;) {
-            strides_[i] = static_cast<unsigned>(size_);
+            strides_[i] = size_;
             size_ *= shape_[i];
         }
     }
@@ -122,11 +131,12 @@ public:
     void copy_out(void* bytes) const { std::memcpy(bytes, map(), size_); }
 
     const std::vector<unsigned>& shape() const { return shape_; }
-    const std::vector<unsigned>& strides() const { return strides_; }
+    const std::vector<std::size_t>& strides() const { return strides_; }
     std::size_t size() const { return size_; }
 
 private:
-    std::vector<unsigned> shape_, strides_;
+    std::vector<unsigned> shape_;
+    std::vector<std::size_t> strides_;
     std::size_t element_size_, size_;
     MemoryManager* manager_;
     Pool* pool_ = nullptr;

@@ -11,17 +11,20 @@
 //     void acquire();                 void release();
 //     void manage(Handle&);           void allocate(Handle&);
 //     void unmap(Handle&);            void unimport(Handle&);
-//     bool import_memory(Handle&, void*, Source);
+//     bool import_memory(Handle&, void*, Source);    // For dma-buf, a pointer to an int descriptor.
 //     bool can_import(Handle&, void*, Source);
 //     unsigned import_flags(Handle&);
-//     void copy_in(Handle&, const void*);
-//     void copy_out(Handle&, void*);
+//     void copy_in(Handle&, const void*);            void copy_out(Handle&, void*);
+//     void device_write(Handle&, const void*);       void device_read(Handle&, void*);
 //     Shape shape(Handle&);           Shape strides(Handle&);
 //     const Handle* parent(Handle&);
 //     std::unique_ptr<Handle> decorate(Handle&, const Description&);
 //     std::unique_ptr<Handle> subtensor(Handle&, const Shape& shape, const Shape& origin);
+//     unsigned factory_flags(wire::Side);            bool capability(wire::Capability);
+//     int make_dmabuf(std::size_t size);             // A caller's buffer, in place of a memfd.
 //
-// A shared_ptr will do wherever a unique_ptr is shown.
+// A shared_ptr will do wherever a unique_ptr is shown, and strides may be of any integer type.
+// To refuse a call by status, return false from a member shown as void, or throw wire::Refused{}.
 #pragma once
 
 #include "driver.hpp"
@@ -31,171 +34,138 @@ namespace handlecheck {
 enum class Kind { managed, importable };
 enum class Source { undefined, malloc, dmabuf, dmabuf_protected };
 
-inline Kind kind(Text word) {
-    if (word == "managed") return Kind::managed;
-    if (word == "importable") return Kind::importable;
-    reject("no kind", word);
-}
+inline Kind kind(Text word) { return wire::choice<Kind>(word, {"managed", "importable"}); }
 
 inline Source source(Text word) {
-    if (word == "malloc") return Source::malloc;
-    if (word == "dmabuf") return Source::dmabuf;
-    if (word == "dmabuf-protected") return Source::dmabuf_protected;
-    if (word == "undefined") return Source::undefined;
-    reject("no source", word);
+    return wire::choice<Source>(word, {"undefined", "malloc", "dmabuf", "dmabuf-protected"});
 }
+
+namespace wire {
+
+enum class Side { import_side, export_side };
+enum class Capability { subtensors, map_unmap, in_place, padding_required, fallback_import_disabled };
+
+template <>
+struct Argument<Kind> {
+    static Kind read(Call& call) { return kind(call.word()); }
+};
+
+template <>
+struct Argument<Source> {
+    static Source read(Call& call) { return source(call.word()); }
+};
+
+template <>
+struct Argument<Side> {
+    static Side read(Call& call) { return choice<Side>(call.word(), {"import", "export"}); }
+};
+
+template <>
+struct Argument<Capability> {
+    static Capability read(Call& call) {
+        return choice<Capability>(call.word(), {"subtensors", "map-unmap", "in-place",
+                                                "padding-required", "fallback-import-disabled"});
+    }
+};
+
+}  // namespace wire
 
 namespace detail {
 
+template <class Function>
+wire::Status status_of(Function function) {
+    using wire::Status;
+    using Result = decltype(function());
+    if constexpr (std::is_same_v<Result, Status>) return function();
+    else if constexpr (std::is_same_v<Result, bool>) return function() ? Status::ok : Status::error;
+    else return void(function()), Status::ok;
+}
+
+template <class Handle, class Made>
+std::shared_ptr<Handle> shared(Made made) {
+    const Untracked untracked;
+    return std::shared_ptr<Handle>(std::move(made));
+}
+
+template <class Adapter, class Probe>
+constexpr bool compiles(Probe) {
+    return std::is_invocable_v<Probe, Adapter*>;
+}
+
+// A member is detected by name alone, so a wrong signature fails to compile. It is called through
+// a lambda, so it may take a base class, or give a type that converts.
+#define HANDLECHECK_OFFER(usage, member, ...)                                                     \
+    if constexpr (compiles<Adapter>([](auto* adapter) -> decltype(                                \
+                      &std::remove_pointer_t<decltype(adapter)>::member) { return {}; }))         \
+    table.push_back({usage, __VA_ARGS__})
+#define HANDLECHECK_STATUS(call) return status_of([&] { return call; })
+
 template <class Adapter>
-class HandleWorld {
-public:
-    static Operations<HandleWorld> operations() {
-        Operations<HandleWorld> table{{"new", &HandleWorld::create},
-                                      {"map", &HandleWorld::map},
-                                      {"destroy", &HandleWorld::destroy}};
-        // `member` is detected by name alone, so a wrong signature fails to compile.
-#define HANDLECHECK_OFFER(name, member)                                                          \
-    if constexpr (accepts([](auto* adapter) -> decltype(                                         \
-                              &std::remove_pointer_t<decltype(adapter)>::member) { return {}; })) \
-    table.push_back({name, &HandleWorld::member})
-        HANDLECHECK_OFFER("manage", manage);
-        HANDLECHECK_OFFER("allocate", allocate);
-        HANDLECHECK_OFFER("acquire", acquire);
-        HANDLECHECK_OFFER("release", release);
-        HANDLECHECK_OFFER("unmap", unmap);
-        HANDLECHECK_OFFER("import", import_memory);
-        HANDLECHECK_OFFER("can_import", can_import);
-        HANDLECHECK_OFFER("import_flags", import_flags);
-        HANDLECHECK_OFFER("unimport", unimport);
-        HANDLECHECK_OFFER("copy_in", copy_in);
-        HANDLECHECK_OFFER("copy_out", copy_out);
-        HANDLECHECK_OFFER("decorate", decorate);
-        HANDLECHECK_OFFER("subtensor", subtensor);
-        HANDLECHECK_OFFER("parent", parent);
-        HANDLECHECK_OFFER("shape", shape);
-        HANDLECHECK_OFFER("strides", strides);
+Operations<Adapter> handle_operations(const Options& options) {
+    using A = Adapter;
+    using H = typename Adapter::Handle;
+    Operations<Adapter> table{
+        {"new kind=managed",
+         [](A& a, const Description& tensor, Kind chosen) { return shared<H>(a.create(tensor, chosen)); }},
+        {"map", [](A& a, H& h) -> const void* { return a.map(h); }},
+        {"destroy"}};
+    HANDLECHECK_OFFER("manage", manage, [](A& a, H& h) { HANDLECHECK_STATUS(a.manage(h)); });
+    HANDLECHECK_OFFER("allocate", allocate, [](A& a, H& h) { HANDLECHECK_STATUS(a.allocate(h)); });
+    HANDLECHECK_OFFER("acquire", acquire, [](A& a) { HANDLECHECK_STATUS(a.acquire()); });
+    HANDLECHECK_OFFER("release", release, [](A& a) { HANDLECHECK_STATUS(a.release()); });
+    HANDLECHECK_OFFER("unmap", unmap, [](A& a, H& h) { HANDLECHECK_STATUS(a.unmap(h)); });
+    HANDLECHECK_OFFER("import", import_memory, [](A& a, H& h, void* memory, Source from) -> bool {
+        return a.import_memory(h, memory, from);
+    });
+    HANDLECHECK_OFFER("can_import", can_import, [](A& a, H& h, void* memory, Source from) -> bool {
+        return a.can_import(h, memory, from);
+    });
+    HANDLECHECK_OFFER("import_flags", import_flags, [](A& a, H& h) { return +a.import_flags(h); });
+    HANDLECHECK_OFFER("unimport", unimport, [](A& a, H& h) { HANDLECHECK_STATUS(a.unimport(h)); });
+    HANDLECHECK_OFFER("copy_in", copy_in, [](A& a, H& h, wire::TensorInput bytes) {
+        HANDLECHECK_STATUS(a.copy_in(h, static_cast<const unsigned char*>(bytes.data)));
+    });
+    HANDLECHECK_OFFER("copy_out", copy_out, [](A& a, H& h, wire::TensorOutput bytes) {
+        HANDLECHECK_STATUS(a.copy_out(h, static_cast<unsigned char*>(bytes.data)));
+    });
+    HANDLECHECK_OFFER("device_write", device_write, [](A& a, H& h, wire::TensorInput bytes) {
+        HANDLECHECK_STATUS(a.device_write(h, bytes.data));
+    });
+    HANDLECHECK_OFFER("device_read", device_read, [](A& a, H& h, wire::TensorOutput bytes) {
+        HANDLECHECK_STATUS(a.device_read(h, bytes.data));
+    });
+    HANDLECHECK_OFFER("decorate of", decorate, [](A& a, H& whole, const Description& tensor) {
+        return shared<H>(a.decorate(whole, tensor));
+    });
+    HANDLECHECK_OFFER("subtensor of shape origin=", subtensor,
+                      [](A& a, H& whole, const Shape& shape, const Shape& origin) {
+                          if (origin.size() != shape.size()) reject("another rank in", "origin");
+                          return shared<H>(a.subtensor(whole, shape, origin));
+                      });
+    HANDLECHECK_OFFER("parent", parent, [](A& a, H& h) -> const H* { return a.parent(h); });
+    HANDLECHECK_OFFER("shape", shape, [](A& a, H& h) -> Shape { return a.shape(h); });
+    HANDLECHECK_OFFER("strides", strides, [](A& a, H& h) { return numbers_reply(a.strides(h)); });
+    HANDLECHECK_OFFER("factory_flags", factory_flags, &A::factory_flags);
+    HANDLECHECK_OFFER("capability", capability, &A::capability);
+    HANDLECHECK_OFFER("make_dmabuf", make_dmabuf, &A::make_dmabuf);
+    if (options.adds("kept")) {
+        // Two of the owners are the driver's: the handle's name, and this parameter.
+        table.push_back({"kept", [](std::shared_ptr<H> view) { return view.use_count() > 2; }});
+    }
+    return table;
+}
+
+#undef HANDLECHECK_STATUS
 #undef HANDLECHECK_OFFER
-        return table;
-    }
-
-private:
-    using Handle = typename Adapter::Handle;
-
-    struct Entry {
-        std::shared_ptr<Handle> handle;
-        Description description;
-    };
-
-    template <class Probe>
-    static constexpr bool accepts(Probe) {
-        return std::is_invocable_v<Probe, Adapter*>;
-    }
-
-    static Reply numbers_reply(const Shape& values, char separator) {
-        return list_reply(values, [](unsigned value) { return std::to_string(value); }, separator);
-    }
-
-    Entry& entry(const Request& request) { return handles_[request.word(1)]; }
-    Handle& handle(const Request& request) { return *entry(request).handle; }
-
-    Reply keep(const Request& request, std::shared_ptr<Handle> made, Description tensor) {
-        if (!made) return "null";
-        handles_.add(request.word(1), {std::move(made), std::move(tensor)});
-        return "ok";
-    }
-
-    Reply create(const Request& request) {
-        const Description tensor = description(request);
-        const Kind chosen = kind(request.find("kind").value_or("managed"));
-        return keep(request, adapter_.create(tensor, chosen), tensor);
-    }
-
-    Reply decorate(const Request& request) {
-        const Description tensor = description(request);
-        Handle& whole = *handles_[request.value("of")].handle;
-        return keep(request, adapter_.decorate(whole, tensor), tensor);
-    }
-
-    Reply subtensor(const Request& request) {
-        const Entry& whole = handles_[request.value("of")];
-        Description tensor = whole.description;
-        tensor.shape = numbers<unsigned>(request.value("shape"), 'x');
-        const Shape origin = numbers<unsigned>(request.value("origin"));
-        if (origin.size() != tensor.shape.size()) {
-            reject("the shape's rank differs from that of origin", request.value("origin"));
-        }
-        return keep(request, adapter_.subtensor(*whole.handle, tensor.shape, origin), tensor);
-    }
-
-    Reply destroy(const Request& request) { return handles_.destroy(request.word(1)), "ok"; }
-    Reply acquire(const Request&) { return adapter_.acquire(), "ok"; }
-    Reply release(const Request&) { return adapter_.release(), "ok"; }
-    Reply manage(const Request& request) { return adapter_.manage(handle(request)), "ok"; }
-    Reply allocate(const Request& request) { return adapter_.allocate(handle(request)), "ok"; }
-    Reply unmap(const Request& request) { return adapter_.unmap(handle(request)), "ok"; }
-    Reply unimport(const Request& request) { return adapter_.unimport(handle(request)), "ok"; }
-
-    Reply map(const Request& request) {
-        const auto& [mapped, tensor] = entry(request);
-        return address_reply(adapter_.map(*mapped), tensor.bytes(), tensor.element_size);
-    }
-
-    Reply import_memory(const Request& request) {
-        return flag_reply(adapter_.import_memory(handle(request), address(request.word(2)),
-                                                 source(request.word(3))));
-    }
-
-    Reply can_import(const Request& request) {
-        return flag_reply(adapter_.can_import(handle(request), address(request.word(2)),
-                                              source(request.word(3))));
-    }
-
-    Reply import_flags(const Request& request) {
-        return std::to_string(adapter_.import_flags(handle(request)));
-    }
-
-    // Both copies use a tracked block of exactly the tensor's size, whose guards catch a long one.
-    Reply copy_in(const Request& request) {
-        const auto& [target, tensor] = entry(request);
-        const Bytes bytes = from_hex(request.word(2));
-        if (bytes.size() != tensor.bytes()) reject("not the tensor's size:", request.word(2));
-        adapter_.copy_in(*target, bytes.data());
-        return "ok";
-    }
-
-    Reply copy_out(const Request& request) {
-        const auto& [origin, tensor] = entry(request);
-        Bytes bytes(tensor.bytes());
-        adapter_.copy_out(*origin, bytes.data());
-        return hex_reply(bytes);
-    }
-
-    Reply parent(const Request& request) {
-        const Handle* found = adapter_.parent(handle(request));
-        if (!found) return "null";
-        return handles_.name_of([&](const Entry& other) { return other.handle.get() == found; })
-            .value_or("wild");
-    }
-
-    Reply shape(const Request& request) {
-        return numbers_reply(adapter_.shape(handle(request)), 'x');
-    }
-
-    Reply strides(const Request& request) {
-        return numbers_reply(adapter_.strides(handle(request)), ',');
-    }
-
-    Adapter adapter_{};  // First, so that the manager outlives the handles.
-    Objects<Entry> handles_;
-};
 
 }  // namespace detail
 
+// `own` adds operations to the family, or replaces some of it: see operation.hpp.
 template <class Adapter>
-[[noreturn]] void serve_handles(const Options& options = {}) {
-    serve("handle", detail::HandleWorld<Adapter>::operations(),
-          {"uint8", "float16", "int32", "float32", "int64"}, options);
+[[noreturn]] void serve_handles(const Options& options = {}, const Operations<Adapter>& own = {}) {
+    Operations<Adapter> operations = detail::handle_operations<Adapter>(options);
+    for (const auto& operation : own) operations.push_back(operation);
+    serve("handle", operations, options);
 }
 
 }  // namespace handlecheck

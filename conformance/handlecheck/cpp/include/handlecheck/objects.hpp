@@ -22,6 +22,7 @@ public:
     }
 
     Object& add(Text name, Object object) {
+        const Untracked untracked;
         Entry& added = entries_.emplace_back(Entry{std::string(name), std::move(object)});
         positions_.emplace(added.name, std::prev(entries_.end()));
         return added.object;
@@ -29,10 +30,20 @@ public:
 
     Object& operator[](Text name) { return position(name)->object; }
 
+    Object* find(Text name) {
+        const auto found = positions_.find(name);
+        return found != positions_.end() ? &found->second->object : nullptr;
+    }
+
     void destroy(Text name) {
         const auto doomed = position(name);
         positions_.erase(name);
         entries_.erase(doomed);
+    }
+
+    template <class Visit>
+    void for_each(Visit visit) {
+        for (Entry& entry : entries_) visit(entry.object);
     }
 
     template <class Matches>

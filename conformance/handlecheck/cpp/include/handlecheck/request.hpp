@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "heap.hpp"
+
 namespace handlecheck {
 
 using Text = std::string_view;
@@ -26,6 +28,7 @@ struct Unsupported {
 };
 
 [[noreturn]] inline void reject(Text problem, Text word) {
+    const Untracked untracked;
     throw Unsupported{std::string(problem) + " '" + std::string(word) + "'"};
 }
 
@@ -49,17 +52,32 @@ Number number(Text text, int base = 10) {
 
 template <class Number>
 std::vector<Number> numbers(Text text, char separator = ',') {
+    const Untracked untracked;
     std::vector<Number> values;
     split(text, separator, [&](Text word) { values.push_back(number<Number>(word)); });
     return values;
 }
 
-inline Bytes from_hex(Text text) {
+// Writes half as many bytes as `text` has digits.
+inline void from_hex(Text text, unsigned char* bytes) {
     if (text.size() % 2) reject("odd number of hex digits in", text);
-    Bytes bytes(text.size() / 2);
-    for (std::size_t i = 0; i < bytes.size(); ++i) {
-        bytes[i] = number<unsigned char>(text.substr(2 * i, 2), 16);
+    // No branch for each digit: a copy may have a million.
+    bool wrong = false;
+    const auto digit = [&wrong](unsigned letter) {
+        wrong |= (letter - '0' > 9) & ((letter | 32) - 'a' > 5);
+        return (letter & 15) + 9 * (letter >> 6);
+    };
+    const auto* letters = reinterpret_cast<const unsigned char*>(text.data());
+    for (std::size_t i = 0, size = text.size() / 2; i < size; ++i) {
+        bytes[i] = static_cast<unsigned char>(digit(letters[2 * i]) * 16 + digit(letters[2 * i + 1]));
     }
+    if (wrong) reject("bad hex digit in", text);
+}
+
+inline Bytes from_hex(Text text) {
+    const Untracked untracked;
+    Bytes bytes(text.size() / 2);
+    from_hex(text, bytes.data());
     return bytes;
 }
 
@@ -103,7 +121,35 @@ private:
     std::vector<Text> words_;
 };
 
-enum class DataType { uint8, float16, int32, float32, int64 };
+enum class DataType { uint8, float16, int32, float32, int64, int8, qsymm8, int16, bfloat16, boolean };
+
+namespace detail {
+
+struct NamedDataType {
+    Text name;
+    DataType dtype;
+    std::size_t element_size;
+};
+
+inline constexpr NamedDataType data_types[] = {
+    {"uint8", DataType::uint8, 1},       {"float16", DataType::float16, 2},
+    {"int32", DataType::int32, 4},       {"float32", DataType::float32, 4},
+    {"int64", DataType::int64, 8},       {"int8", DataType::int8, 1},
+    {"qsymm8", DataType::qsymm8, 1},     {"int16", DataType::int16, 2},
+    {"bfloat16", DataType::bfloat16, 2}, {"bool", DataType::boolean, 1}};
+
+inline const NamedDataType& data_type(Text name) {
+    for (const NamedDataType& known : data_types) {
+        if (known.name == name) return known;
+    }
+    reject("no data type", name);
+}
+
+inline Shape read_shape(Text text) {
+    return text == "scalar" ? Shape() : numbers<unsigned>(text, 'x');
+}
+
+}  // namespace detail
 
 // What a handle or tensor is made from.
 struct Description {
@@ -119,29 +165,29 @@ struct Description {
 };
 
 inline Description description(const Request& request) {
-    const Text dtype = request.value("dtype");
-    Shape shape = numbers<unsigned>(request.value("shape"), 'x');
-    if (dtype == "uint8") return {DataType::uint8, 1, std::move(shape)};
-    if (dtype == "float16") return {DataType::float16, 2, std::move(shape)};
-    if (dtype == "int32") return {DataType::int32, 4, std::move(shape)};
-    if (dtype == "float32") return {DataType::float32, 4, std::move(shape)};
-    if (dtype == "int64") return {DataType::int64, 8, std::move(shape)};
-    reject("no data type", dtype);
+    const detail::NamedDataType& type = detail::data_type(request.value("dtype"));
+    return {type.dtype, type.element_size, detail::read_shape(request.value("shape"))};
 }
 
 inline Reply flag_reply(bool value) { return value ? "true" : "false"; }
 
-inline Reply hex_reply(const Bytes& bytes) {
-    Reply text;
-    for (const unsigned char byte : bytes) {
-        text += "0123456789abcdef"[byte >> 4];
-        text += "0123456789abcdef"[byte & 15];
+inline Reply hex_reply(const unsigned char* bytes, std::size_t size) {
+    if (size == 0) return "ok";
+    const Untracked untracked;
+    Reply text(2 * size, '0');
+    char* letters = text.data();
+    for (std::size_t i = 0; i < size; ++i) {
+        letters[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
+        letters[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
     }
-    return text.empty() ? "ok" : text;
+    return text;
 }
+
+inline Reply hex_reply(const Bytes& bytes) { return hex_reply(bytes.data(), bytes.size()); }
 
 template <class Items, class Show>
 Reply list_reply(const Items& items, Show show, char separator = ',') {
+    const Untracked untracked;
     Reply text;
     for (const auto& item : items) {
         if (!text.empty()) text += separator;

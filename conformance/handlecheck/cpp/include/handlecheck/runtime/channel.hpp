@@ -13,7 +13,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "request.hpp"
+#include "../request.hpp"
 
 namespace handlecheck::detail {
 
@@ -35,11 +35,12 @@ public:
 
     // The next line, valid until the next call, or nothing once the input has ended.
     std::optional<Text> receive() {
-        std::size_t newline;
-        while ((newline = input_.find('\n', start_)) == std::string::npos) {
+        std::size_t newline, searched = start_;
+        while ((newline = input_.find('\n', searched)) == std::string::npos) {
             flush();
             input_.erase(0, start_);
             start_ = 0;
+            searched = input_.size();
             char chunk[1 << 16];
             const ssize_t count = read(in_, chunk, sizeof chunk);
             if (count < 0 && errno == EINTR) continue;
