@@ -67,7 +67,6 @@ inline std::string greeting(const Family& family, const Options& options, const 
     if (sees_heap) text += " observes=heap";
     if (!seen.empty()) text += " observes=" + list_reply(seen, [](Text word) { return word; });
     text += " accepts=references,inspect";
-    if (sees_heap && options.offers("failures")) text += ",failures";
     if (session.makes_dmabufs() && options.offers("dmabuf")) text += ",dmabuf";
     if (options.adds("scalars")) text += ",scalars";
     if (options.adds("managers")) text += ",managers";
