@@ -7,7 +7,6 @@ stale table would be a false pass.
 import fnmatch
 import hashlib
 import os
-import pickle
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -23,7 +22,8 @@ from handlecheck.model.cells import Ints
 from handlecheck.model.explorer import explore
 from handlecheck.model.graph import Graph
 from handlecheck.model.odds import odds_of
-from handlecheck.storage import cache_dir, write_atomically
+from handlecheck.model.plain import from_bytes, to_bytes
+from handlecheck.storage import cache_dir, is_trusted, write_atomically
 from handlespec import InputError, Spec
 from handlespec.catalog import specs_of
 from handlespec.core import limits
@@ -32,6 +32,8 @@ from handlespec.core.step import Step
 
 _FIELDS = ("starts", "bound", "next", "turn", "step", "end", "renamed", "repainted", "subject")
 _KEPT_BYTES = 2 << 30
+#: More than a checksum needs, so that the arrays after it stay aligned.
+_CHECKSUM_BYTES = 16
 
 Value = TypeVar("Value")
 
@@ -89,23 +91,29 @@ def _plain(graph: Graph | None) -> dict[str, Any]:
 
 
 def remembered(key: str, make: Callable[[], Value]) -> Value:
+    """What `make` gives, which must be plain data: containers, named tuples and numeric arrays."""
     if not key:
         return make()
     path = cache_dir() / "graphs" / key
     # Whatever is wrong with the file, the remedy is the same.
     with suppress(Exception):
-        data = memoryview(path.read_bytes())
-        if data[:4] == _checksum(data[4:]):
-            return cast(Value, pickle.loads(data[4:]))
-    pickled = pickle.dumps(value := make(), protocol=5)
+        if is_trusted(path):
+            data = bytearray(path.stat().st_size)
+            with FileIO(path) as file:
+                file.readinto(data)
+            if data.startswith(_checksum(key, memoryview(data)[_CHECKSUM_BYTES:])):
+                return cast(Value, from_bytes(data, _CHECKSUM_BYTES))
+    plain = to_bytes(value := make())
     with suppress(InputError, OSError):
-        write_atomically(path, _checksum(pickled) + pickled)
+        path.unlink(missing_ok=True)  # A link or a pipe of that name is not to be written through.
+        write_atomically(path, _checksum(key, plain) + plain)
         _evict_oldest(path.parent)
     return value
 
 
-def _checksum(data: bytes | memoryview) -> bytes:
-    return zlib.crc32(data).to_bytes(4)
+def _checksum(key: str, data: bytes | memoryview) -> bytes:
+    """Of the key too, so that one entry cannot pass for another."""
+    return zlib.crc32(data, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_BYTES)
 
 
 @cache
