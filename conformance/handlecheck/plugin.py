@@ -2,18 +2,12 @@
 
 import pytest
 
-from handlecheck.arguments import add_gate_options, add_search_options
+from handlecheck.arguments import add_test_options, apply_defaults
+from handlespec import InputError
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    add = parser.getgroup("handlecheck").addoption
-    add("--impl", metavar="TARGET", help="the implementation (default: every built-in one)")
-    add("--against", metavar="SPEC", help="default: the one that it declares, else the laws")
-    add_search_options(add)
-    add_gate_options(add)
-    add("--profile", metavar="FILE", help="hold it to the choices that FILE lists")
-    add("--write-profile", metavar="FILE", help="write there the choices that it makes")
-    add("--in-process", action="store_true", help="run a Python target in pytest, for a debugger")
+    add_test_options(parser.getgroup("handlecheck").addoption)
     parser.addini("handlecheck_standalone", "with no path, run the suite", "bool", False)
 
 
@@ -21,4 +15,8 @@ def pytest_configure(config: pytest.Config) -> None:
     if not config.option.help:
         from handlecheck.suite.session import Suite
 
+        try:
+            apply_defaults(config.option, "test")
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
         config.pluginmanager.register(Suite(config), "handlecheck-suite")

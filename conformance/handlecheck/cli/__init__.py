@@ -3,30 +3,56 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
-from handlecheck.cli.parser import make_parser
 from handlecheck.collector import collecting_rarely
+from handlecheck.progress import clear_progress, show_progress
+from handlecheck.trouble import describe_trouble
 
 AGREES, DIFFERS, COULD_NOT_CHECK = 0, 1, 2
 
 
 @collecting_rarely()
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
-    if words[:1] == ["test"]:
-        return int(import_module("handlecheck.cli.test").run(words[1:]))
-    given = make_parser().parse_args(words)
-    from handlespec import InputError
-
+    """Whatever stops a command, its status is 2: Python's own 1 would read as "differs"."""
     try:
-        status: int = import_module(f"handlecheck.cli.{given.command}").run(given)
-        sys.stdout.flush()
-        return status
-    except InputError as error:
-        print(f"handlecheck: {error}", file=sys.stderr)
-    except KeyboardInterrupt:
-        print("handlecheck: interrupted", file=sys.stderr)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        try:
+            return _run(list(sys.argv[1:] if argv is None else argv))
+        finally:
+            clear_progress()
+            if sys.stdout:
+                sys.stdout.flush()
+    except (Exception, KeyboardInterrupt) as error:
+        message = describe_trouble(error)
+    with suppress(OSError):
+        print(f"handlecheck: {message}", file=sys.stderr)
+    _drop_unwritable_output()
     return COULD_NOT_CHECK
+
+
+def _run(words: list[str]) -> int:
+    from handlecheck.cli.parser import parse
+
+    show_progress()
+    if sys.stdout is None:
+        raise BrokenPipeError
+    if words[:1] == ["test"] and not {"-h", "--help"} & {*words}:
+        return int(import_module("handlecheck.cli.test").run(words[1:]))
+    given = parse(["test", "--help"] if words[:1] == ["test"] else words)
+    command = import_module(f"handlecheck.cli.{given.command}")
+    if not given.report and given.command != "diff":
+        return int(command.run(given))
+    from handlecheck.report.deliver import reporting_trouble
+
+    with reporting_trouble(given.command, given):
+        return int(command.run(given))
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python would try it again as it exits, complain, and change the status."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

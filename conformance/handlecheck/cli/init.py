@@ -6,15 +6,17 @@ from pathlib import Path
 
 from handlecheck.cli import AGREES
 from handlecheck.cpp import include_dir
+from handlecheck.project.config import FILE_NAME
 from handlecheck.storage import write_atomically
 from handlespec import InputError
 
-_TEMPLATES = Path(__file__).parent.parent / "templates"
+_PACKAGE = Path(__file__).parent.parent
 
 
 def run(given: Namespace) -> int:
     folder = Path(given.folder)
-    files = _files_in(_TEMPLATES / given.language, folder)
+    files = _files_in(_PACKAGE / "templates" / given.language, folder)
+    files[folder / FILE_NAME] = (_PACKAGE / f"project/templates/{given.language}.toml").read_bytes()
     if given.language == "cpp":
         files |= _files_in(include_dir(), folder / "include")
     for path, content in files.items():
@@ -24,7 +26,7 @@ def run(given: Namespace) -> int:
             )
     for path, content in files.items():
         write_atomically(path, content)
-    print(f"Wrote {folder}. Next:")
+    print(f"Wrote {folder}, with its defaults in {FILE_NAME}. Next:")
     for command in _next_steps(given.language, folder):
         print(f"  {shlex.join(command)}")
     return AGREES

@@ -1,5 +1,8 @@
 """A report as one HTML file, with no script and nothing to fetch."""
 
+from contextlib import suppress
+from functools import reduce
+from pathlib import Path
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -7,13 +10,35 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from handlecheck.engine.finding import Finding
 from handlecheck.report.model import Report, Run
 from handlecheck.report.rows import Machine, machines
-from handlecheck.report.storyboard import Panel, storyboard
+from handlecheck.report.storyboard import Panel, storyboard, unpictured
+from handlecheck.report.summary import unrun_lines
 from handlecheck.report.text import abridged, last_output, plural
 from handlecheck.report.traces import trace_text
-from handlecheck.specs import load_spec
+from handlecheck.specs import common_family, load_spec
 from handlecheck.targets.schemes import is_target
 from handlespec import InputError, Spec
 from handlespec.catalog import family_named
+
+_CONTEXT_LINES = 2
+
+
+class Excerpt(NamedTuple):
+    name: str
+    missed: list[int]
+    total: int
+    #: Each line that is shown: its number, its text, and "ran", "missed" or nothing.
+    lines: list[tuple[int, str, str]]
+
+
+def _excerpt(name: str, ran: list[int], missed: list[int]) -> Excerpt:
+    try:
+        texts = Path(name).read_text(errors="replace").split("\n")
+    except OSError:
+        texts = []
+    fates = dict.fromkeys(ran, "ran") | dict.fromkeys(missed, "missed")
+    near = {n + step for n in missed for step in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)}
+    lines = [(n, text, fates.get(n, "")) for n, text in enumerate(texts, 1) if n in near]
+    return Excerpt(name, missed, len(fates), lines)
 
 
 class Section(NamedTuple):
@@ -23,7 +48,18 @@ class Section(NamedTuple):
     specs: list[Spec | None]
 
     def panels(self, finding: Finding) -> list[Panel]:
-        return storyboard(finding, family_named(self.run.family), self.specs)
+        """Of a family whose definition is not at hand, there are steps and no pictures."""
+        with suppress(InputError):
+            named = [spec.family for spec in self.specs if spec]
+            family = reduce(common_family, named) if named else family_named(self.run.family)
+            return storyboard(finding, family, self.specs)
+        return unpictured(finding, self.run.is_diff)
+
+    @property
+    def sources(self) -> list[Excerpt]:
+        """The user's files in which some line never ran."""
+        files = self.run.source_lines.items()
+        return [_excerpt(name, **lines) for name, lines in files if lines["missed"]]
 
     @property
     def machines(self) -> list[Machine]:
@@ -58,7 +94,11 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        abridged=abridged, last_output=last_output, plural=plural, trace_text=trace_text
+        abridged=abridged,
+        last_output=last_output,
+        plural=plural,
+        trace_text=trace_text,
+        unrun_lines=unrun_lines,
     )
     sections = [
         Section(run, list(map(_spec, run.sides if report.command == "diff" else [run.spec])))

@@ -65,7 +65,7 @@ class Canvas:
     def _blocks(self, frame: Frame, height: float) -> Iterator[Shape]:
         for key, block in frame.blocks.items():
             x, width = self._span(key, 0, block.size or self._bytes[key])
-            label = block.label + f", {block.size} B" * bool(block.size)
+            label = f"{block.label}, {block.size} B" if block.size else block.label
             if len(label) * _CHARACTER > self._column + _GAP:
                 label = label.replace("block of ", "")
             yield Shape("lane", x, _HEAD, width, height - _HEAD)
@@ -84,7 +84,7 @@ class Canvas:
 
     def _holder(self, holder: Holder, frame: Frame, y: int) -> Iterator[Shape]:
         shows, line = holder.shows, y + _BAR - 3.5
-        yield Shape("name" + " wrong" * holder.departs, 0, line, text=holder.name)
+        yield Shape("name wrong" if holder.departs else "name", 0, line, text=holder.name)
         yield Shape("state", 9 + 7 * len(holder.name), line, text=holder.state)
         for key, offset in (address for address in holder.keeps if address.base in frame.blocks):
             x, width = self._span(key, offset, frame.blocks[key].size)

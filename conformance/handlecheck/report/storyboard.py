@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from handlecheck.engine.finding import Finding
 from handlecheck.model.failure import MISUSE_MARK
+from handlecheck.report.folding import folded
 from handlecheck.report.memory import Film, Frame, observed
 from handlecheck.report.picture import Canvas, Picture
 from handlecheck.report.unguided import tensor_sizes
@@ -15,9 +16,12 @@ from handlespec.core.traces import Line
 
 #: Of a longer trace, only this many of the last steps are drawn.
 _MOST_PICTURES = 40
+#: A picture of more objects and blocks than this could not be read.
+_MOST_THINGS = 40
 
 
 class Panel(NamedTuple):
+    #: 0 for a line that stands for many steps.
     number: int
     call: str
     #: Expected and actual, or one if they agree.
@@ -48,24 +52,43 @@ def _against(spec: Spec | None, due: list[Line], seen: list[Line]) -> list[list[
     return [film.frames] * 2
 
 
+def _steps(finding: Finding, is_diff: bool) -> list[Panel]:
+    panels = []
+    rows = zip(finding.calls, finding.expected, finding.actual, strict=True)
+    for number, (call, due, seen) in enumerate(rows, 1):
+        # Earlier lines of a counterexample agree, even where they are spelled otherwise.
+        differs = number == len(finding.calls) or (is_diff and due != seen)
+        panels.append(Panel(number, call, [due, seen] if differs else [seen], []))
+    return panels
+
+
+def unpictured(finding: Finding, is_diff: bool) -> list[Panel]:
+    steps = _steps(finding, is_diff)
+    keys = [f"{step.call} {step.outcomes}" for step in steps]
+    return [
+        steps[each] if isinstance(each, int) else Panel(0, str(each), [""], [])
+        for each in folded(keys)
+    ]
+
+
 def storyboard(finding: Finding, family: Family, specs: Sequence[Spec | None]) -> list[Panel]:
     """`specs` has one specification, or for a diff one for each side; None where there is none."""
     calls = list(map(family.call, finding.calls))
     sides = _lines(calls, finding.expected), _lines(calls, finding.actual)
     is_diff = len(specs) == 2
+    panels = unpictured(finding, is_diff)
+    drawn = [panel for panel in panels if panel.number][-_MOST_PICTURES:]
     films = list(map(_frames, specs, sides)) if is_diff else _against(specs[0], *sides)
-    first_drawn = max(len(calls) - _MOST_PICTURES, 0)
-    canvas = Canvas(frame for film in films for frame in film[first_drawn:])
-    panels = []
-    for at, (call, due, seen) in enumerate(
-        zip(calls, finding.expected, finding.actual, strict=True)
-    ):
-        # Earlier lines of a counterexample agree, even where they are spelled otherwise.
-        differs = at == len(calls) - 1 or (is_diff and due != seen)
-        pictures: list[Picture | None] = []
-        if at >= first_drawn:
-            old, new = (film[at] if at < len(film) else None for film in films)
-            alike = old.is_like(new) if old and new else old is new
-            pictures = [frame and canvas.draw(frame) for frame in ([old] if alike else [old, new])]
-        panels.append(Panel(at + 1, call.text, [due, seen] if differs else [seen], pictures))
+    pairs = [
+        [film[p.number - 1] if p.number <= len(film) else None for film in films] for p in drawn
+    ]
+    frames = [frame for pair in pairs for frame in pair if frame]
+    if max((len(frame.holders) + len(frame.blocks) for frame in frames), default=0) > _MOST_THINGS:
+        return panels
+    canvas = Canvas(frames)
+    for panel, (old, new) in zip(drawn, pairs, strict=True):
+        alike = old.is_like(new) if old and new else old is new
+        panel.pictures.extend(
+            frame and canvas.draw(frame) for frame in ([old] if alike else [old, new])
+        )
     return panels

@@ -1,19 +1,31 @@
 """Findings and summaries as plain text, for a terminal of 80 columns or a CI log."""
 
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from textwrap import fill
+from typing import Protocol
 
-from handlecheck.compare.replay import Replay
 from handlecheck.engine.finding import Finding
+from handlecheck.report.folding import Fold, folded
 from handlecheck.report.model import Run
-from handlespec.core.traces import Trace
+from handlespec.core.traces import Line, Trace
 
 CALLERS_FAULT = "the caller is at fault"
 
 _WIDTH = 79
-_OUTPUT_LINES = 12
-_LONGEST_TRACE = 60
+_OUTPUT_LINES, _BRIEF_OUTPUT_LINES = 12, 4
+_LONGEST_TRACE = 30
+_MOST_CONSEQUENCES = 3
+
+
+class _Replayed(Protocol):
+    @property
+    def lines(self) -> list[Line]: ...
+    @property
+    def differs_at(self) -> int | None: ...
+    @property
+    def output(self) -> str: ...
 
 
 def wrap(text: str, indent: int = 0, hang: int = 2) -> str:
@@ -32,11 +44,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else "?" for char in text.expandtabs())
 
 
-def last_output(output: str) -> list[str]:
+def last_output(output: str, count: int = _OUTPUT_LINES) -> list[str]:
     lines = output.strip().splitlines()
     # A sanitizer says what matters first, and ends with a map of memory.
     report = [at for at, line in enumerate(lines) if re.search("ERROR: .*Sanitizer", line)]
-    lines = lines[report[-1] :][:_OUTPUT_LINES] if report else lines[-_OUTPUT_LINES:]
+    lines = lines[report[-1] :][:count] if report else lines[-count:]
     return [printable(line[:200]) for line in lines]
 
 
@@ -49,26 +61,89 @@ def outcomes_text(finding: Finding, indent: int = 2) -> list[str]:
     return [wrap(line, indent, 10) for line in lines]
 
 
-def finding_text(finding: Finding, repeat: str = "") -> str:
-    lines = [wrap(finding.title)]
-    steps = list(enumerate(zip(finding.calls, finding.actual, strict=True), 1))
-    if len(steps) > _LONGEST_TRACE:
-        lines.append(f"  ... {len(steps) - _LONGEST_TRACE} earlier calls")
-    for number, (call, outcome) in steps[-_LONGEST_TRACE:]:
-        lines.append(
-            wrap(abridged(f"{number:>2}  {call}" + f" -> {outcome}" * bool(outcome)), 1, 8)
-        )
-    lines += [f"  at step {len(steps)}:", *outcomes_text(finding, 4)]
-    if output := last_output(finding.output):
-        lines += ["  the implementation printed:", *(f"    | {line}" for line in output)]
+def _folded_text(
+    keys: Sequence[str], text_of: Callable[[int], list[str]], indent: int
+) -> list[str]:
+    """`keys` has a line for each step, to tell repeats by."""
+    shown, lines = folded(keys), []
+    if len(shown) > _LONGEST_TRACE:
+        shown = shown[-_LONGEST_TRACE:]
+        while not isinstance(shown[0], int):
+            del shown[0]
+        lines.append(wrap(f"... {plural(shown[0], 'earlier call')}", indent))
+    for each in shown:
+        lines += [wrap(str(each), indent)] if isinstance(each, Fold) else text_of(each)
+    return lines
+
+
+def _numbered_steps(finding: Finding, indent: int) -> list[str]:
+    rows = zip(finding.calls, finding.actual, strict=True)
+    steps = [f"{call} -> {outcome}" if outcome else call for call, outcome in rows]
+    width = len(str(len(steps)))
+
+    def text_of(at: int) -> list[str]:
+        number = str(at + 1)
+        return [wrap(abridged(f"{number}  {steps[at]}"), indent + width - len(number), 8)]
+
+    return _folded_text(steps, text_of, indent + width + 2)
+
+
+def _facts(finding: Finding, indent: int, verbose: bool) -> list[str]:
+    """What the title and the steps leave unsaid."""
+    facts = []
+    if finding.expected[-1].startswith("law "):
+        facts.append(("law", finding.rule))
+    else:
+        facts.append(("expected", abridged(finding.expected[-1])))
+        rules = list(filter(None, finding.rule.split("; ")))
+        if verbose:
+            facts += (("rule", rule) for rule in rules)
+        elif rules:
+            facts.append(("rule", ", ".join(rule.partition(":")[0] for rule in rules)))
+    return [wrap(f"{label:10}{text}", indent, 10) for label, text in facts]
+
+
+def steps_text(
+    finding: Finding, is_diff: bool, indent: int = 0, verbose: bool = False
+) -> list[str]:
+    """All of a finding but its title."""
+    if is_diff:
+        lines = side_by_side(finding, ("OLD", "NEW"), indent + 2)
+    else:
+        lines = _numbered_steps(finding, indent + 2) + _facts(finding, indent, verbose)
+    margin = " " * indent
+    output = last_output(finding.output, _OUTPUT_LINES if verbose else _BRIEF_OUTPUT_LINES)
+    lines += (f"{margin}{'' if at else 'printed':10}| {line}" for at, line in enumerate(output))
+    if finding.unstable:
+        lines.append(f"{margin}It does not happen on every run.")
     if finding.saved_as:
-        lines.append(f"  saved as {finding.saved_as}")
+        lines.append(f"{margin}saved as {finding.saved_as}")
+    return lines
+
+
+def finding_text(finding: Finding, repeat: str = "") -> str:
+    lines = [wrap(finding.title), *steps_text(finding, False, 2)]
     if repeat:
         lines.append(f"  repeat with: {repeat}")
     return "\n".join(lines)
 
 
-def replay_text(path: Path, written: Trace, result: Replay) -> str:
+def group_text(label: str, findings: Sequence[Finding], is_diff: bool, verbose: bool) -> str:
+    """The first finding in full. Of the others, which share its cause, the titles."""
+    head, *others = findings
+    lines = [wrap(label + _headline(head), 0, 3), *steps_text(head, is_diff, 3, verbose)]
+    if not verbose:
+        others.sort(key=lambda finding: not finding.effect.startswith("breaks"))
+    for finding in others if verbose else others[:_MOST_CONSEQUENCES]:
+        lines.append(wrap(f"- {_headline(finding)}", 3))
+        if verbose:
+            lines += steps_text(finding, is_diff, 5, verbose)
+    if not verbose and len(others) > _MOST_CONSEQUENCES:
+        lines.append(f"   - and {len(others) - _MOST_CONSEQUENCES} more, which -v shows")
+    return "\n".join(lines)
+
+
+def replay_text(path: Path, written: Trace, result: _Replayed) -> str:
     assert result.differs_at is not None
     call, due, number = written.lines[result.differs_at]
     both = f"expected {due or 'the trace to go on'}, got {result.lines[result.differs_at].outcome}"
@@ -78,53 +153,55 @@ def replay_text(path: Path, written: Trace, result: Replay) -> str:
 
 def side_by_side(finding: Finding, sides: tuple[str, str], indent: int = 2) -> list[str]:
     """The calls, with both outcomes wherever they differ."""
-    lines, width = [], max(map(len, sides))
-    rows = zip(finding.calls, finding.expected, finding.actual, strict=True)
-    for number, (call, old, new) in enumerate(rows, 1):
-        if old == new and number < len(finding.calls):
-            lines.append(wrap(abridged(call + f" -> {old}" * (old != "ok")), indent, 4))
-            continue
+    rows = list(zip(finding.calls, finding.expected, finding.actual, strict=True))
+    width = max(map(len, sides))
+
+    def text_of(at: int) -> list[str]:
+        call, old, new = rows[at]
+        if old == new and at < len(rows) - 1:
+            return [wrap(abridged(call if old == "ok" else f"{call} -> {old}"), indent, 4)]
         both = abridged(f"{call} -> {old}  =>  {new}")
         if indent + len(both) <= _WIDTH:
-            lines.append(" " * indent + both)
-        else:
-            lines.append(wrap(abridged(call), indent, 4))
-            for side, outcome in zip(sides, (old, new), strict=True):
-                lines.append(wrap(f"{side:{width}}  {abridged(outcome)}", indent + 4, 2))
-    return lines
+            return [" " * indent + both]
+        outcomes = zip(sides, (old, new), strict=True)
+        return [
+            wrap(abridged(call), indent, 4),
+            *(wrap(f"{side:{width}}  {abridged(text)}", indent + 4) for side, text in outcomes),
+        ]
+
+    keys = [f"{call} {old} {new} {old == new}" for call, old, new in rows]
+    return _folded_text(keys, text_of, indent)
 
 
-def changes_text(run: Run) -> str:
-    lines = [wrap(run.title), "Outcomes that differ read: OLD  =>  NEW"] if run.findings else []
-    for number, (cause, consequences) in enumerate(run.groups(), 1):
-        lines += ["", wrap(f"{number}. {_headline(cause)}", 0, 3)]
-        lines += side_by_side(cause, ("OLD", "NEW"), 5)
-        for finding in consequences:
-            lines.append(wrap(f"- {_headline(finding)}", 3))
-            lines += side_by_side(finding, ("OLD", "NEW"), 7)
-    return "\n".join(lines)
+def findings_text(run: Run, verbose: bool = False) -> str:
+    """Numbered by cause. Those that are accepted show only if `verbose`."""
+    groups = run.groups() if verbose else run.unaccepted_groups()
+    blocks = [
+        group_text(f"{number}. ", [head, *more], run.is_diff, verbose)
+        for number, (head, more) in enumerate(groups, 1)
+    ]
+    if blocks and run.is_diff:
+        blocks.insert(0, f"{wrap(run.title)}\nOutcomes that differ read: OLD  =>  NEW")
+    return "\n\n".join(blocks)
+
+
+changes_text = findings_text
+
+
+def labels_of(finding: Finding) -> list[str]:
+    return list(filter(None, [finding.effect, "accepted" if finding.accepted else ""]))
 
 
 def _headline(finding: Finding) -> str:
-    return f"[{finding.effect}{', accepted' * finding.accepted}] {finding.title}"
+    labels = labels_of(finding)
+    return f"[{', '.join(labels)}] {finding.title}" if labels else finding.title
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def summary_text(run: Run) -> str:
-    new = [finding for finding in run.findings if not finding.accepted]
-    verdict = "agrees" if run.calls else "nothing was checked"
-    if run.failed:
-        verdict = f"DIFFERS, {plural(len(new), 'finding')}" if new else "FAILS"
-    lines = [wrap(f"{run.title}: {verdict}")]
-    details = [f"{run.checked:,} calls checked, {run.calls:,} outcomes compared", *run.coverage]
-    if run.rows_wanted:
-        # Faults cut a search short, and the rows beyond them would drown the findings.
-        missed = run.rows_missed
-        named = f"{len(missed)}" if run.failed and len(missed) > 6 else ", ".join(missed)
-        details.append(f"rows never reached: {named or 'none'}")
-    details += run.notes + run.complaints
-    details += (f"{'accepted' if f.accepted else 'FOUND'}: {f.title}" for f in run.findings)
-    return "\n".join(lines + [wrap(detail, 2) for detail in details])
+    from handlecheck.report import summary
+
+    return summary.summary_text(run, verbose=True)

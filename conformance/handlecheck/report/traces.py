@@ -14,10 +14,11 @@ _SEAL = "# A run may replace this file until it is edited: "
 
 def trace_text(finding: Finding) -> str:
     lines = [
-        f"# {finding.title}",
+        f"# {printable(finding.title)}",
         *(f"# rule: {rule}" for rule in finding.rule.split("; ") if rule),
     ]
-    lines += [f"# found on: {printable(finding.found_on)}"] * bool(finding.found_on)
+    if finding.found_on:
+        lines.append(f"# found on: {printable(finding.found_on)}")
     lines += [f"# printed: {line}" for line in last_output(finding.output)]
     lines.append(f"trace {finding.name}")
     rows = zip(finding.calls, finding.expected, finding.actual, strict=True)
@@ -36,13 +37,13 @@ def _sealed(text: str) -> bytes:
 
 
 def _is_untouched(path: Path) -> bool:
-    content = path.read_bytes()
+    content = path.read_bytes() if path.is_file() else b""
     return content == _sealed(content.decode(errors="replace").rpartition(_SEAL)[0])
 
 
 def save_trace(finding: Finding, folder: Path) -> None:
     """Never over a file that someone has edited, or written."""
-    names = (f"{finding.name}{f'.{n}' * (n > 1)}.trace" for n in count(1))
+    names = (f"{finding.name}.{n}.trace" if n > 1 else f"{finding.name}.trace" for n in count(1))
     path = next(p for name in names if not (p := folder / name).exists() or _is_untouched(p))
     write_atomically(path, _sealed(trace_text(finding)))
     finding.saved_as = str(path)

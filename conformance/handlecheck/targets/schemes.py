@@ -3,12 +3,20 @@
 import re
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from handlespec import InputError
 from handlespec.core.errors import unknown
 
-SCHEMES = ("ctypes", "python", "exec", "armnn")
-_FORMS = ("ctypes:NAME", "python:FILE.py:CLASS", "exec:COMMAND", "armnn:BACKEND.so")
+SCHEMES = ("ctypes", "python", "exec", "armnn", "git", "build")
+_FORMS = ("ctypes:NAME", "python:FILE.py:CLASS", "exec:COMMAND", "armnn:BACKEND.so", "git:REV",
+          "build:DIR")  # fmt: skip
+_FROM_A_PROJECT = ("git:", "build:")
+
+#: The commands of the targets that `built` has made.
+_ready: dict[str, list[str]] = {}
 
 
 def is_target(name: str) -> bool:
@@ -16,10 +24,44 @@ def is_target(name: str) -> bool:
     return bool(colon) and scheme in SCHEMES
 
 
+@contextmanager
+def built(*names: str) -> Iterator[None]:
+    """Builds side by side those that need it, where `command_of` would take one at a time."""
+    wanted = [name for name in names if name.startswith(_FROM_A_PROJECT) and name not in _ready]
+    if wanted:
+        _ready.update(_build(wanted))
+    try:
+        yield
+    finally:
+        for name in wanted:
+            _ready.pop(name, None)
+
+
+def _build(names: list[str]) -> dict[str, list[str]]:
+    from handlecheck.project.builds import Build, make
+    from handlecheck.project.config import FILE_NAME, find_project, read_project
+
+    builds = []
+    for name in names:
+        scheme, _, rest = name.partition(":")
+        if not rest.strip():
+            raise unknown("target", name, _FORMS)
+        if scheme == "build":
+            builds.append(Build(name, read_project(Path(rest, FILE_NAME)), None))
+        elif project := find_project():
+            builds.append(Build(name, project, rest))
+        else:
+            raise InputError(f"{name}: there is no {FILE_NAME} here to say how to build it")
+    make(builds)
+    return {build.name: build.command for build in builds}
+
+
 def command_of(name: str) -> list[str]:
     scheme, _, rest = name.partition(":")
     if not is_target(name) or not rest.strip():
         raise unknown("target", name, _FORMS)
+    if name.startswith(_FROM_A_PROJECT):
+        return _ready.get(name) or _build([name])[name]
     if scheme == "armnn":
         from handlecheck import cpp
 
