@@ -3,4 +3,4 @@
 
 #include "ref_backend.hpp"
 
-int main() { handlecheck::serve_armnn<RefBackend>(); }
+int main() { handlecheck::serve_armnn<RefBackend>(handlecheck::all_of_armnn()); }

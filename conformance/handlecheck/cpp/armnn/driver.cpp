@@ -1,5 +1,5 @@
 // The driver behind `armnn:BACKEND.so`: serves the tensor handles of an Arm NN dynamic backend.
-#include <handlecheck/armnn.hpp>
+#include <handlecheck/armnn_factory.hpp>
 
 #include "backends.hpp"
 
@@ -10,10 +10,10 @@ constexpr int unusable = 2;
 constexpr int needs_workload_factory = 3;
 
 template <class Backend>
-[[noreturn]] void serve() {
+[[noreturn]] void serve(const handlecheck::Operations<handlecheck::detail::ArmnnAdapter<Backend>>& own) {
     // Fails now, and not in every trace, if the backend has no handles to offer.
     Backend{};
-    handlecheck::serve_armnn<Backend>(handlecheck::all_of_armnn());
+    handlecheck::serve_armnn<Backend>(handlecheck::all_of_armnn(), own);
 }
 
 }  // namespace
@@ -26,9 +26,9 @@ int main(int argc, char** argv) {
     try {
         make_backend = loading::load(argv[1]);
         const bool has_factories = !new_backend()->GetHandleFactoryPreferences().empty();
-        if (has_factories) serve<FactoryBackend>();
+        if (has_factories) serve<FactoryBackend>(handlecheck::armnn_factory_questions<FactoryBackend>());
 #ifdef HANDLECHECK_WORKLOAD_FACTORY
-        serve<ManagerBackend>();
+        serve<ManagerBackend>({});
 #endif
     } catch (const std::exception& error) {
         std::fprintf(stderr, "%s is not a usable Arm NN backend: %s\n", argv[1], error.what());

@@ -10,8 +10,6 @@ namespace handlecheck::detail {
 
 namespace acl = arm_compute;
 
-inline std::vector<Text> acl_dtypes() { return {"uint8", "float16", "int32", "float32"}; }
-
 // Only the constructor keeps an extent of 0; TensorShape::set would clear the whole shape.
 inline acl::TensorShape acl_shape(const Shape& n) {
     switch (n.size()) {
@@ -31,18 +29,28 @@ inline acl::Format acl_format(DataType dtype) {
     return dtype == DataType::int32 ? acl::Format::S32 : acl::Format::F32;
 }
 
-inline acl::TensorInfo acl_info(const Description& tensor, bool from_format = false) {
-    const acl::TensorInfo info(acl_shape(tensor.shape), acl_format(tensor.dtype));
+inline acl::TensorInfo acl_info(DataType dtype, const Shape& shape, bool from_format = false) {
+    const acl::TensorInfo info(acl_shape(shape), acl_format(dtype));
     return from_format ? info : acl::TensorInfo(info.tensor_shape(), 1, info.data_type());
 }
 
-inline acl::TensorInfo acl_info(const Request& request, bool from_format = false) {
-    return acl_info(description(request), from_format);
+// The library throws if asked this of a tensor that has no description yet.
+inline std::size_t element_size(const acl::ITensor& tensor) {
+    return tensor.info()->data_type() == acl::DataType::UNKNOWN ? 0 : tensor.info()->element_size();
 }
 
-inline Reply acl_import(acl::Tensor& tensor, const Request& request) {
-    if (request.flag("owning")) reject("no option", "owning");
-    return tensor.allocator()->import_memory(address(request.word(2))) ? "ok" : "error";
+inline wire::Status acl_import(acl::Tensor& tensor, void* memory, bool owning) {
+    if (owning) reject("no option", "owning");
+    return tensor.allocator()->import_memory(memory) ? wire::Status::ok : wire::Status::error;
+}
+
+// An offset into a tensor is an int32_t.
+inline constexpr std::size_t acl_largest = INT32_MAX;
+
+template <class Adapter>
+[[noreturn]] void serve_acl(Text family, const Operations<Adapter>& operations, Options options) {
+    if (options.largest == 0) options.largest = acl_largest;
+    serve(family, operations, {"uint8", "float16", "int32", "float32"}, options);
 }
 
 }  // namespace handlecheck::detail

@@ -11,74 +11,69 @@
 #include "acl.hpp"
 
 namespace handlecheck {
+
+template <>
+struct wire::Argument<arm_compute::Coordinates> {
+    static arm_compute::Coordinates read(Call& call) {
+        const Text text = call.word();
+        const std::vector<int> values = numbers<int>(text);
+        if (values.size() > arm_compute::MAX_DIMS) reject("too many coordinates in", text);
+        arm_compute::Coordinates position;
+        for (std::size_t i = 0; i < values.size(); ++i) position.set(i, values[i]);
+        return position;
+    }
+};
+
 namespace detail {
 
-class AllocatorWorld {
+class AllocatorAdapter {
 public:
-    Reply create(const Request& request) {
-        auto made = request.find("from")
-                        ? std::make_unique<acl::Tensor>(std::move(*tensors_[request.value("from")]))
-                        : std::make_unique<acl::Tensor>();
-        if (request.find("dtype")) {
-            const std::size_t alignment = number(request.find("alignment").value_or("0"));
-            made->allocator()->init(acl_info(request), alignment);
-        }
-        tensors_.add(request.word(1), std::move(made));
-        return "ok";
+    using Tensor = acl::Tensor;
+
+    static std::unique_ptr<Tensor> create(std::optional<DataType> dtype, std::optional<Shape> shape,
+                                          std::size_t alignment,
+                                          std::optional<std::shared_ptr<Tensor>> from) {
+        auto made = from ? std::make_unique<Tensor>(std::move(**from)) : std::make_unique<Tensor>();
+        if (dtype) made->allocator()->init(acl_info(*dtype, shape.value()), alignment);
+        return made;
     }
 
-    Reply move(const Request& request) {
-        acl::Tensor& target = tensor(request);
-        target = std::move(*tensors_[request.value("from")]);
-        return "ok";
+    static void subtensor(Tensor& view, Tensor& parent, acl::Coordinates origin, DataType dtype,
+                          const Shape& shape, bool from_format) {
+        acl::TensorInfo info = acl_info(dtype, shape, from_format);
+        view.allocator()->init(*parent.allocator(), origin, info);
     }
 
-    Reply subtensor(const Request& request) {
-        acl::TensorAllocator& parent = *tensors_[request.word(2)]->allocator();
-        acl::TensorInfo view = acl_info(request, request.find("format") != "false");
-        allocator(request).init(parent, coordinates(request.list("coords")), view);
-        return "ok";
+    static wire::Mapping map(Tensor& tensor) { return placed(tensor, tensor.buffer()); }
+
+    static wire::Mapping lock(Tensor& tensor) {
+        const void* memory = (tensor.allocator()->*&Unprotected::lock)();
+        (tensor.allocator()->*&Unprotected::unlock)();
+        return placed(tensor, memory);
     }
 
-    Reply allocate(const Request& request) { return allocator(request).allocate(), "ok"; }
-    Reply free(const Request& request) { return allocator(request).free(), "ok"; }
-    Reply destroy(const Request& request) { return tensors_.destroy(request.word(1)), "ok"; }
-    Reply import_memory(const Request& request) { return acl_import(tensor(request), request); }
-    Reply manage(const Request& request) { return group_.manage(&tensor(request)), "ok"; }
-    Reply acquire(const Request&) { return group_.acquire(), "ok"; }
-    Reply release(const Request&) { return group_.release(), "ok"; }
-    Reply populate(const Request&) { return manager_->populate(pool_allocator_, 1), "ok"; }
-    Reply map(const Request& request) { return placed(request, tensor(request).buffer()); }
-
-    Reply lock(const Request& request) {
-        const void* memory = (allocator(request).*&Unprotected::lock)();
-        (allocator(request).*&Unprotected::unlock)();
-        return placed(request, memory);
+    static std::size_t info(const Tensor& tensor, Text fact, std::size_t dimension) {
+        const acl::ITensorInfo& about = *tensor.info();
+        if (fact == "size") return about.total_size();
+        if (fact == "offset") return about.offset_first_element_in_bytes();
+        if (fact == "rank") return about.num_dimensions();
+        if (fact != "stride") reject("no field", fact);
+        if (dimension >= acl::MAX_DIMS) reject("no dimension", std::to_string(dimension));
+        return about.strides_in_bytes()[dimension];
     }
 
-    Reply resizable(const Request& request) {
-        return flag_reply(tensor(request).info()->is_resizable());
+    static Reply read(const Tensor& tensor, std::size_t size, acl::Coordinates at) {
+        return read_bytes(tensor.ptr_to_element(at), size);
     }
 
-    Reply info(const Request& request) {
-        const acl::ITensorInfo& about = *tensor(request).info();
-        const Text field = request.word(2);
-        if (field == "size") return std::to_string(about.total_size());
-        if (field == "offset") return std::to_string(about.offset_first_element_in_bytes());
-        if (field == "rank") return std::to_string(about.num_dimensions());
-        if (field != "stride") reject("no field", field);
-        const std::size_t dimension = number(request.value("dim"));
-        if (dimension >= acl::MAX_DIMS) reject("no dimension", request.value("dim"));
-        return std::to_string(about.strides_in_bytes()[dimension]);
+    static void write(const Tensor& tensor, Text hex, acl::Coordinates at) {
+        write_bytes(tensor.ptr_to_element(at), hex);
     }
 
-    Reply read(const Request& request) {
-        return read_bytes(element(request), number(request.value("size")));
-    }
-
-    Reply write(const Request& request) {
-        return write_bytes(element(request), request.word(2)), "ok";
-    }
+    void manage(Tensor& tensor) { group_.manage(&tensor); }
+    void populate() { manager_->populate(pool_allocator_, 1); }
+    void acquire() { group_.acquire(); }
+    void release() { group_.release(); }
 
 private:
     struct Unprotected : acl::ITensorAllocator {
@@ -86,24 +81,9 @@ private:
         using acl::ITensorAllocator::unlock;
     };
 
-    static acl::Coordinates coordinates(Text text) {
-        const std::vector<int> values = numbers<int>(text);
-        if (values.size() > acl::MAX_DIMS) reject("too many coordinates in", text);
-        acl::Coordinates position;
-        for (std::size_t i = 0; i < values.size(); ++i) position.set(i, values[i]);
-        return position;
-    }
-
-    acl::Tensor& tensor(const Request& request) { return *tensors_[request.word(1)]; }
-    acl::TensorAllocator& allocator(const Request& request) { return *tensor(request).allocator(); }
-
-    void* element(const Request& request) {
-        return tensor(request).ptr_to_element(coordinates(request.list("at")));
-    }
-
-    Reply placed(const Request& request, const void* memory) {
-        return address_reply(memory, tensor(request).info()->total_size(),
-                             allocator(request).alignment());
+    static wire::Mapping placed(Tensor& tensor, const void* memory) {
+        const std::size_t alignment = tensor.allocator()->alignment();
+        return {memory, tensor.info()->total_size(), std::max(alignment, element_size(tensor))};
     }
 
     acl::Allocator pool_allocator_;
@@ -111,32 +91,33 @@ private:
         std::make_shared<acl::MemoryManagerOnDemand>(std::make_shared<acl::BlobLifetimeManager>(),
                                                      std::make_shared<acl::PoolManager>());
     acl::MemoryGroup group_{manager_};
-    Objects<std::unique_ptr<acl::Tensor>> tensors_;
 };
 
 }  // namespace detail
 
 [[noreturn]] inline void serve_acl_allocator(const Options& options = {}) {
-    using World = detail::AllocatorWorld;
-    serve<World>("allocator",
-                 {{"new", &World::create},
-                  {"move", &World::move},
-                  {"allocate", &World::allocate},
-                  {"free", &World::free},
-                  {"destroy", &World::destroy},
-                  {"import", &World::import_memory},
-                  {"subtensor", &World::subtensor},
-                  {"manage", &World::manage},
-                  {"acquire", &World::acquire},
-                  {"release", &World::release},
-                  {"populate", &World::populate},
-                  {"map", &World::map},
-                  {"lock", &World::lock},
-                  {"resizable", &World::resizable},
-                  {"info", &World::info},
-                  {"read", &World::read},
-                  {"write", &World::write}},
-                 detail::acl_dtypes(), options);
+    using Adapter = detail::AllocatorAdapter;
+    using arm_compute::Tensor;
+    detail::serve_acl<Adapter>(
+        "allocator",
+        {{"new dtype= shape= alignment=0 from=", &Adapter::create},
+         {"move from", [](Tensor& target, Tensor& from) { target = std::move(from); }},
+         {"allocate", [](Tensor& tensor) { tensor.allocator()->allocate(); }},
+         {"free", [](Tensor& tensor) { tensor.allocator()->free(); }},
+         {"destroy"},
+         {"import owning=", &detail::acl_import},
+         {"subtensor coords= dtype shape format=true", &Adapter::subtensor},
+         {"manage", &Adapter::manage},
+         {"acquire", &Adapter::acquire},
+         {"release", &Adapter::release},
+         {"populate", &Adapter::populate},
+         {"map", &Adapter::map},
+         {"lock", &Adapter::lock},
+         {"resizable", [](const Tensor& tensor) { return tensor.info()->is_resizable(); }},
+         {"info dim=0", &Adapter::info},
+         {"read size at=", &Adapter::read},
+         {"write at=", &Adapter::write}},
+        options);
 }
 
 }  // namespace handlecheck

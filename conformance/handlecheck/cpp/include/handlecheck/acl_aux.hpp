@@ -7,6 +7,7 @@
 #include <src/cpu/utils/CpuAuxTensorHandler.h>
 
 #include <list>
+#include <map>
 
 #include "acl.hpp"
 
@@ -19,7 +20,7 @@ class AuxWorld {
 public:
     Reply create(const Request& request) {
         const auto made = std::make_shared<acl::Tensor>();
-        made->allocator()->init(acl_info(request));
+        made->allocator()->init(described(request));
         return keep(request, {made, made.get(), made.get(), &made->allocator()->info()});
     }
 
@@ -73,11 +74,15 @@ public:
     Reply remove(const Request& request) { return pack_.remove_tensor(slot(request)), "ok"; }
     Reply allocate(const Request& request) { return plain(request).allocator()->allocate(), "ok"; }
     Reply free(const Request& request) { return plain(request).allocator()->free(), "ok"; }
-    Reply import_memory(const Request& request) { return acl_import(plain(request), request); }
     Reply destroy(const Request& request) { return objects_.destroy(request.word(1)), "ok"; }
 
-    Reply map(const Request& request) {
-        return address_reply(tensor(request).buffer(), tensor(request).info()->total_size(), 0);
+    wire::Status import_memory(const Request& request) {
+        return acl_import(plain(request), address(request.word(2)), request.flag("owning"));
+    }
+
+    wire::Mapping map(const Request& request) {
+        const acl::ITensor& mapped = tensor(request);
+        return {mapped.buffer(), mapped.info()->total_size(), element_size(mapped)};
     }
 
     Reply resizable(const Request& request) {
@@ -92,6 +97,11 @@ private:
         acl::TensorInfo* info;
     };
 
+    static acl::TensorInfo described(const Request& request) {
+        const Description tensor = description(request);
+        return acl_info(tensor.dtype, tensor.shape);
+    }
+
     static int slot(const Request& request) { return number<int>(request.value("slot")); }
 
     acl::ITensor& tensor(const Request& request) { return *objects_[request.word(1)].tensor; }
@@ -104,10 +114,11 @@ private:
 
     acl::TensorInfo& requested(const Request& request) {
         if (const auto name = request.find("info")) return *objects_[*name].info;
-        return descriptions_.emplace_back(acl_info(request));
+        return descriptions_.emplace_back(described(request));
     }
 
     Reply keep(const Request& request, Object object) {
+        const Untracked untracked;
         names_[object.tensor] = request.word(1);
         objects_.add(request.word(1), std::move(object));
         return "ok";
@@ -128,20 +139,20 @@ private:
 
 [[noreturn]] inline void serve_acl_aux(const Options& options = {}) {
     using World = detail::AuxWorld<arm_compute::cpu::CpuAuxTensorHandler>;
-    serve<World>("aux",
-                 {{"new", &World::create},
-                  {"allocate", &World::allocate},
-                  {"free", &World::free},
-                  {"import", &World::import_memory},
-                  {"add", &World::add},
-                  {"remove", &World::remove},
-                  {"get", &World::get},
-                  {"handler", &World::handler},
-                  {"wrap", &World::wrap},
-                  {"map", &World::map},
-                  {"resizable", &World::resizable},
-                  {"destroy", &World::destroy}},
-                 detail::acl_dtypes(), options);
+    detail::serve_acl<World>("aux",
+                             {{"new", &World::create},
+                              {"allocate", &World::allocate},
+                              {"free", &World::free},
+                              {"import", &World::import_memory},
+                              {"add", &World::add},
+                              {"remove", &World::remove},
+                              {"get", &World::get},
+                              {"handler", &World::handler},
+                              {"wrap", &World::wrap},
+                              {"map", &World::map},
+                              {"resizable", &World::resizable},
+                              {"destroy", &World::destroy}},
+                             options);
 }
 
 }  // namespace handlecheck

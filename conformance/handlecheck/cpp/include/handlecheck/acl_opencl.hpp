@@ -25,7 +25,7 @@ struct OpenClAdapter {
 
     std::unique_ptr<Handle> create(const Description& tensor, Kind) {
         auto made = std::make_unique<Handle>();
-        made->allocator()->init(acl_info(tensor));
+        made->allocator()->init(acl_info(tensor.dtype, tensor.shape));
         return made;
     }
 
@@ -75,6 +75,9 @@ private:
     }
     arm_compute::CLScheduler::get().default_init();
     options.without.push_back("int64");
+    const cl::Device device = arm_compute::CLScheduler::get().queue().getInfo<CL_QUEUE_DEVICE>();
+    const cl_ulong devices_largest = device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
+    if (options.largest == 0) options.largest = std::min<cl_ulong>(detail::acl_largest, devices_largest);
     serve_handles<detail::OpenClAdapter>(options);
 }
 

@@ -1,16 +1,19 @@
 // The `handle` family for any armnn::ITensorHandle. Say how to make a handle and its manager:
 //
-//     struct Backend {  // One for each trace.
+//     struct Backend {  // One for each trace and memory manager.
 //         std::unique_ptr<armnn::ITensorHandle> create(const armnn::TensorInfo&, bool managed);
 //         void acquire();
 //         void release();
-//         armnn::ITensorHandleFactory& factory();  // Optional: offers `subtensor`.
+//
+//         // Optional:
+//         armnn::ITensorHandleFactory& factory();         // Offers `subtensor`.
+//         armnn::ITensorHandleFactory& import_factory();  // If another makes importable handles.
+//         void device_write(armnn::ITensorHandle&, const void*);  // As a workload would.
+//         void device_read(armnn::ITensorHandle&, void*);
+//         int make_dmabuf(std::size_t size);              // If a memfd will not do.
 //     };
-//     int main() { handlecheck::serve_armnn<Backend>(); }
+//     int main() { handlecheck::serve_armnn<Backend>(handlecheck::all_of_armnn()); }
 #pragma once
-
-#include <armnn/Tensor.hpp>
-#include <armnn/Types.hpp>
 
 // Up to 19.11 the header was private.
 #if __has_include(<backendsCommon/ITensorHandle.hpp>)
@@ -19,69 +22,39 @@
 #include <armnn/backends/ITensorHandle.hpp>
 #endif
 
-#include "handle.hpp"
+#include <map>
+
+#include "armnn_types.hpp"
 
 namespace handlecheck {
 namespace detail {
 
-// What only some versions of Arm NN have.
-template <class T>
-using CanBeImported = decltype(&T::CanBeImported);
-template <class T>
-using Unimport = decltype(&T::Unimport);
-template <class T>
-using Decorate = decltype(&T::DecorateTensorHandle);
-template <class T>
-using Signed64 = decltype(T::Signed64);
-template <class T>
-using QAsymmU8 = decltype(T::QAsymmU8);
+// What only some releases have.
+template <class Handle>
+using CanBeImported = decltype(&Handle::CanBeImported);
+template <class Handle>
+using Unimport = decltype(&Handle::Unimport);
+template <class Handle>
+using Decorate = decltype(&Handle::DecorateTensorHandle);
 
-template <class T>
-using Factory = decltype(&T::factory);
+// What only some backends have.
+template <class Backend>
+using Factory = decltype(&Backend::factory);
+template <class Backend>
+using ImportFactory = decltype(&Backend::import_factory);
+template <class Backend>
+using DeviceWrite = decltype(&Backend::device_write);
+template <class Backend>
+using DeviceRead = decltype(&Backend::device_read);
+template <class Backend>
+using MakeDmabuf = decltype(&Backend::make_dmabuf);
 
-template <class Type = armnn::DataType>
-Type to_armnn(DataType dtype) {
-    if (dtype == DataType::uint8) {
-        if constexpr (has<QAsymmU8, Type>) return Type::QAsymmU8;
-        else return Type::QuantisedAsymm8;
-    }
-    if (dtype == DataType::float16) return Type::Float16;
-    if (dtype == DataType::int32) return Type::Signed32;
-    if (dtype == DataType::float32) return Type::Float32;
-    if constexpr (has<Signed64, Type>) return Type::Signed64;
-    reject("no data type", "int64");
-}
-
-inline armnn::TensorShape to_armnn(const Shape& shape) {
-    return armnn::TensorShape(static_cast<unsigned>(shape.size()), shape.data());
-}
-
-inline armnn::TensorInfo to_armnn(const Description& tensor) {
-    return armnn::TensorInfo(to_armnn(tensor.shape), to_armnn(tensor.dtype), 1.0f);
-}
-
-inline armnn::MemorySource to_armnn(Source from) {
-    if (from == Source::malloc) return armnn::MemorySource::Malloc;
-    if (from == Source::dmabuf) return armnn::MemorySource::DmaBuf;
-    if (from == Source::dmabuf_protected) return armnn::MemorySource::DmaBufProtected;
-    return armnn::MemorySource::Undefined;
-}
-
-inline Shape from_armnn(const armnn::TensorShape& shape) {
-    Shape extents(shape.GetNumDimensions());
-    for (unsigned i = 0; i < extents.size(); ++i) extents[i] = shape[i];
-    return extents;
-}
-
-// The interface is a parameter so that calls which this version lacks are never compiled.
 template <class Backend, class Interface = armnn::ITensorHandle>
 struct ArmnnAdapter {
     using Handle = Interface;
 
-    Backend backend{};
-
-    std::shared_ptr<Handle> create(const Description& tensor, Kind chosen) {
-        return backend.create(to_armnn(tensor), chosen == Kind::managed);
+    auto create(const Description& tensor, Kind chosen) {
+        return noting_kind(backend.create(to_armnn(tensor), chosen == Kind::managed), chosen);
     }
     void acquire() { backend.acquire(); }
     void release() { backend.release(); }
@@ -93,55 +66,109 @@ struct ArmnnAdapter {
     void copy_in(Handle& handle, const void* bytes) { handle.CopyInFrom(bytes); }
     void copy_out(Handle& handle, void* bytes) { handle.CopyOutTo(bytes); }
     Shape shape(Handle& handle) { return from_armnn(handle.GetShape()); }
-    Shape strides(Handle& handle) { return from_armnn(handle.GetStrides()); }
     const Handle* parent(Handle& handle) { return handle.GetParent(); }
+
+    Shape strides(Handle& handle) {
+        const armnn::TensorShape steps = handle.GetStrides();
+        return is_scalar(handle.GetShape()) ? Shape() : from_armnn(steps);
+    }
 
     bool import_memory(Handle& handle, void* memory, Source from) {
         return handle.Import(memory, to_armnn(from));
     }
 
-    // serve_armnn withholds each of the rest where its `if` does not hold.
-
-    bool can_import([[maybe_unused]] Handle& handle, [[maybe_unused]] void* memory,
-                    [[maybe_unused]] Source from) {
-        if constexpr (has<CanBeImported, Handle>) {
-            return handle.CanBeImported(memory, to_armnn(from));
+    auto& factory_of([[maybe_unused]] Kind kind) {
+        if constexpr (has<ImportFactory, Backend>) {
+            if (kind == Kind::importable) return backend.import_factory();
         }
-        return false;
+        return backend.factory();
     }
 
-    void unimport([[maybe_unused]] Handle& handle) {
-        if constexpr (has<Unimport, Handle>) handle.Unimport();
+    // A factory casts a parent down to its own class, so a view must come from the parent's.
+    auto view_of(Handle& whole, const Shape& extents, const Shape& origin) {
+        if (origin.size() != extents.size()) reject("another rank in", "origin");
+        const auto found = kinds.find(&whole);
+        const Kind kind = found != kinds.end() ? found->second : Kind::managed;
+        auto& factory = factory_of(kind);
+        return noting_kind(factory.CreateSubTensorHandle(whole, to_armnn(extents), origin.data()), kind);
     }
 
-    std::shared_ptr<Handle> decorate([[maybe_unused]] Handle& handle, const Description& tensor) {
-        if constexpr (has<Decorate, Handle>) return handle.DecorateTensorHandle(to_armnn(tensor));
-        return nullptr;
+    template <class Owner>
+    Owner noting_kind(Owner made, Kind kind) {
+        const Untracked untracked;
+        kinds[made.get()] = kind;
+        return made;
     }
 
-    std::shared_ptr<Handle> subtensor([[maybe_unused]] Handle& handle, const Shape& extents,
-                                      const Shape& origin) {
-        if constexpr (has<Factory, Backend>) {
-            return backend.factory().CreateSubTensorHandle(handle, to_armnn(extents),
-                                                           origin.data());
-        }
-        return nullptr;
-    }
+    Backend backend{};
+    std::map<const void*, Kind> kinds;
 };
+
+// These are lambdas in a template, so that a call which is missing is never compiled.
+template <class Backend, class Handle, class Adapter = ArmnnAdapter<Backend, Handle>>
+void add_optional_operations(Operations<Adapter>& table) {
+    if constexpr (has<CanBeImported, Handle>) {
+        table.push_back({"can_import", [](Handle& handle, void* memory, Source from) {
+                             return handle.CanBeImported(memory, to_armnn(from));
+                         }});
+    }
+    if constexpr (has<Unimport, Handle>) {
+        table.push_back({"unimport", [](Handle& handle) { handle.Unimport(); }});
+    }
+    if constexpr (has<Decorate, Handle>) {
+        table.push_back({"decorate of", [](Handle& whole, const Description& tensor) {
+                             return shared<Handle>(whole.DecorateTensorHandle(to_armnn(tensor)));
+                         }});
+    }
+    if constexpr (has<Factory, Backend>) {
+        table.push_back({"subtensor of shape origin=",
+                         [](Adapter& adapter, Handle& whole, Shape extents, Shape origin) {
+                             return shared<Handle>(adapter.view_of(whole, extents, origin));
+                         }});
+    }
+    if constexpr (has<DeviceWrite, Backend>) {
+        table.push_back({"device_write", [](Adapter& adapter, Handle& handle, wire::TensorInput in) {
+                             adapter.backend.device_write(handle, in.data);
+                         }});
+    }
+    if constexpr (has<DeviceRead, Backend>) {
+        table.push_back({"device_read", [](Adapter& adapter, Handle& handle, wire::TensorOutput out) {
+                             adapter.backend.device_read(handle, out.data);
+                         }});
+    }
+    if constexpr (has<MakeDmabuf, Backend>) {
+        table.push_back({"make_dmabuf", [](Adapter& adapter, std::size_t size) {
+                             return adapter.backend.make_dmabuf(size);
+                         }});
+    }
+}
 
 }  // namespace detail
 
-inline Options all_of_armnn() { return {}; }
-
-template <class Backend, class Interface = armnn::ITensorHandle>
-[[noreturn]] void serve_armnn(Options options = {}) {
+// Offers every data type of this release, scalars, several memory managers, and `kept`.
+inline Options all_of_armnn() {
     using namespace detail;
-    if (!has<CanBeImported, Interface>) options.without.push_back("can_import");
-    if (!has<Unimport, Interface>) options.without.push_back("unimport");
-    if (!has<Decorate, Interface>) options.without.push_back("decorate");
-    if (!has<Signed64, armnn::DataType>) options.without.push_back("int64");
-    if (!has<Factory, Backend>) options.without.push_back("subtensor");
-    serve_handles<ArmnnAdapter<Backend, Interface>>(options);
+    Options options;
+    for (const NamedDataType& type : data_types) options.with.emplace_back(type.name);
+    options.with.push_back("managers");
+    if (has<Dimensionality, armnn::TensorShape>) options.with.push_back("scalars");
+    if (has<Decorate, armnn::ITensorHandle>) options.with.push_back("kept");
+    return options;
+}
+
+// `own` adds operations, as in serve_handles.
+template <class Backend, class Interface = armnn::ITensorHandle>
+[[noreturn]] void serve_armnn(Options options = {},
+                              const Operations<detail::ArmnnAdapter<Backend, Interface>>& own = {}) {
+    using namespace detail;
+    for (const NamedDataType& type : data_types) {
+        if (!armnn_data_type(type.dtype)) options.without.emplace_back(type.name);
+    }
+    if (options.largest == 0) options.largest = armnn_largest;
+    Operations<ArmnnAdapter<Backend, Interface>> operations;
+    add_optional_operations<Backend, Interface>(operations);
+    operations.insert(operations.end(), own.begin(), own.end());
+    serve_handles(options, operations);
 }
 
 }  // namespace handlecheck

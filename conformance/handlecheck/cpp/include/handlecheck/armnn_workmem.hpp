@@ -36,7 +36,7 @@ public:
 
     Reply map(const Request& request) {
         const WatchedHandle& mapped = named(request.word(1));
-        return address_reply(mapped.Map(true), mapped.tensor.bytes(), 0);
+        return address_reply(mapped.Map(true), mapped.tensor.bytes(), mapped.tensor.element_size);
     }
 
     Reply layer(const Request& request) {
@@ -274,7 +274,8 @@ private:
 }  // namespace detail
 
 template <class Backend>
-[[noreturn]] void serve_armnn_workmem(const Options& options = {}) {
+[[noreturn]] void serve_armnn_workmem(Options options = {}) {
+    if (options.largest == 0) options.largest = detail::armnn_largest;
     using World = detail::WorkmemWorld<Backend>;
     serve<World>("workmem",
                  {{"new", &World::create},

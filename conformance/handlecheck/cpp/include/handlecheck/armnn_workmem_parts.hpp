@@ -33,11 +33,11 @@ public:
     ~WatchedHandle() override { log_.alive.erase(name); }
 
     const void* Map(bool blocking) const override {
-        if (blocking) log_.mapped.insert(name);
+        if (blocking) note(log_.mapped);
         return real_->Map(blocking);
     }
     void Unmap() const override {
-        log_.unmapped.insert(name);
+        note(log_.unmapped);
         real_->Unmap();
     }
     void Manage() override { real_->Manage(); }
@@ -56,6 +56,11 @@ public:
     const Description tensor;
 
 private:
+    void note(std::multiset<std::string, ByNumber>& calls) const {
+        const Untracked untracked;
+        calls.insert(name);
+    }
+
     std::unique_ptr<ITensorHandle> real_;
     HandleLog& log_;
 };
@@ -67,6 +72,7 @@ struct BlockAllocator final : armnn::ICustomAllocator {
     void* allocate(std::size_t size, std::size_t) override {
         void* memory = failing ? nullptr : heap().allocate(size, 256);
         if (!memory) throw std::bad_alloc();
+        const Untracked untracked;
         given_out[memory] = size;
         return memory;
     }
