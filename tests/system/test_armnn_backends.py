@@ -30,10 +30,43 @@ def test_importable_handles_come_from_the_paired_factory(replay_on_mock):
     replay_on_mock(
         "paired",
         """
-        new h0 dtype=uint8 shape=2 kind=managed -> ok
+        new h0 dtype=int8 shape=2 kind=managed -> ok
         import_flags h0 -> 0
-        new h1 dtype=uint8 shape=2 kind=importable -> ok
+        new h1 dtype=int8 shape=2 kind=importable -> ok
         import_flags h1 -> 2
+        factory_flags import -> 2
+        factory_flags export -> 0
+        buffer u0 size=64 space=dmabuf -> ok
+        poke u0+0 0a0b -> ok
+        import h1 u0+0 dmabuf -> true
+        copy_out h1 -> 0a0b
+        end -> clean
+        """,
+    )
+
+
+def test_a_factory_is_asked_about_real_layers(replay_on_mock):
+    replay_on_mock(
+        "paired",
+        """
+        capability padding-required -> true
+        capability fallback-import-disabled -> false
+        capability subtensors -> false
+        capability map-unmap -> true
+        end -> clean
+        """,
+    )
+
+
+def test_each_manager_serves_its_own_handles(replay_on_mock):
+    replay_on_mock(
+        "paired",
+        """
+        new h0 dtype=uint8 shape=2 kind=managed -> ok
+        new h1 dtype=uint8 shape=2 kind=managed manager=1 -> ok
+        acquire manager=1 -> ok
+        map h0 -> null
+        map h1 -> m0+0
         """,
     )
 
