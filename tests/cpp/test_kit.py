@@ -194,3 +194,11 @@ def test_address_sanitizer_still_reports(behaviour, script):
 def test_an_abandoned_world_makes_no_sanitizer_noise():
     done = run(variant("malloc", ASAN), f"{OWN}; trace; end")
     assert (done.returncode, done.stderr, done.replies[-1]) == (0, "", "clean")
+
+
+def test_the_remote_command_of_the_manual_keeps_the_signal():
+    # ssh gives its command to a shell, and itself reports any signal as 255.
+    remote = f"{variant('abort').removeprefix('exec:')}; exit $?"
+    assert (
+        run(shlex.join(["sh", "-c", remote]), f"{OWN}; map h0").returncode == 128 + signal.SIGABRT
+    )

@@ -150,7 +150,7 @@ Operations<Adapter> handle_operations(const Options& options) {
     HANDLECHECK_OFFER("make_dmabuf", make_dmabuf, &A::make_dmabuf);
     if (options.adds("kept")) {
         // Two of the owners are the driver's: the handle's name, and this parameter.
-        table.push_back({"kept", [](std::shared_ptr<H> view) { return view.use_count() > 2; }});
+        table.push_back({"kept", [](const std::shared_ptr<H>& view) { return view.use_count() > 2; }});
     }
     return table;
 }

@@ -185,8 +185,8 @@ Reply encode(Call& call, T& result) {
 }
 
 template <class Member, class Object, class... Values>
-decltype(auto) call_member(Member member, Object& object, Values&&... values) {
-    return (object.*member)(std::forward<Values>(values)...);
+decltype(auto) call_member(Member member, Object& object, Values&... values) {
+    return (object.*member)(values...);
 }
 
 // A class, because only braces evaluate arguments from left to right.
@@ -194,11 +194,12 @@ template <class Result>
 struct Invocation {
     template <class Function, class... Values>
     Invocation(Call& call, const Function& function, Values&&... values) {
+        // Copied and not moved, so that what the function keeps of an argument is tracked.
         const auto invoke = [&]() -> Result {
             if constexpr (std::is_member_pointer_v<Function>) {
-                return call_member(function, std::forward<Values>(values)...);
+                return call_member(function, values...);
             } else {
-                return function(std::forward<Values>(values)...);
+                return function(values...);
             }
         };
         call.enter();
