@@ -13,6 +13,8 @@ from handlespec import InputError
 
 _SOURCE = Path(__file__).parent / "preload" / "recorder.cpp"
 _FLAGS = ("-shared", "-fPIC", "-fvisibility=hidden", "-ftls-model=initial-exec", "-ldl")
+#: Arm NN may be loaded late and locally, where the recorder's own references could not reach it.
+_SELF_CONTAINED = "-Wl,--no-undefined"
 
 
 def build_recorder() -> Path:
@@ -20,7 +22,7 @@ def build_recorder() -> Path:
     try:
         # It links with no Arm NN, and a search path meant for one would reach every child process.
         toolchain = replace(Toolchain.from_environment(), ldflags=())
-        return build(_SOURCE, toolchain, [*_FLAGS, "-Wl,--no-undefined"])
+        return build(_SOURCE, toolchain, [*_FLAGS, _SELF_CONTAINED])
     except BuildError as error:
         needs = "the headers of the program's Arm NN (libarmnn-dev, or CXXFLAGS=-I...)"
         raise InputError(f"cannot build the recorder, which needs {needs}: {error}") from None

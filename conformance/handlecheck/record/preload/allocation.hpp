@@ -3,10 +3,10 @@
 
 #include <dlfcn.h>
 
+#include <handlecheck/runtime/malloc_family.hpp>
 #include <utility>
 
 #include "blocks.hpp"
-#include "malloc_family.hpp"
 
 namespace handlecheck::recorder {
 
@@ -16,6 +16,7 @@ struct Allocator {
     decltype(&::memalign) memalign;
     decltype(&::realloc) realloc;
     decltype(&::free) free;
+    decltype(&::malloc_usable_size) usable_size;
     // Any other has an `operator new` of its own, which would reuse freed memory unseen.
     bool is_glibc;
 };
@@ -36,20 +37,27 @@ inline const Allocator* next_allocator() {
         find_next(next.memalign, "memalign");
         find_next(next.realloc, "realloc");
         find_next(next.free, "free");
+        find_next(next.usable_size, "malloc_usable_size");
         next.is_glibc = reinterpret_cast<void*>(next.malloc) == dlsym(RTLD_NEXT, "__libc_malloc");
         found = true;
     }
     return found ? &next : nullptr;
 }
 
-void* on_allocate(std::size_t size, std::size_t alignment, bool zeroed) {
+}  // namespace handlecheck::recorder
+
+namespace handlecheck::detail {
+
+using recorder::Allocator, recorder::blocks, recorder::next_allocator;
+
+void* on_allocate(std::size_t size, std::size_t alignment, bool zeroed, void*) {
     const Allocator* next = next_allocator();
     if (!next) return nullptr;
     if (alignment) return blocks.note(next->memalign(alignment, size), size);
     return blocks.note(zeroed ? next->calloc(1, size) : next->malloc(size), size);
 }
 
-void* on_reallocate(void* memory, std::size_t size) {
+void* on_reallocate(void* memory, std::size_t size, void*) {
     const Allocator* next = next_allocator();
     if (!next) return nullptr;
     blocks.forget(memory, false);
@@ -63,4 +71,6 @@ void on_free(void* memory) {
     }
 }
 
-}  // namespace handlecheck::recorder
+std::size_t on_usable_size(void* memory) { return next_allocator()->usable_size(memory); }
+
+}  // namespace handlecheck::detail

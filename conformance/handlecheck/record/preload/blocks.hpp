@@ -16,7 +16,7 @@ public:
     void* note(void* pointer, std::size_t size) {
         if (!pointer || inside_) return pointer;
         const std::uintptr_t base = address_of(pointer);
-        const Lock lock(*this);
+        const std::lock_guard lock(*this);
         auto next = table().lower_bound(base);
         if (next != table().begin() && end_of(*std::prev(next)) > base) --next;
         while (next != table().end() && next->first < base + std::max<std::size_t>(size, 1)) {
@@ -33,7 +33,7 @@ public:
         if (!pointer || inside_) return;
         std::size_t named = 0;
         {
-            const Lock lock(*this);
+            const std::lock_guard lock(*this);
             const auto found = table().find(address_of(pointer));
             if (found == table().end() || found->second.state == State::freed) return;
             Block& block = found->second;
@@ -41,7 +41,7 @@ public:
             block.state = State::freed;
             if (!remembered || block.size >= smallest_mapping) table().erase(found);
         }
-        if (named) log.write("free " + std::to_string(named));
+        if (named) events.write("free " + std::to_string(named));
     }
 
     // `ADDRESS`, or in a block `ADDRESS:BLOCK:OFFSET:SIZE:STATE`.
@@ -58,7 +58,16 @@ public:
         return text;
     }
 
-    std::mutex mutex;
+    // The thread that holds the lock may allocate, and the table does: that goes unnoted.
+    void lock() {
+        mutex_.lock();
+        inside_ = true;
+    }
+
+    void unlock() {
+        inside_ = false;
+        mutex_.unlock();
+    }
 
 private:
     enum class State : char { live, taken_during_a_call, freed };
@@ -72,13 +81,6 @@ private:
 
     // From this size glibc may unmap a freed block, and anything could then take its addresses.
     static constexpr std::size_t smallest_mapping = 128 << 10;
-
-    // What the table allocates for itself is not entered in it.
-    struct Lock {
-        explicit Lock(Blocks& blocks) : guard(blocks.mutex) { inside_ = true; }
-        ~Lock() { inside_ = false; }
-        const std::lock_guard<std::mutex> guard;
-    };
 
     // Not by `new`, which the program may have replaced with code that takes locks of its own.
     template <class T>
@@ -109,7 +111,7 @@ private:
     }
 
     std::optional<Entry> name_block_at(std::uintptr_t address) {
-        const Lock lock(*this);
+        const std::lock_guard lock(*this);
         const auto next = table().upper_bound(address);
         if (next == table().begin() || address > end_of(*std::prev(next))) return std::nullopt;
         std::prev(next)->second.named = true;
@@ -117,6 +119,7 @@ private:
     }
 
     static inline thread_local bool inside_ = false;
+    std::mutex mutex_;
     alignas(Table) unsigned char storage_[sizeof(Table)] = {};
     Table* table_ = nullptr;
     std::size_t count_ = 0;

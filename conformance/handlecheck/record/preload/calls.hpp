@@ -2,31 +2,13 @@
 #pragma once
 
 #include <csignal>
+#include <handlecheck/process.hpp>
 #include <type_traits>
 
 #include "blocks.hpp"
 #include "virtuals.hpp"
-#include <cxxabi.h>
-#include <typeinfo>
 
 namespace handlecheck::recorder {
-
-inline std::string exception_name() {
-    const std::type_info* type = abi::__cxa_current_exception_type();
-    if (!type) return "unknown";
-    const std::unique_ptr<char, void (*)(void*)> demangled(
-        abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr), std::free);
-    std::string name;
-    int nesting = 0;
-    for (const char letter : Text(demangled ? demangled.get() : type->name())) {
-        if (letter == '<' || letter == '[') ++nesting;
-        else if (letter == '>' || letter == ']') --nesting;
-        else if (nesting) continue;
-        else if (letter == ':') name.clear();
-        else name += std::isalnum(static_cast<unsigned char>(letter)) ? letter : '_';
-    }
-    return name;
-}
 
 // A call that a hooked function makes in turn is the implementation's own business.
 inline thread_local bool in_call = false;
@@ -34,7 +16,7 @@ inline thread_local bool in_call = false;
 class UnderWay {
 public:
     explicit UnderWay(const std::string& request) {
-        log.write("call " + thread_ + ' ' + request);
+        events.write("call " + thread_ + ' ' + request);
         in_call = true;
         ++calls_under_way;
     }
@@ -42,7 +24,7 @@ public:
         --calls_under_way;
         in_call = false;
     }
-    void returns(const std::string& outcome) { log.write("return " + thread_ + ' ' + outcome); }
+    void returns(const std::string& outcome) { events.write("return " + thread_ + ' ' + outcome); }
 
 private:
     const std::string thread_ = std::to_string(thread_id());
@@ -72,7 +54,7 @@ struct Hook {
                 return logged(call, [&] { return original(self, args...); });
             }
         } catch (...) {
-            call.returns("throws " + exception_name());
+            call.returns("throws " + detail::exception_name());
             throw;
         }
     }
@@ -103,7 +85,7 @@ inline void log_signal(int number) {
     *end++ = ' ';
     end = std::to_chars(end, line + 48, number).ptr;
     *end++ = '\n';
-    log.append(Text(line, static_cast<std::size_t>(end - line)));
+    events.append(Text(line, static_cast<std::size_t>(end - line)));
     raise(number);
 }
 

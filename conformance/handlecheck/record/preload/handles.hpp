@@ -139,7 +139,8 @@ struct Offers {
         std::string text = ' ' + blocks.describe(memory) + ' ' + std::to_string(bits);
         const bool by_descriptor =
             source == armnn::MemorySource::DmaBuf || source == armnn::MemorySource::DmaBufProtected;
-        if (!by_descriptor || !memory) return text;
+        const auto address = reinterpret_cast<std::uintptr_t>(memory);
+        if (!by_descriptor || !detail::is_mapped(address)) return text;
         int descriptor;
         std::memcpy(&descriptor, memory, sizeof descriptor);
         struct stat file {};

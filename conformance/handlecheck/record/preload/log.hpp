@@ -1,6 +1,6 @@
 // The log of one process. Each event is one line, written at once, so a crash loses none:
 //
-//     forked LOG BYTES              it began as a copy of the process whose log then had this length
+//     forked LOG BYTES              a copy of the process whose log then had this length
 //     program NAME
 //     manager REGISTRY MANAGER      a backend registered a memory manager
 //     factory REGISTRY FACTORY ID   a backend registered a tensor handle factory
@@ -108,6 +108,6 @@ private:
 
 // Initialised at compile time and never destroyed, like all of the recorder's state: the program
 // allocates before this library's constructors run, and frees after its destructors.
-inline Log log;
+inline Log events;
 
 }  // namespace handlecheck::recorder

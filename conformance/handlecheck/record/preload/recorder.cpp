@@ -59,10 +59,11 @@ bool prepare(const void* caller) {
     void* extent = armnn_symbol("_ZNK5armnn11TensorShapeixEj", caller);
     Dl_info library{};
     dladdr(rank, &library);
-    const char* suffix = library.dli_fname ? std::strstr(library.dli_fname, "libarmnn.so.") : nullptr;
-    const int theirs = suffix ? std::atoi(suffix + std::strlen("libarmnn.so.")) : ARMNN_MAJOR_VERSION;
+    constexpr char stem[] = "libarmnn.so.";
+    const char* name = library.dli_fname ? std::strstr(library.dli_fname, stem) : nullptr;
+    const int theirs = name ? std::atoi(name + std::strlen(stem)) : ARMNN_MAJOR_VERSION;
     if (!rank || !extent || theirs != ARMNN_MAJOR_VERSION) {
-        log.write("unseen version " + std::to_string(theirs) + ' ' +
+        events.write("unseen version " + std::to_string(theirs) + ' ' +
                   std::to_string(ARMNN_MAJOR_VERSION));
         return false;
     }
@@ -76,21 +77,25 @@ std::string number_of(const void* object) {
     return std::to_string(reinterpret_cast<std::uintptr_t>(object));
 }
 
-// In the order in which one may be taken while another is held.
-std::mutex* const locks[] = {&sizes.mutex, &virtuals.mutex, &log.mutex, &blocks.mutex};
-
+// Round a fork, so that the child finds none held. Each may be taken while those before it are.
 void lock_all() {
-    for (std::mutex* lock : locks) lock->lock();
+    sizes.mutex.lock();
+    virtuals.mutex.lock();
+    events.mutex.lock();
+    blocks.lock();
 }
 
 void unlock_all() {
-    for (std::mutex* lock : locks) lock->unlock();
+    blocks.unlock();
+    events.mutex.unlock();
+    virtuals.mutex.unlock();
+    sizes.mutex.unlock();
 }
 
 __attribute__((constructor)) void start() {
-    log.find_folder();
+    events.find_folder();
     pthread_atfork(lock_all, unlock_all, [] {
-        log.leave_to_parent();
+        events.leave_to_parent();
         unlock_all();
     });
 }
@@ -98,32 +103,33 @@ __attribute__((constructor)) void start() {
 }  // namespace
 }  // namespace handlecheck::recorder
 
-namespace recorder = handlecheck::recorder;
+using namespace handlecheck::recorder;
 
 void armnn::TensorHandleFactoryRegistry::RegisterFactory(
     std::unique_ptr<ITensorHandleFactory> factory) {
     const void* caller = __builtin_return_address(0);
-    if (factory && recorder::prepare(caller)) {
-        recorder::hook_factory(factory.get());
+    if (factory && prepare(caller)) {
+        hook_factory(factory.get());
         const std::string& id = factory->GetId();
-        recorder::log.write("factory " + recorder::number_of(this) + ' ' +
-                            recorder::number_of(factory.get()) + ' ' + id.substr(0, id.find('\n')));
+        events.write("factory " + number_of(this) + ' ' + number_of(factory.get()) + ' ' +
+                     id.substr(0, id.find('\n')));
     }
-    recorder::behind(&TensorHandleFactoryRegistry::RegisterFactory, caller)(this, std::move(factory));
+    behind(&TensorHandleFactoryRegistry::RegisterFactory, caller)(this, std::move(factory));
 }
 
 void armnn::TensorHandleFactoryRegistry::RegisterMemoryManager(
     std::shared_ptr<IMemoryManager> manager) {
     const void* caller = __builtin_return_address(0);
-    if (manager && recorder::prepare(caller)) {
-        recorder::hook_manager(manager.get());
-        recorder::log.write("manager " + recorder::number_of(this) + ' ' +
-                            recorder::blocks.describe(manager.get()));
+    if (manager && prepare(caller)) {
+        hook_manager(manager.get());
+        events.write("manager " + number_of(this) + ' ' + blocks.describe(manager.get()));
     }
-    recorder::behind(&TensorHandleFactoryRegistry::RegisterMemoryManager, caller)(this, std::move(manager));
+    behind(&TensorHandleFactoryRegistry::RegisterMemoryManager, caller)(this, std::move(manager));
 }
 
+// Such handles are only counted: their manager is in no registry, so its calls would be missing.
 void armnn::OutputHandler::CreateTensorHandles(const IWorkloadFactory& factory, bool managed) {
-    recorder::log.write("unseen workload_factory");
-    recorder::behind(&OutputHandler::CreateTensorHandles, __builtin_return_address(0))(this, factory, managed);
+    const void* caller = __builtin_return_address(0);
+    events.write("unseen workload_factory");
+    behind(&OutputHandler::CreateTensorHandles, caller)(this, factory, managed);
 }

@@ -4,6 +4,7 @@
 
 #include <sys/mman.h>
 
+#include <handlecheck/process.hpp>
 #include <map>
 
 #include "log.hpp"
@@ -25,11 +26,11 @@ public:
         void** entry = entry_of(object, slot);
         const std::lock_guard lock(mutex);
         if (*entry == reinterpret_cast<void*>(hook)) return;
-        const auto page = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
+        const std::uintptr_t page = detail::page_size();
         void* start = reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(entry) & -page);
         // Code may share the page.
         if (mprotect(start, page, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
-            return log.write("unseen protected");
+            return events.write("unseen protected");
         }
         if (!originals_) originals_ = new Originals;
         (*originals_)[entry] = *entry;
