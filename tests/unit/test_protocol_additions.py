@@ -99,3 +99,14 @@ def test_a_basic_operation_or_type_is_owed_even_if_it_is_not_offered(text):
     offer = read_greeting("handlecheck 1 family=handle ops=new dtypes=uint8")
     assert offer.owes(call(text))
     assert not offer.takes(call(text))
+
+
+def test_a_hundred_pools_on_offer_are_reused_newest_first():
+    world, count = {}, 100
+    made = [f"new h{n} dtype=uint8 shape=1 kind=managed" for n in range(2 * count)]
+    first = [f"{op} h{n}" for op in ("manage", "allocate") for n in range(count)]
+    for text in (*made, *first, *(f"manage h{count + n}" for n in range(count))):
+        SPEC.step(world, call(text))
+    pools = [world[f"h{n}"].pool for n in range(2 * count)]
+    assert len(set(pools)) == count
+    assert pools[count:] == pools[:count][::-1]

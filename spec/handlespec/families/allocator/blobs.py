@@ -1,5 +1,6 @@
 """The pooling rule of BlobLifetimeManager, as pure functions."""
 
+from collections.abc import Iterable
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -13,23 +14,16 @@ class Need(NamedTuple):
 
 
 class Blob(NamedTuple):
-    need: Need = Need()
-    #: The lifetimes that have ended in this blob: the tensor that started each, and its target.
-    ended: frozenset[tuple[str, str]] = frozenset()
-
-    def ending(self, lifetime: str, target: str, need: Need) -> "Blob":
-        return Blob(self.need.covering(need), self.ended | {(lifetime, target)})
-
-    def retargeted(self, lifetime: str, target: str) -> "Blob":
-        ended = ((each, target if each == lifetime else old) for each, old in self.ended)
-        return Blob(self.need, frozenset(ended))
+    need: Need
+    #: Of the lifetimes that have ended in it.
+    targets: tuple[str, ...]
 
 
 #: The blob index of each target.
 Mappings = frozenset[tuple[str, int]]
 
 
-def numbered(stack: tuple[Blob, ...]) -> list[Blob]:
+def numbered(stack: Iterable[Blob]) -> list[Blob]:
     """The largest first. Blobs of equal size keep their order."""
     return sorted(stack, key=lambda blob: -blob.need.size)
 
@@ -41,5 +35,5 @@ def grown(plan: tuple[Need, ...], blobs: list[Blob]) -> tuple[Need, ...]:
 
 def entered(mappings: Mappings, blobs: list[Blob]) -> Mappings:
     """Every round numbers its blobs from 0, so rounds overlay each other."""
-    entries = {target: index for index, blob in enumerate(blobs) for _, target in blob.ended}
+    entries = {target: index for index, blob in enumerate(blobs) for target in blob.targets}
     return frozenset((dict(mappings) | entries).items())

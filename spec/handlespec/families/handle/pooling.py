@@ -8,6 +8,7 @@ from handlespec.core.table import ALIVE, DESTROYED, MISUSE, UNBORN, Row, Table, 
 from handlespec.core.values import Address
 
 RELEASED, ACQUIRED = "released", "acquired"
+_MOST_IN_A_RECORD = 32
 
 
 class Manager(NamedTuple):
@@ -15,6 +16,13 @@ class Manager(NamedTuple):
     pools: int = 0
     #: The pools on offer, as a stack with its top last. One pool may be there twice.
     offered: tuple[str, ...] = ()
+    #: The key of the rest of that stack. A record of bounded size keeps a call's cost bounded.
+    beneath: str = ""
+
+
+class Beneath(NamedTuple):
+    offered: tuple[str, ...]
+    beneath: str
 
 
 class Pool(NamedTuple):
@@ -44,11 +52,18 @@ def a_new_pool(ctx: Context) -> str:
 def the_pool_offered_last(ctx: Context) -> str:
     pool: str = ctx.me.offered[-1]
     ctx.update(offered=ctx.me.offered[:-1])
+    if not ctx.me.offered and (key := ctx.me.beneath):
+        ctx.update(**ctx.get(key)._asdict())
+        ctx.put(key, None)
     ctx.send(pool, "reuse", size=ctx["size"])
     return pool
 
 
 def push_pool(ctx: Context) -> None:
+    if len(ctx.me.offered) == _MOST_IN_A_RECORD:
+        key = ctx.unused_key("offered")
+        ctx.put(key, Beneath(ctx.me.offered, ctx.me.beneath))
+        ctx.update(offered=(), beneath=key)
     ctx.update(offered=(*ctx.me.offered, ctx["pool"]))
 
 
