@@ -166,23 +166,33 @@ def test_a_missing_backend_is_no_pass(on_armnn):
     assert "missing.so" in done.stdout
 
 
+POOLED_TENSORS = """
+    new t0 dtype=float32 shape=2x2 -> ok\nnew t1 dtype=uint8 shape=4 alignment=128 -> ok
+    manage t0 -> ok\nallocate t0 -> ok\nmanage t1 -> ok\nallocate t1 -> ok
+    populate -> ok\nacquire -> ok\nwrite t0 0a0b at=0,1 -> ok\nread t0 size=3 at=0,1 -> 0a0b00
+    info t0 stride dim=1 -> 8\nlock t0 -> m0+0\nmap t1 -> m0+0"""
+SHARED_OR_APART = as_traces(
+    {
+        "shared": POOLED_TENSORS + "\nrelease -> ok\nend -> clean",
+        "apart": POOLED_TENSORS + " # expected: m1+0",
+    }
+)
+
+
 def test_cases_pass_or_fail_on_debians_compute_library_under_qemu(tmp_path):
     system.need(system.ARM64_LIBRARIES / "libarm_compute.so", "libarm-compute-dev:arm64")
-    pooled = """
-        new t0 dtype=float32 shape=2x2 -> ok\nnew t1 dtype=uint8 shape=4 alignment=128 -> ok
-        manage t0 -> ok\nallocate t0 -> ok\nmanage t1 -> ok\nallocate t1 -> ok
-        populate -> ok\nacquire -> ok\nwrite t0 0a0b at=0,1 -> ok\nread t0 size=3 at=0,1 -> 0a0b00
-        info t0 stride dim=1 -> 8\nlock t0 -> m0+0\nmap t1 -> m0+0"""
-    text = (
-        f"trace shared{pooled}\nrelease -> ok\nend -> clean\ntrace apart{pooled} # expected: m1+0"
-    )
     cross = system.cross_toolchain()
     headers = f"-I{system.ARM64_HEADERS / 'aarch64-linux-gnu'}"
     toolchain = Toolchain(cross.compiler, (*cross.cxxflags, headers, "-O0"), cross.ldflags)
     flags = ["-idirafter", "/usr/include", "-larm_compute", "-larm_compute_core"]
-    program = build(written(tmp_path, text), toolchain, flags)
+    program = build(written(tmp_path, SHARED_OR_APART), toolchain, flags)
     command = shlex.split(system.under_qemu(program).removeprefix("exec:"))
     assert verdicts(*command) == {"shared": True, "apart": False}
+
+
+def test_cases_pass_or_fail_on_compute_library_24_11(tmp_path):
+    program = system.acl_24_11_target(written(tmp_path, SHARED_OR_APART), "-O0")
+    assert verdicts(*shlex.split(program.removeprefix("exec:"))) == {"shared": True, "apart": False}
 
 
 @pytest.mark.parametrize(

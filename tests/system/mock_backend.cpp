@@ -66,7 +66,8 @@ struct Factory : ITensorHandleFactory {
     bool SupportsSubTensors() const override { return false; }
     MemorySourceFlags GetImportFlags() const override { return flags; }
 
-    std::vector<Capability> GetCapabilities(const IConnectableLayer* layer, const IConnectableLayer*,
+    std::vector<Capability> GetCapabilities(const IConnectableLayer* layer,
+                                            const IConnectableLayer*,
                                             CapabilityClass wanted) override {
         const bool pooling = layer->GetType() == LayerType::Pooling2d;
         return {Capability(wanted, pooling && wanted == CapabilityClass::PaddingRequired)};

@@ -1,4 +1,8 @@
 // The driver behind `armnn:BACKEND.so`: serves the tensor handles of an Arm NN dynamic backend.
+
+// A workload factory's handles are deprecated, but the runtime still asks for them.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 #include <handlecheck/armnn_factory.hpp>
 
 #include "backends.hpp"
@@ -10,7 +14,7 @@ constexpr int unusable = 2;
 constexpr int needs_workload_factory = 3;
 
 template <class Backend>
-[[noreturn]] void serve(const handlecheck::Operations<handlecheck::detail::ArmnnAdapter<Backend>>& own) {
+[[noreturn]] void serve(const handlecheck::ArmnnOperations<Backend>& own) {
     // Fails now, and not in every trace, if the backend has no handles to offer.
     Backend{};
     handlecheck::serve_armnn<Backend>(handlecheck::all_of_armnn(), own);
@@ -25,8 +29,9 @@ int main(int argc, char** argv) {
     }
     try {
         make_backend = loading::load(argv[1]);
-        const bool has_factories = !new_backend()->GetHandleFactoryPreferences().empty();
-        if (has_factories) serve<FactoryBackend>(handlecheck::armnn_factory_questions<FactoryBackend>());
+        if (!new_backend()->GetHandleFactoryPreferences().empty()) {
+            serve<FactoryBackend>(handlecheck::armnn_factory_questions<FactoryBackend>());
+        }
 #ifdef HANDLECHECK_WORKLOAD_FACTORY
         serve<ManagerBackend>({});
 #endif

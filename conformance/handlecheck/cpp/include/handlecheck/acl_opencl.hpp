@@ -76,8 +76,8 @@ private:
     arm_compute::CLScheduler::get().default_init();
     options.without.push_back("int64");
     const cl::Device device = arm_compute::CLScheduler::get().queue().getInfo<CL_QUEUE_DEVICE>();
-    const cl_ulong devices_largest = device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
-    if (options.largest == 0) options.largest = std::min<cl_ulong>(detail::acl_largest, devices_largest);
+    const cl_ulong limit = device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
+    if (options.largest == 0) options.largest = std::min<cl_ulong>(detail::acl_largest, limit);
     serve_handles<detail::OpenClAdapter>(options);
 }
 

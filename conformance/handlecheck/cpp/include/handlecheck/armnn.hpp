@@ -89,8 +89,8 @@ struct ArmnnAdapter {
         if (origin.size() != extents.size()) reject("another rank in", "origin");
         const auto found = kinds.find(&whole);
         const Kind kind = found != kinds.end() ? found->second : Kind::managed;
-        auto& factory = factory_of(kind);
-        return noting_kind(factory.CreateSubTensorHandle(whole, to_armnn(extents), origin.data()), kind);
+        auto view = factory_of(kind).CreateSubTensorHandle(whole, to_armnn(extents), origin.data());
+        return noting_kind(std::move(view), kind);
     }
 
     template <class Owner>
@@ -127,13 +127,15 @@ void add_optional_operations(Operations<Adapter>& table) {
                          }});
     }
     if constexpr (has<DeviceWrite, Backend>) {
-        table.push_back({"device_write", [](Adapter& adapter, Handle& handle, wire::TensorInput in) {
-                             adapter.backend.device_write(handle, in.data);
+        table.push_back({"device_write",
+                         [](Adapter& adapter, Handle& handle, wire::TensorInput bytes) {
+                             adapter.backend.device_write(handle, bytes.data);
                          }});
     }
     if constexpr (has<DeviceRead, Backend>) {
-        table.push_back({"device_read", [](Adapter& adapter, Handle& handle, wire::TensorOutput out) {
-                             adapter.backend.device_read(handle, out.data);
+        table.push_back({"device_read",
+                         [](Adapter& adapter, Handle& handle, wire::TensorOutput bytes) {
+                             adapter.backend.device_read(handle, bytes.data);
                          }});
     }
     if constexpr (has<MakeDmabuf, Backend>) {
@@ -144,6 +146,9 @@ void add_optional_operations(Operations<Adapter>& table) {
 }
 
 }  // namespace detail
+
+template <class Backend, class Interface = armnn::ITensorHandle>
+using ArmnnOperations = Operations<detail::ArmnnAdapter<Backend, Interface>>;
 
 // Offers every data type of this release, scalars, several memory managers, and `kept`.
 inline Options all_of_armnn() {
@@ -159,13 +164,13 @@ inline Options all_of_armnn() {
 // `own` adds operations, as in serve_handles.
 template <class Backend, class Interface = armnn::ITensorHandle>
 [[noreturn]] void serve_armnn(Options options = {},
-                              const Operations<detail::ArmnnAdapter<Backend, Interface>>& own = {}) {
+                              const ArmnnOperations<Backend, Interface>& own = {}) {
     using namespace detail;
     for (const NamedDataType& type : data_types) {
         if (!armnn_data_type(type.dtype)) options.without.emplace_back(type.name);
     }
     if (options.largest == 0) options.largest = armnn_largest;
-    Operations<ArmnnAdapter<Backend, Interface>> operations;
+    ArmnnOperations<Backend, Interface> operations;
     add_optional_operations<Backend, Interface>(operations);
     operations.insert(operations.end(), own.begin(), own.end());
     serve_handles(options, operations);

@@ -21,12 +21,9 @@ using FallbackImportDisabled = decltype(Class::FallbackImportDisabled);
 
 // A factory is asked about two layers, and may look at them. Here a pooling layer feeds an output.
 inline bool has_capability(armnn::ITensorHandleFactory& factory, armnn::CapabilityClass wanted) {
-    static const auto layers = [] {
-        armnn::INetwork* network = armnn::INetwork::CreateRaw();
-        return std::tuple(network, network->AddPooling2dLayer(armnn::Pooling2dDescriptor()),
-                          network->AddOutputLayer(0));
-    }();
-    const auto [network, pooling, output] = layers;
+    static armnn::INetwork* const network = armnn::INetwork::CreateRaw();
+    static const auto* const pooling = network->AddPooling2dLayer(armnn::Pooling2dDescriptor());
+    static const auto* const output = network->AddOutputLayer(0);
     for (const armnn::Capability& found : factory.GetCapabilities(pooling, output, wanted)) {
         if (found.m_CapabilityClass == wanted) return found.m_Value;
     }
@@ -39,7 +36,9 @@ bool capability_of(Factory& factory, wire::Capability asked) {
     using wire::Capability;
     if (asked == Capability::subtensors) return factory.SupportsSubTensors();
     if (asked == Capability::map_unmap) return factory.SupportsMapUnmap();
-    if (asked == Capability::padding_required) return has_capability(factory, Class::PaddingRequired);
+    if (asked == Capability::padding_required) {
+        return has_capability(factory, Class::PaddingRequired);
+    }
     if constexpr (has<InPlace, Factory>) {
         if (asked == Capability::in_place) return factory.SupportsInPlaceComputation();
     }
@@ -53,11 +52,13 @@ bool capability_of(Factory& factory, wire::Capability asked) {
 
 }  // namespace detail
 
-template <class Backend, class Adapter = detail::ArmnnAdapter<Backend>>
-Operations<Adapter> armnn_factory_questions() {
+template <class Backend>
+ArmnnOperations<Backend> armnn_factory_questions() {
+    using Adapter = detail::ArmnnAdapter<Backend>;
     const auto flags = [](Adapter& adapter, wire::Side side) {
         const armnn::ITensorHandleFactory& factory = adapter.factory_of(Kind::importable);
-        return side == wire::Side::import_side ? factory.GetImportFlags() : factory.GetExportFlags();
+        if (side == wire::Side::import_side) return factory.GetImportFlags();
+        return factory.GetExportFlags();
     };
     const auto capability = [](Adapter& adapter, wire::Capability asked) {
         return detail::capability_of(adapter.factory_of(Kind::managed), asked);

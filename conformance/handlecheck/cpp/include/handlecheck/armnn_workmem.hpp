@@ -1,5 +1,5 @@
 // The `workmem` family for Arm NN's WorkingMemHandle, from 21.11 on. Call
-// serve_armnn_workmem<Backend>() from main, where Backend has the `create` that armnn.hpp describes.
+// serve_armnn_workmem<Backend>() from main, where Backend has the `create` of armnn.hpp.
 // WorkingMemHandle.hpp is not installed, so build this with the include path of Arm NN's own tests.
 #pragma once
 
