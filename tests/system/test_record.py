@@ -93,10 +93,10 @@ def test_importing_too_small_a_buffer_is_blamed_on_the_caller(trace, version):
 
 
 def test_a_buffer_of_unknown_size_is_said_to_be_one(trace):
-    assert "not from malloc or new (1)" in " ".join(
+    assert "as on a stack (1)" in " ".join(
         record_inference(trace, "20.08", "import stack").stderr.split()
     )
-    assert "not from malloc or new (1)" in trace.read_text()
+    assert "as on a stack (1)" in trace.read_text()
     assert handlecheck("validate", trace).returncode == 0
 
 
@@ -144,6 +144,12 @@ destroy h0 -> ok""".splitlines()
 
 def test_each_call_is_written_once_with_its_outcome(trace):
     assert record(trace, own_backend(), "all").returncode == 0
+    assert calls_in(trace)[1:] == EVERY_CALL
+
+
+def test_a_sanitized_program_is_recorded(trace):
+    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
+    assert record(trace, own_backend("-fsanitize=address"), "all", env=environment).returncode == 0
     assert calls_in(trace)[1:] == EVERY_CALL
 
 

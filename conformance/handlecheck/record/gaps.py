@@ -7,7 +7,7 @@ class Gap(Enum):
     WORKLOAD_FACTORY = "handles made by a workload factory in place of a tensor handle factory"
     UNKNOWN_OBJECT = "calls on handles and managers that no registered factory made or uses"
     NO_MANAGER = "calls of Manage on a backend that registered no memory manager"
-    OUTSIDE_HEAP = "the size and the freeing of buffers that are not from malloc or new"
+    OUTSIDE_HEAP = "the size and the freeing of buffers that malloc did not give, as on a stack"
     TOO_LARGE = "copies too large for a line"
     UNFINISHED = "calls that had not returned when their process ended"
     PROTECTED = "virtual functions whose table could not be changed"

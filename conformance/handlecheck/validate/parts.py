@@ -1,5 +1,6 @@
 """A long file of traces in parts, worked on by every core."""
 
+import gc
 import multiprocessing
 import os
 from collections import deque
@@ -29,7 +30,8 @@ def on_every_core(work: Callable[[Lines], Result], parts: Iterator[Lines]) -> It
     if (first := next(parts, None)) is None:
         return
     _work[:] = [work]
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+    # Checking leaves next to no cycles, and looking for them is a tenth of a worker's time.
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), gc.disable) as pool:
         under_way: deque[Future[Result]] = deque()
         for part in chain([first], parts):
             under_way.append(pool.submit(_do, part))

@@ -13,8 +13,11 @@ inline std::atomic<int> calls_under_way{0};
 
 class Blocks {
 public:
+    // Not before this library's constructor: a sanitizer allocates before its locks work.
+    bool started = false;
+
     void* note(void* pointer, std::size_t size) {
-        if (!pointer || inside_) return pointer;
+        if (!pointer || !started || inside_) return pointer;
         const std::uintptr_t base = address_of(pointer);
         const std::lock_guard lock(*this);
         auto next = table().lower_bound(base);
@@ -30,7 +33,7 @@ public:
     // Call this first and free afterwards, or another thread could be given the address between.
     // A block that is `remembered` is known as freed until its memory is handed out again.
     void forget(void* pointer, bool remembered) {
-        if (!pointer || inside_) return;
+        if (!pointer || !started || inside_) return;
         std::size_t named = 0;
         {
             const std::lock_guard lock(*this);

@@ -94,6 +94,7 @@ void unlock_all() {
 
 __attribute__((constructor)) void start() {
     events.find_folder();
+    blocks.started = true;
     pthread_atfork(lock_all, unlock_all, [] {
         events.leave_to_parent();
         unlock_all();
