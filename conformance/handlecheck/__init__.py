@@ -1,6 +1,36 @@
-"""Conformance checks for tensor memory handles."""
+"""Conformance checks for tensor memory handles. `docs/api.md` describes these functions."""
 
 import os
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:  # Nothing is imported until it is needed, so that `--help` is quick.
+    from hypothesis.stateful import RuleBasedStateMachine
+
+    from handlecheck.api import Result
+
+__all__ = ["assert_no_unaccepted_changes", "check", "state_machine"]
+
+
+def check(
+    impl: str | type[Any],
+    against: str | None = None,
+    depth: Literal["quick", "default", "deep"] = "default",
+    *,
+    seed: int | None = None,
+) -> "Result":
+    """`handlecheck test`, from Python. `impl` is a target's text or an adapter class."""
+    from handlecheck import api
+
+    return api.check(impl, against, depth, seed)
+
+
+def state_machine(
+    impl: str | type[Any], against: str | None = None
+) -> "type[RuleBasedStateMachine]":
+    """A Hypothesis machine with a rule for each operation. A difference raises `AssertionError`."""
+    from handlecheck import api
+
+    return api.state_machine(impl, against)
 
 
 def assert_no_unaccepted_changes(
@@ -8,12 +38,7 @@ def assert_no_unaccepted_changes(
 ) -> None:
     """`handlecheck diff OLD NEW --accept FILE`, for a test of your own."""
     __tracebackhide__ = True
-    from pathlib import Path
+    from handlecheck import api
 
-    from handlecheck.diff.run import run_diff
-    from handlecheck.options import Options
-    from handlecheck.report.text import changes_text
-
-    run = run_diff(old, new, Options(objects=objects), Path(accept) if accept else None)
-    if run.failed:
-        raise AssertionError("\n".join([changes_text(run), *run.complaints]))
+    if complaint := api.unaccepted_changes(old, new, accept, objects):
+        raise AssertionError(complaint)

@@ -6,27 +6,31 @@ from pathlib import Path
 
 import numpy as np
 
-from handlecheck.compare.lockstep import Conformance
-from handlecheck.compare.replay import converse
+from handlecheck.engine.campaign import Campaign
 from handlecheck.engine.finding import Finding
+from handlecheck.engine.replay import play
+from handlecheck.engine.replayer import Replayer
 from handlecheck.engine.shrink import shrink
 from handlecheck.families import families_in
+from handlecheck.model.anchors import anchored
 from handlecheck.model.cache import graphs_of, scopes_of
 from handlecheck.model.failure import Failure, Symptom
 from handlecheck.model.matcher import Matcher
 from handlecheck.model.recording import failure_of, steps_of, validate
 from handlecheck.options import DEPTHS, Options
-from handlecheck.search.check import Check
+from handlecheck.oracles.specification import Specification
+from handlecheck.sources.catalog import sources_for
 from handlecheck.targets.greeting import Offer
 from handlecheck.targets.target import Target
 from handlespec import InputError, Spec
-from handlespec.catalog import specs_of
+from handlespec.catalog import specs_for
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.outcomes import ABORT
 from handlespec.core.step import Step
 from handlespec.core.table import DEFINED, MISUSE, Status
-from handlespec.core.traces import read_traces
+from handlespec.core.traces import read_traces, scenarios_of
+from handlespec.core.values import BASIC_DTYPES
 
 
 @dataclass
@@ -79,7 +83,11 @@ class Identity:
     @property
     def matches(self) -> list[Evidence]:
         excused = self.lacks_assertions
-        return [e for e in self.evidence if not e.wrong and (excused or not e.wrong_at_misuse)]
+        fitting = [e for e in self.evidence if not e.wrong and (excused or not e.wrong_at_misuse)]
+        if excused:
+            return fitting
+        # One that it meets in full says more than one of which it offers a part.
+        return [e for e in fitting if len(e.notes) == min(len(each.notes) for each in fitting)]
 
     @property
     def nearest(self) -> Evidence:
@@ -91,7 +99,7 @@ class Identity:
 
 def identify_recording(path: Path) -> Identity:
     return Identity(
-        [_recorded(path, spec) for family in families_in(path) for spec in specs_of(family.name)]
+        [_recorded(path, spec) for family in families_in(path) for spec in specs_for(family)]
     )
 
 
@@ -123,21 +131,17 @@ def identify_target(target: Target, options: Options) -> Identity:
     """What the target declares plays no part."""
     # Versions differ in shallow ways, and there are several to try.
     effort = DEPTHS["default" if options.effort is DEPTHS["deep"] else "quick"]
-    options = replace(options, effort=effort, misuse=False)
-    specs = specs_of(target.offer.family.name)
+    options = replace(options, effort=effort, misuse=False, stop_at_first=True)
+    if not (specs := specs_for(target.offer.family)):
+        raise InputError(f"no specification of the {target.offer.family.name} family is built in")
     return Identity([_tried(target, spec, options) for spec in specs])
 
 
-def _as_offered(spec: Spec, offer: Offer) -> tuple[Spec, list[str]]:
+def _not_offered(spec: Spec, offer: Offer) -> list[str]:
     """An adapter may leave operations and data types out. Those are not held against it."""
     ops = [op for op in spec.ops if op not in offer.ops and not spec.family.ops[op].optional]
-    dtypes = [dtype for dtype in spec.dtypes if dtype not in offer.dtypes]
-    if not ops and not dtypes:
-        return spec, []
-    tables = (t.derive(without=[row.name for row in t.rows if row.op in ops]) for t in spec.tables)
-    kept = tuple(dtype for dtype in spec.dtypes if dtype not in dtypes)
-    notes = [f"{spec.name}: not offered, so not compared: {name}" for name in ops + dtypes]
-    return spec.derive(spec.name, *tables, dtypes=kept), notes
+    dtypes = [each for each in BASIC_DTYPES if each in spec.dtypes and each not in offer.dtypes]
+    return [f"{spec.name}: not offered, so not compared: {name}" for name in ops + dtypes]
 
 
 def _to_each_row(spec: Spec, options: Options, status: Status) -> Iterator[list[Call]]:
@@ -154,38 +158,42 @@ def _to_each_row(spec: Spec, options: Options, status: Status) -> Iterator[list[
                 yield graph.path(tree, *divmod(edge, len(graph.calls)))
 
 
-def _tried(target: Target, whole: Spec, options: Options) -> Evidence:
+def _tried(target: Target, spec: Spec, options: Options) -> Evidence:
     """Cheap traces first, since most versions are ruled out by those."""
-    spec, notes = _as_offered(whole, target.offer)
-    scenarios = [trace.calls for trace in read_traces(spec.family.scenarios, spec.family)]
-    findings = _calls_it_lacks(target, whole, scenarios)
-    oracle = Conformance(spec, target)
+    scenarios = [anchored(trace.lines, spec) for trace in scenarios_of(spec.family)]
+    findings = _calls_it_lacks(target, spec, scenarios)
+    campaign = Campaign(Specification(spec, target, misuse=False, lenient=True), options)
+    careless = Replayer(campaign.oracle.with_misuse(), campaign.replayer.executor)
 
     def departures() -> list[Finding]:
         if evidence.wrong_at_first:
-            play(_to_each_row(whole, options, DEFINED))
-        shrunk = (shrink(oracle, failure) for failure in evidence.failures.values())
+            compare(campaign.replayer, _to_each_row(spec, options, DEFINED))
+        shrunk = (shrink(careless, failure) for failure in evidence.failures.values())
         return [*(Finding.of(failure, []) for failure in shrunk), *findings]
 
-    def play(traces: Iterable[list[Call]]) -> None:
-        for calls in traces:
-            failure = next(oracle.failures([*calls, END], probing=True), None)
-            evidence.count(oracle.last.steps[: len(failure.calls) if failure else None], failure)
+    def compare(replayer: Replayer, traces: Iterable[list[Call]]) -> None:
+        plans = [replayer.oracle.plan([*calls, END], probing=True) for calls in traces]
+        for plan, failures in zip(plans, replayer.failures_of(plans), strict=True):
+            failure = next(failures, None)
+            evidence.count(failure.steps if failure else plan.steps, failure)
 
-    evidence = Evidence(whole, departures, wrong=len(findings), notes=notes)
-    play(scenarios)
+    evidence = Evidence(
+        spec, departures, wrong=len(findings), notes=_not_offered(spec, target.offer)
+    )
+    compare(campaign.replayer, scenarios)
     evidence.wrong_at_first = evidence.wrong
     if not evidence.wrong:
-        play(_to_each_row(whole, options, DEFINED))
+        compare(campaign.replayer, _to_each_row(spec, options, DEFINED))
     if not evidence.wrong:
-        check = Check(spec, target, options)
-        for tally in (check.wander(0), *map(check.cover, check.scopes)):
-            evidence.compared += tally.calls
-            findings += (finding for finding in tally.findings if finding not in findings)
+        for source in sources_for(campaign.oracle, options):
+            # What a version does once memory runs out is no part of its identity.
+            if source.name.startswith(("random_walks", "every_transition")):
+                campaign.search(*source)
+        findings += campaign.triage.findings
+        evidence.compared += campaign.statistics.calls
         evidence.wrong = len(findings)
     if not evidence.wrong:
-        oracle.misuse = True
-        play(_to_each_row(whole, options, MISUSE))
+        compare(careless, _to_each_row(spec, options, MISUSE))
     return evidence
 
 
@@ -200,6 +208,6 @@ def _calls_it_lacks(target: Target, spec: Spec, scenarios: list[list[Call]]) -> 
             if call.op.name == op and not call.op.optional
         )
         calls = min(uses, key=len, default=None)
-        if found := calls and validate(spec, converse(target, calls).lines):
+        if found := calls and validate(spec, play(target, calls).lines):
             findings.append(Finding.of(found.failure, []))
     return findings

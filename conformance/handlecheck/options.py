@@ -3,6 +3,7 @@
 import os
 from argparse import Namespace
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Self
 
 
@@ -14,19 +15,21 @@ class Effort(NamedTuple):
     #: The number of tests of random walks, and the calls in each.
     walk_shards: int
     walk_calls: int
-    #: The number of blended walks in each of as many tests as Hypothesis has.
-    blends: int
     #: The number of Hypothesis tests, and the examples in each.
     example_shards: int
     examples: int
+    #: How often, in all, ordinary lives are repeated in search of a rare leak.
+    repeats: int
     #: Of the traces at boundaries, one in this many is run.
-    sweep_stride: int = 1
+    stride: int = 1
+    #: Every allocation is made to fail, and not only those of a tensor's storage.
+    fails_all: bool = False
 
 
 DEPTHS = {
-    "quick": Effort(0.1, 4_000, 1, 12_000, 60, 1, 12, 7),
-    "default": Effort(1, 1_000_000, 2, 60_000, 600, 1, 32),
-    "deep": Effort(4, 20_000_000, 8, 1_000_000, 1200, 2, 50),
+    "quick": Effort(0.1, 4_000, 1, 12_000, 1, 6, 500, stride=7),
+    "default": Effort(1, 1_000_000, 2, 60_000, 1, 16, 8_000),
+    "deep": Effort(4, 20_000_000, 8, 1_000_000, 2, 50, 100_000, fails_all=True),
 }
 
 
@@ -39,12 +42,31 @@ class Options:
     #: Drivers at work at once.
     jobs: int = 1
     timeout: float = 5
+    in_process: bool = False
+    #: The search ends at the first finding that is not accepted.
+    stop_at_first: bool = False
+    #: Files whose calls are run too.
+    traces: tuple[Path, ...] = ()
+    #: Under the laws: the choices that the target is held to, and where to write those it makes.
+    profile: Path | None = None
+    write_profile: Path | None = None
 
     @classmethod
     def of(cls, given: Namespace, jobs: int = 1) -> Self:
-        # A gate must give the same answer every time.
-        gating = getattr(given, "accept", None) or getattr(given, "write_accept", None)
-        seed = (
-            given.seed if given.seed is not None else 0 if gating else int.from_bytes(os.urandom(3))
+        named = vars(given)
+        seed = given.seed
+        if seed is None:  # A gate must give the same answer every time.
+            gating = named.get("accept") or named.get("write_accept")
+            seed = 0 if gating else int.from_bytes(os.urandom(3))
+        return cls(
+            DEPTHS[given.depth],
+            given.objects,
+            given.misuse,
+            seed,
+            named.get("jobs") or jobs,
+            given.call_timeout,
+            in_process=bool(named.get("in_process")),
+            stop_at_first=named.get("maxfail") == 1,
+            traces=tuple(map(Path, named.get("traces") or ())),
+            **{key: Path(named[key]) for key in ("profile", "write_profile") if named.get(key)},
         )
-        return cls(DEPTHS[given.depth], given.objects, given.misuse, seed, jobs, given.call_timeout)

@@ -1,39 +1,36 @@
-"""The suite's searches, in the suite's order, without its named scenarios."""
+"""The product's own list of sources, run on a broken implementation without the scenarios."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
-from unittest.mock import patch
+from contextlib import ExitStack
+from dataclasses import replace
 
+from handlecheck.engine.campaign import Campaign
 from handlecheck.engine.finding import Finding
-from handlecheck.engine.triage import Tally
-from handlecheck.search.check import Check
+from handlecheck.engine.oracle import Oracle
+from handlecheck.options import Options
+from handlecheck.oracles.choice import diff_oracle, oracle_for
+from handlecheck.sources.catalog import sources_for
 
-Search = Callable[[], Tally]
-
-
-class Caught(BaseException):
-    """Not an `Exception`, which Hypothesis would take for a failure of its own and replay."""
+from .registry import Fault
 
 
-def searches(check: Check) -> Iterator[Search]:
-    effort = check.options.effort
-    yield from (partial(check.wander, shard) for shard in range(effort.walk_shards))
-    yield check.sweep
-    yield from (partial(check.cover, scope) for scope in check.scopes)
-    yield from (partial(check.blend, shard) for shard in range(effort.example_shards))
-    yield from (partial(check.generate, shard) for shard in range(effort.example_shards))
+def by_test(fault: Fault, options: Options) -> list[Finding]:
+    with ExitStack() as stack:
+        options = replace(options, in_process=fault.in_python)
+        return _findings(oracle_for(fault.target(), fault.spec_name, options, stack)[0], options)
 
 
-def first_finding(check: Check) -> Finding | None:
-    """Stops as soon as one failure has been shrunk."""
-    found: list[Finding] = []
+def by_diff(fault: Fault, options: Options) -> list[Finding]:
+    """Against its correct twin."""
+    with ExitStack() as stack:
+        options = replace(options, in_process=fault.in_python)
+        return _findings(
+            diff_oracle(f"ctypes:{fault.spec_name}", fault.target(), options, stack), options
+        )
 
-    def stop(_: Tally, finding: Finding) -> None:
-        found.append(finding)
-        raise Caught
 
-    with patch.object(Tally, "found", stop), suppress(Caught):
-        for search in searches(check):
-            search()
-    return found[0] if found else None
+def _findings(oracle: Oracle, options: Options) -> list[Finding]:
+    campaign = Campaign(oracle, options)
+    for source in sources_for(oracle, options):
+        if source.name != "scenarios":
+            campaign.search(*source)
+    return campaign.triage.findings

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from handlecheck.cli import AGREES
-from handlecheck.compare.replay import replay
+from handlecheck.engine.replay import replay
 from handlecheck.progress import clear_progress
 from handlecheck.project.config import FILE_NAME, find_project
 from handlecheck.project.git import Repository

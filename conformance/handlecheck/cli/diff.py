@@ -3,11 +3,11 @@
 from argparse import Namespace
 from pathlib import Path
 
-from handlecheck.diff.run import run_diff
 from handlecheck.options import Options
 from handlecheck.report.deliver import deliver
 from handlecheck.report.model import Report
 from handlecheck.report.summary import report_text
+from handlecheck.runs import run_diff
 from handlecheck.targets.schemes import built, is_target
 
 

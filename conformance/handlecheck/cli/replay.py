@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from handlecheck.cli import AGREES, DIFFERS
-from handlecheck.compare.replay import replay
+from handlecheck.engine.replay import replay
 from handlecheck.report.text import plural, replay_text
 from handlecheck.targets.target import Target
 from handlespec import InputError

@@ -3,59 +3,43 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import zip_longest
 from pathlib import Path
 
 from handlecheck.cli import AGREES, COULD_NOT_CHECK, DIFFERS
-from handlecheck.compare.lockstep import Conformance, Lockstep
+from handlecheck.engine.campaign import Campaign
 from handlecheck.engine.finding import Finding
+from handlecheck.engine.oracle import Oracle
 from handlecheck.engine.shrink import shrink
-from handlecheck.laws.search import lawfulness
-from handlecheck.model.failure import Oracle
+from handlecheck.model.anchors import anchored
+from handlecheck.options import Options
+from handlecheck.oracles.choice import oracle_for
 from handlecheck.report.traces import save_trace, trace_text
-from handlecheck.search.check import same_family
-from handlecheck.specs import LAWS, load_spec
-from handlecheck.targets.target import Target
 from handlespec import InputError
+from handlespec.core.calls import Call
 from handlespec.core.traces import Trace, read_traces
-
-
-def _oracle(against: str, target: Target) -> Oracle:
-    if against == LAWS:
-        return lawfulness(target)
-    same_family(spec := load_spec(against), target)
-    return Conformance(spec, target, misuse=True)
-
-
-def _passed_over(path: Path, trace: Trace, run: Lockstep) -> Iterator[str]:
-    """A trace that agreed only because a call was passed over has not been checked."""
-    for line, made in zip_longest(trace.lines, run.dialogue.calls):
-        if line.call != made and (made or not run.over):
-            reason = f"{run.spec.name} lacks this call or leaves it undefined"
-            if line.call.shown_block:
-                reason = (
-                    f"no earlier outcome shows the block of {line.call.shown_block}, or {reason}"
-                )
-            yield f"{path}:{line.number}: {reason}"
-            return
 
 
 def run(given: Namespace) -> int:
     path, traces, failing = Path(given.file), 0, 0
+    options = Options(misuse=True, timeout=given.call_timeout)
     unchecked: list[str] = []
-    with Target(given.impl, given.call_timeout) as target:
-        oracle = _oracle(given.against or target.offer.spec or LAWS, target)
-        for trace in read_traces(path, target.offer.family):
+    with ExitStack() as stack:
+        oracle, _ = oracle_for(given.impl, given.against, options, stack)
+        replayer = Campaign(oracle, options).replayer
+        for trace in read_traces(path, oracle.family):
             traces += 1
-            if failure := next(oracle.failures(trace.calls), None):
+            calls = anchored(trace.lines, oracle.guides[0])
+            if failure := next(replayer.failures(calls), None):
                 failing += 1
-                target.expect(failure.symptom.actual)
-                finding = Finding.of(shrink(oracle, failure), [])
+                replayer.executor.expect(failure.symptom.actual)
+                finding = Finding.of(shrink(replayer, failure), [])
                 print(trace_text(finding))
                 if given.save_traces:
                     save_trace(finding, Path(given.save_traces))
-            elif isinstance(oracle, Conformance):
-                unchecked += _passed_over(path, trace, oracle.last)
+            elif oracle.trusts_guides:
+                unchecked += _passed_over(path, trace, calls, oracle)
     if not traces:
         raise InputError(f"{path}: there is no call to run")
     for complaint in unchecked:
@@ -67,3 +51,17 @@ def run(given: Namespace) -> int:
             f"{path}: nothing fails on {given.impl}, so there is nothing to shrink", file=sys.stderr
         )
     return DIFFERS if failing else AGREES
+
+
+def _passed_over(path: Path, trace: Trace, calls: list[Call], oracle: Oracle) -> Iterator[str]:
+    """A trace that agreed only because a call was passed over has not been checked."""
+    steps = oracle.plan(calls, probing=False).steps
+    for line, call, step in zip_longest(trace.lines, calls, steps):
+        if not step and steps and steps[-1].fatal:
+            return
+        if not step or step.call != call:
+            reason = f"{oracle.guides[0].name} lacks this call or leaves it undefined"
+            if block := line.call.shown_block:
+                reason = f"no earlier outcome shows the block of {block}, or {reason}"
+            yield f"{path}:{line.number}: {reason}"
+            return

@@ -2,16 +2,19 @@
 
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
 from handlecheck.engine.shrink import alike, with_call
 from handlecheck.engine.titles import title_of
-from handlecheck.model.failure import MISUSE_MARK, Failure, Oracle, Symptom, symptom_of
+from handlecheck.model.failure import MISUSE_MARK, Failure, Reproducer, Symptom, symptom_of
 from handlespec.core.calls import Call
 from handlespec.core.family import Family
-from handlespec.core.values import NAME_PATTERN
+from handlespec.core.values import BASIC_DTYPES, Address
+
+Argument = tuple[str, str]
 
 
 class Signature(NamedTuple):
@@ -20,41 +23,64 @@ class Signature(NamedTuple):
     op: str
     expected: str
     actual: str
-    ops: frozenset[str]
+    #: How often its witness makes each operation.
+    ops: Counter[str]
     #: The classes of argument (data types, kinds, sources, alignments) with which it happens.
-    arguments: frozenset[tuple[str, str]]
+    arguments: frozenset[Argument]
+    #: Those among them that an accepted entry must list. It need not know of later additions.
+    essential: frozenset[Argument]
 
     def covers(self, other: "Signature") -> bool:
-        return self[:4] == other[:4] and other.arguments <= self.arguments
+        """Only a deviation that needs all of this one's calls, and no other operation."""
+        return (
+            self[:3] == other[:3]
+            and self.ops.keys() == other.ops.keys()
+            and self.ops <= other.ops
+            and other.essential <= self.arguments
+        )
+
+
+def arguments_of(call: Call) -> set[Argument]:
+    found = set()
+    for name, value in call.classed_args():
+        if type(value) is Address:
+            value = f"+{value.offset & -value.offset & 0xF}"
+        found.add((call.op.name, f"{name}={value}"))
+    return found
 
 
 def signature_of(symptom: Symptom, alternatives: list[list[Call]]) -> Signature:
-    calls = [call for line in alternatives for call in line]
-    arguments = {
-        (call.op.name, NAME_PATTERN.sub("", f"{name}={value}"))
-        for call in calls
-        for name, value in call.classed_args()
-    }
-    ops = frozenset(call.op.name for call in calls)
+    arguments: set[Argument] = set()
+    essential: set[Argument] = set()
+    for witness, *others in alternatives:
+        essential |= arguments_of(witness)
+        for call in others:
+            is_basic = not call.needs and call.args.get("dtype") in (None, *BASIC_DTYPES)
+            (essential if is_basic else arguments).update(arguments_of(call))
+    # Whether two addresses lie in one buffer or in two is beside the point.
+    ops = Counter(line[0].op.name for line in alternatives if line[0].op.name != "buffer")
     expected, actual = (
         kind.removesuffix(MISUSE_MARK) for kind in (symptom.expected, symptom.actual)
     )
-    return Signature(symptom.op, expected, actual, ops, frozenset(arguments))
+    every = frozenset(arguments | essential)
+    return Signature(symptom.op, expected, actual, ops, every, frozenset(essential))
 
 
-def alternatives_of(oracle: Oracle, failure: Failure) -> list[list[Call]]:
+def alternatives_of(reproducer: Reproducer, failure: Failure) -> list[list[Call]]:
     """For each call: itself, then those that differ in one class of argument and fail alike."""
     alternatives = [[line.call] for line in failure.lines]
     for at, call in enumerate(failure.calls):
         others = () if call.shown_block else call.variants(lambda p, value: p.type.classes(value))
-        alternatives[at] += failing_alike(oracle, failure, at, others)
+        alternatives[at] += failing_alike(reproducer, failure, at, others)
     return alternatives
 
 
-def failing_alike(oracle: Oracle, failure: Failure, at: int, others: Iterable[Call]) -> list[Call]:
+def failing_alike(
+    reproducer: Reproducer, failure: Failure, at: int, others: Iterable[Call]
+) -> list[Call]:
     """Those that can take the place of call number `at`."""
     found = alike(
-        oracle, (with_call(failure.calls, at, other) for other in others), failure.symptom
+        reproducer, (with_call(failure.calls, at, other) for other in others), failure.symptom
     )
     return [*dict.fromkeys(new[at] for new, each in found if len(each.calls) == len(new))]
 
@@ -77,9 +103,13 @@ class Finding:
     #: The target that gave `actual`.
     found_on: str = ""
     saved_as: str = ""
-    #: In a diff: breaks callers, now allowed, or changed; and the finding that this follows from.
+    #: In a diff: breaks callers, now allowed, or changed.
     effect: str = ""
+    #: The finding that this is another form of, or a consequence of. See `causes.py` for the rest.
     cause: str = ""
+    culprit: str = ""
+    kind: str = ""
+    follows: bool = False
 
     @classmethod
     def of(cls, failure: Failure, alternatives: list[list[Call]], **more: Any) -> Self:

@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any
 
 from handlecheck.engine.shrink import Calls, drop_one, shrink, with_call
-from handlecheck.model.failure import Failure, Oracle, Symptom
+from handlecheck.model.failure import Failure, Reproducer, Symptom
 from handlespec import Address, InputError
 from handlespec.core.caller import END
 from handlespec.core.calls import Call, Param
@@ -18,7 +18,7 @@ _LONGEST = 14
 _MOST_DEATHS = 4
 
 
-def shorten(oracle: Oracle, failure: Failure, family: Family) -> list[Failure]:
+def shorten(reproducer: Reproducer, failure: Failure, family: Family) -> list[Failure]:
     """`failure`, which is shrunk already, made shorter still.
 
     A shorter trace with another symptom may be the same fault or another one. So as to hide
@@ -28,14 +28,18 @@ def shorten(oracle: Oracle, failure: Failure, family: Family) -> list[Failure]:
     deaths = 0
     candidates = _candidates(failure.calls, family) if len(failure.calls) <= _LONGEST else ()
     distinct = {tuple([call.text for call in calls]): calls for calls in candidates}
-    for _, found in oracle.attempts(distinct.values()):
-        if len(found.calls) < len(failure.calls):
-            if _gist(found.symptom) == _gist(failure.symptom):
-                return shorten(oracle, shrink(oracle, found), family)
-            other = other or found
+    for _, found in reproducer.attempts(distinct.values()):
+        is_same = _gist(found.symptom) == _gist(failure.symptom)
+        if len(found.calls) < len(failure.calls) and (is_same or not other):
+            shrunk = shrink(reproducer, found)
+            # Shrinking may add a call, where it gives a caller's buffer for null.
+            is_shorter = len(shrunk.calls) < len(failure.calls)
+            if is_shorter and is_same:
+                return shorten(reproducer, shrunk, family)
+            other = shrunk if is_shorter else other
         if (deaths := deaths + ends_trace(found.symptom.actual)) > _MOST_DEATHS:
             break
-    return [*shorten(oracle, shrink(oracle, other), family)[:1], failure] if other else [failure]
+    return [*shorten(reproducer, other, family)[:1], failure] if other else [failure]
 
 
 def _gist(symptom: Symptom) -> list[str]:
@@ -67,8 +71,8 @@ def _candidates(calls: Calls, family: Family) -> Iterator[Calls]:
 
 
 def _other_values(param: Param, value: Any) -> Iterable[Any]:
-    if isinstance(value, Address):  # With null, a buffer may be spare.
-        return (None, *param.type.classes(value))
+    if isinstance(value, Address):
+        return param.type.classes(value)
     return () if isinstance(value, bytes) else param.type.simpler(value)
 
 
@@ -116,7 +120,7 @@ def _alphabet(family: Family) -> list[Call]:
     """A few calls of each operation that name one object."""
     by_op: dict[str, dict[Call, None]] = {}
     for call in (family.call(text) for scope in family.scopes(1) for text in scope.calls):
-        if len(call.names) == 1 and call.names[0].endswith("0"):
+        if len(call.names) == 1 and call.names[0].endswith("0") and "null" not in call.text:
             by_op.setdefault(call.op.name, {})[call] = None
     # Only of a call that makes an object are the flags worth trying in turn.
     chosen = (list(calls)[:: 1 + len(calls) // 9] for calls in by_op.values())

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations, permutations
 
-from handlecheck.model.failure import Failure, Oracle, Symptom
+from handlecheck.model.failure import Failure, Reproducer, Symptom
 from handlespec.core.caller import BUFFER_OP
 from handlespec.core.calls import Call
 from handlespec.core.values import Address, tensor_bytes
@@ -13,18 +13,35 @@ Attempt = tuple[Calls, Failure]
 
 #: Up to this length, the passes that try every pair of calls are worth their cost.
 _SHORT = 16
+_HUGE = 1 << 28
 
 
-def reproduce(oracle: Oracle, calls: Calls, symptom: Symptom) -> Failure | None:
-    return next((f for f in oracle.failures(calls) if f.symptom == symptom), None)
+def reproduce(reproducer: Reproducer, calls: Calls, symptom: Symptom) -> Failure | None:
+    """At the last call if it fails there, so that an earlier failure cannot take its place."""
+    found = [failure for failure in reproducer.failures(calls) if failure.symptom == symptom]
+    return found[-1] if found else None
 
 
-def alike(oracle: Oracle, candidates: Iterable[Calls], symptom: Symptom) -> Iterator[Attempt]:
+def alike(
+    reproducer: Reproducer, candidates: Iterable[Calls], symptom: Symptom
+) -> Iterator[Attempt]:
     """The candidates that fail with this symptom."""
-    return (attempt for attempt in oracle.attempts(candidates) if attempt[1].symptom == symptom)
+    attempts = reproducer.attempts(filter(_is_affordable, candidates), symptom)
+    # Under the laws, calls may be added to end a trace safely.
+    return ((calls, found) for calls, found in attempts if len(found.calls) <= len(calls))
 
 
-def shrink(oracle: Oracle, failure: Failure, faithful: bool = False) -> Failure:
+def _is_affordable(calls: Calls) -> bool:
+    """A huge tensor is tried only where its storage will be refused."""
+    for call in calls:
+        if call.op.name == "fail":
+            return True
+        if call.made and call.described_bytes > _HUGE:
+            return False
+    return True
+
+
+def shrink(reproducer: Reproducer, failure: Failure, faithful: bool = False) -> Failure:
     """The simplest trace found that fails with the same symptom.
 
     Another argument may lead to another cause with that symptom, which shows in calls becoming
@@ -37,32 +54,34 @@ def shrink(oracle: Oracle, failure: Failure, faithful: bool = False) -> Failure:
 
     def strays(calls: Calls, found: Failure) -> bool:
         return _classes(calls) != _classes(failure.calls) and (
-            len(found.calls) < len(calls) or any(alike(oracle, drop_one(found.calls), symptom))
+            len(found.calls) < len(calls) or any(alike(reproducer, drop_one(found.calls), symptom))
         )
 
     def improve(candidates: Callable[[Calls], Iterator[Calls]]) -> bool:
         nonlocal failure
-        for calls, found in alike(oracle, filter(is_untried, candidates(failure.calls)), symptom):
+        for calls, found in alike(
+            reproducer, filter(is_untried, candidates(failure.calls)), symptom
+        ):
             if not (faithful and candidates is _simplify_arguments and strays(calls, found)):
                 failure = found
                 return True
         return False
 
-    failure = _without_spare_calls(oracle, failure)
+    failure = _without_spare_calls(reproducer, failure)
     while True:
         before = failure
         for each in _CHEAP_PASSES:
             while improve(each):
                 pass
         if failure is before and not any(map(improve, _DEAR_PASSES)):
-            return reproduce(oracle, renumbered(failure.calls), symptom) or failure
+            return reproduce(reproducer, renumbered(failure.calls), symptom) or failure
 
 
 def _classes(calls: Calls) -> list[object]:
     return [argument for call in calls for argument in call.classed_args()]
 
 
-def _without_spare_calls(oracle: Oracle, failure: Failure) -> Failure:
+def _without_spare_calls(reproducer: Reproducer, failure: Failure) -> Failure:
     """One quick sweep, which leaves the thorough passes little to do."""
 
     def attempt(keep: Callable[[int, Call], bool]) -> None:
@@ -70,14 +89,14 @@ def _without_spare_calls(oracle: Oracle, failure: Failure) -> Failure:
         *body, last = failure.calls
         calls = [*(call for at, call in enumerate(body) if keep(at, call)), last]
         if len(calls) < len(failure.calls):
-            _, failure = next(alike(oracle, [calls], failure.symptom), (calls, failure))
+            _, failure = next(alike(reproducer, [calls], failure.symptom), (calls, failure))
 
     attempt(lambda _, call: not call.op.access)
     # It takes two looks to see that two objects share memory.
     latest = {call: at for at, call in enumerate(failure.calls)}
     attempt(lambda at, call: not call.op.access or latest[call] == at)
     for made in [call.made for call in failure.calls if call.made]:
-        attempt(lambda _, call: made not in call.names)  # noqa: B023
+        attempt(lambda _, call: made not in call.mentions)  # noqa: B023
     for op in dict.fromkeys(call.op for call in failure.calls):
         attempt(lambda _, call: call.op is not op)  # noqa: B023
     size = len(failure.calls)
@@ -116,12 +135,15 @@ def _merge_objects(calls: Calls) -> Iterator[Calls]:
 
 
 def _lend_a_buffer(calls: Calls) -> Iterator[Calls]:
-    """In place of an address that the implementation showed, which took calls to come by."""
+    """In place of null or of the implementation's own memory, which no ordinary caller passes."""
+    name = f"u{900 + len(calls)}"
     for at, call in enumerate(calls):
-        if call.shown_block and not call.op.access:
-            name = f"u{900 + len(calls)}"
-            lent = call.with_address(Address(name, max(call.shown_block.offset, 0)))
-            yield [BUFFER_OP.read([name, "size=64"]), *calls[:at], lent, *calls[at + 1 :]]
+        for param in () if call.op.on == "caller" else call.op.params:
+            address = call.args[param.name]
+            if param.type.kind == "address" and (address is None or call.shown_block):
+                lent = Address(name, max(address.offset, 0) if address else 0)
+                changed = [*calls[:at], call.with_args(**{param.name: lent}), *calls[at + 1 :]]
+                yield [BUFFER_OP.read([name, "size=64"]), *changed]
 
 
 def _size(call: Call) -> int | None:

@@ -1,191 +1,226 @@
-"""From the many failures that a search meets to a few findings, each reported once."""
+"""From the many deviations that a search meets to a few findings."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 
-from handlecheck.compare.lockstep import UNTRACKED
+from handlecheck.engine.causes import culprit_of, effect_of, kind_of_change, probe_behind
 from handlecheck.engine.finding import Finding, Signature, alternatives_of, signature_of
+from handlecheck.engine.leaks import keeps_leaking, rare_leaks
+from handlecheck.engine.patterns import Pattern
+from handlecheck.engine.plan import Deviation, Plan
+from handlecheck.engine.replayer import Replayer
 from handlecheck.engine.shorten import shorten
 from handlecheck.engine.shrink import reproduce, shrink
-from handlecheck.model.failure import Failure, Oracle
-from handlecheck.model.matcher import Matcher
-from handlecheck.targets.target import Target
+from handlecheck.engine.steering import class_of
+from handlecheck.model.failure import Failure, Symptom
 from handlespec.core.calls import Call
-from handlespec.core.outcomes import LEAK, UNSUPPORTED, ends_trace
-from handlespec.core.step import Step
+from handlespec.core.outcomes import CLEAN, HANG, LEAK, ends_trace
+from handlespec.core.table import DEFINED
 
-#: A cache that grows now and then looks like a leak that does not repeat, this many times.
-_ONE_TIME_ALLOCATIONS = 10
-
-
-class ProbingOracle(Oracle, Protocol):
-    def first_sign(self, calls: Sequence[Call]) -> Failure | None:
-        """The earliest failure, with every live object looked at after each call."""
-
-
-@dataclass
-class Tally:
-    """What one part of a search did."""
-
-    #: Outcomes compared, and the calls among them that were not probes.
-    calls: int = 0
-    checked: int = 0
-    rows: set[str] = field(default_factory=set)
-    findings: list[Finding] = field(default_factory=list)
-    coverage: list[str] = field(default_factory=list)
-    notes: set[str] = field(default_factory=set)
-
-    def count(self, steps: Sequence[Step], checked: int, judge: Matcher) -> None:
-        """One trace, as far as it was judged."""
-        self.calls += len(steps)
-        self.checked += checked
-        self.rows.update(*[step.rows for step in steps])
-        if judge.saw_untracked:
-            self.notes.add(UNTRACKED)
-
-    def found(self, finding: Finding) -> None:
-        if not any(finding is known for known in self.findings):
-            self.findings.append(finding)
+#: A bounded cache looks like a leak that does not repeat, at most this many times.
+_MOST_KEPT = 1000
+#: Visits to a site that are all looked into. After them, ever rarer ones are.
+_VISITS, _VISITS_WHEN_GATING = 3, 12
 
 
 class Triage:
     def __init__(
-        self, oracle: ProbingOracle, target: Target, accepted: Sequence[Signature] | None
+        self, replayer: Replayer, accepted: Sequence[Signature] | None = None, listing: bool = False
     ) -> None:
-        """`accepted` is None unless deviations are being held against a list, or written to one."""
-        self._oracle, self._target, self._accepted = oracle, target, accepted or ()
-        self._gating = accepted is not None
-        self._findings: list[tuple[Signature, Finding]] = []
+        """`accepted` is None without an accept file. When `listing`, one is being written."""
+        self.replayer, self._oracle, self._executor = replayer, replayer.oracle, replayer.executor
+        self._accepted, self._gating, self._listing = accepted or (), accepted is not None, listing
+        self.findings: list[Finding] = []
+        #: Calls were sent that may have damaged a process that is still running.
+        self.tainted = False
+        self._patterns: dict[Symptom, list[Pattern]] = {}
+        self._by_witness: dict[Hashable, Finding] = {}
         self._visits: Counter[Hashable] = Counter()
-        self._at_site: dict[Hashable, Finding] = {}
-        self._one_time_allocations = 0
+        self._costly: set[Hashable] = set()
+        self._followers: dict[tuple[Symptom, Symptom], int] = {}
+        self._kept, self._has_cache = 0, False
 
-    def is_familiar(self, tally: Tally, site: Hashable, detail: Hashable) -> bool:
-        """Whether a failure looks so like an earlier one that it is not worth shrinking.
+    @property
+    def failed(self) -> list[Finding]:
+        """The findings that have settled the verdict."""
+        return [] if self._listing else [found for found in self.findings if not found.accepted]
 
-        Ever rarer visits to a site are looked into all the same, as two faults may share one.
-        When gating, so is each that differs in any `detail`.
-        """
-        self._visits.update((site, (site, detail)))
-        visits, known = self._visits[site], self._at_site.get(site)
-        if known is None or (self._gating and self._visits[site, detail] == 1):
+    def using(self, replayer: Replayer) -> "Triage":
+        """The same findings, for failures that only that replayer allows."""
+        other = copy(self)
+        other.replayer = replayer
+        return other
+
+    def consider(self, plan: Plan, deviation: Deviation, seen: Callable[[], Failure]) -> None:
+        """Looks into a deviation, unless it is like an earlier one."""
+        if self._is_explained(plan, deviation):
+            return
+        last, blamed = plan.steps[deviation.at], plan.steps[plan.call_before(deviation.at)]
+        site = deviation.symptom, last.rows, blamed.rows
+        if not self._is_worth_a_look(site, class_of(blamed, None), deviation.symptom):
+            return
+        calls = [step.call for step in plan.steps[: deviation.at + 1]]
+        if ends_trace(deviation.symptom.actual):
+            failure: Failure | None = seen()  # The executor has made it happen twice.
+        else:
+            failure = reproduce(self.replayer, calls, deviation.symptom)
+        found = self.add(failure) if failure else self.unrepeatable(seen())
+        if found and ends_trace(found.actual[-1]) and not (found.accepted or self._listing):
+            self._costly.add(site)
+
+    def is_news(self, first: Symptom, then: Symptom, length: int) -> bool:
+        """In a diff, one difference came after another. Only a shorter way to that is news."""
+        if length >= self._followers.get((first, then), length + 1):
             return False
-        tally.found(known)
-        costly = ends_trace(known.actual[-1]) and not known.accepted
-        return costly or not (visits <= 3 or visits.bit_count() == 1)
+        self._followers[first, then] = length
+        return True
 
-    def examine(
-        self,
-        tally: Tally,
-        calls: Sequence[Call],
-        seen: Callable[[], Failure],
-        site: Hashable = None,
-    ) -> None:
-        """Runs failing calls again and adds the finding. `seen` is how they failed before."""
-        failure = next(self._oracle.failures(calls), None)
-        self._add(
-            tally,
-            self._findings_of(failure) if failure else self._unrepeatable(seen(), tally),
-            site,
-        )
+    def add(self, failure: Failure) -> Finding | None:
+        """Shrinks a failure, and adds what comes of it. That is nothing if it was no fault."""
+        replayer, faithful = self.replayer, self._gating or self._oracle.is_diff
+        self._executor.expect(failure.symptom.actual)
+        shrunk = shrink(replayer, probe_behind(replayer, failure) or failure, faithful)
+        if (probe := probe_behind(replayer, shrunk)) and (
+            faithful or len(probe.calls) <= len(shrunk.calls)
+        ):
+            return self.add(probe)
+        if faithful or _witness(shrunk) in self._by_witness:
+            return self._finding(shrunk, failure)
+        found = [self._finding(s, failure) for s in shorten(replayer, shrunk, self._oracle.family)]
+        return found[-1]
 
-    def consider(self, tally: Tally, failure: Failure) -> None:
-        """Examines a failure, unless it is familiar."""
-        site = failure.symptom, failure.rule
-        if not self.is_familiar(tally, site, failure.calls[-1]):
-            self.examine(tally, failure.calls, lambda: failure, site)
+    def unrepeatable(self, seen: Failure) -> Finding | None:
+        if _is_leak(seen.symptom):
+            return self._kept_once(seen)
+        # What a caller may not rely on need not repeat, and a known fault may have done damage.
+        if self.failed or any(step.status != DEFINED for step in seen.steps):
+            return None
+        if self.tainted:
+            self.tainted = False
+            self._executor.renew(every=True)
+            return None
+        op, outcome = seen.symptom.op, seen.lines[-1].outcome or ""
+        return self._unstable(seen, f"unstable: {op} gave {outcome[:40]}, but not on every run")
 
-    def examine_death(
-        self, tally: Tally, steps: Sequence[Step], seen: Callable[[], Failure]
-    ) -> Failure | None:
-        """The driver died somewhere in `steps`, which is no fault if the last was to kill it."""
-        failure = next(self._oracle.failures([step.call for step in steps]), None)
-        if failure:
-            site = failure.symptom, failure.rule
-            if not self.is_familiar(tally, site, failure.calls[-1]):
-                self._add(tally, self._findings_of(failure), site)
-        elif not steps[-1].fatal:
-            self._add(tally, self._unrepeatable(seen(), tally), None)
-        return failure
+    def soak(self, calls: Sequence[Call], count: int) -> Finding | None:
+        """Runs a trace many times, for a leak that shows only now and then."""
+        leaks, runs = rare_leaks(self.replayer, calls, count)
+        if not leaks or leaks == runs:  # The searches find a leak that always shows.
+            return None
+        ((plan, replies),) = self.replayer.run([self._oracle.plan(calls, False)])
+        leaky = [[*side[:-1], CLEAN] for side in replies[:-1]] + [[*replies[-1][:-1], LEAK]]
+        for deviation in self._oracle.judge(plan, leaky, whole=True).deviations[-1:]:
+            title = f"memory leaks now and then: in {leaks:,} of {runs:,} runs of these calls"
+            return self._unstable(self._oracle.failure(plan, leaky, deviation), title)
+        return None
 
-    def deaths_to_bear(self) -> int:
-        """In one search. Each costs a process; it is worth many only to get past accepted ones."""
-        return 3 if any(not finding.accepted for _, finding in self._findings) else 40
+    def _is_explained(self, plan: Plan, deviation: Deviation) -> bool:
+        for pattern in self._patterns.get(deviation.symptom, ()):
+            if found := pattern.found_in(plan.steps, deviation.at):
+                # Only behind a finding that passes could another be hidden to any harm.
+                passes = pattern.finding.accepted or self._listing
+                if not passes or pattern.is_enough(found, self.replayer):
+                    return True
+        return False
 
-    def _add(self, tally: Tally, findings: Iterable[Finding], site: Hashable) -> None:
-        for finding in findings:
-            finding.found_on = self._target.name
-            tally.found(finding)
-            if site not in self._at_site or not finding.accepted:
-                self._at_site[site] = finding
+    def _is_worth_a_look(self, site: Hashable, detail: Hashable, symptom: Symptom) -> bool:
+        self._visits.update((site, (site, detail)))
+        visits = self._visits[site]
+        if site in self._costly:
+            return False
+        if _is_leak(symptom) and symptom not in self._patterns:
+            return True  # A true leak must not be lost among a cache's.
+        if self._gating and not self.failed:
+            is_new = self._visits[site, detail] == 1
+            return is_new or visits <= _VISITS_WHEN_GATING or visits.bit_count() == 1
+        return visits <= _VISITS or visits.bit_count() == 1
 
-    def _findings_of(self, failure: Failure) -> Iterator[Finding]:
-        oracle = self._oracle
-        self._target.expect(failure.symptom.actual)
-        shrunk = shrink(oracle, failure, faithful=self._gating)
-        # Data in the wrong place has many late symptoms. Its first sign is the same for them all.
-        if shrunk.calls[-1].op.access and shrunk.symptom.actual != UNSUPPORTED:
-            sign = oracle.first_sign(shrunk.calls)
-            if sign and sign.symptom != shrunk.symptom:
-                shrunk = min(shrink(oracle, sign, self._gating), shrunk, key=lambda f: len(f.calls))
-        as_it_is = self._gating or self._known(shrunk)
-        for short in [shrunk] if as_it_is else shorten(oracle, shrunk, self._target.offer.family):
-            yield self._known(short) or self._finding(short, failure)
-
-    def _known(self, failure: Failure) -> Finding | None:
-        calls = [line.call.text for line in failure.lines]
-        return next((known for _, known in self._findings if known.calls == calls), None)
-
-    def _finding(self, short: Failure, as_seen: Failure) -> Finding:
-        if not self._repeats(short):
-            return self._unstable(as_seen)
-        alternatives = alternatives_of(self._oracle, short)
+    def _finding(self, short: Failure, as_seen: Failure) -> Finding | None:
+        if known := self._by_witness.get(_witness(short)):
+            return known
+        oracle, replayer = self._oracle, self.replayer
+        if not (confirmed := self._confirmed(short)):
+            return None if short.symptom.actual == HANG else self.unrepeatable(as_seen)
+        if _is_leak(short.symptom) and oracle.targets and not self._is_true_leak(short):
+            return None
+        alternatives = alternatives_of(replayer, confirmed)
         signature = signature_of(short.symptom, alternatives)
-        accepted = any(entry.covers(signature) for entry in self._accepted)
-        return self._keep(signature, Finding.of(short, alternatives, accepted=accepted))
+        finding = Finding.of(
+            confirmed,
+            alternatives,
+            accepted=any(entry.covers(signature) for entry in self._accepted),
+            effect=effect_of(short.symptom) if oracle.is_diff else "",
+            culprit=culprit_of(short),
+            kind=kind_of_change(confirmed),
+        )
+        self._by_witness[_witness(short)] = finding
+        earlier = next(replayer.failures(short.calls[:-1]), None) if oracle.is_diff else None
+        if cause := earlier and self.add(earlier):
+            finding.culprit, finding.follows = cause.culprit, True
+        else:
+            self._patterns.setdefault(short.symptom, []).append(Pattern(finding, short, signature))
+        return self._keep(finding)
 
-    def _keep(self, signature: Signature, finding: Finding) -> Finding:
-        for other, known in self._findings:
-            as_short = len(known.calls) <= len(finding.calls) or known.unstable
-            if (
-                known.name == finding.name
-                and as_short
-                and (known.unstable or other.covers(signature))
-            ):
-                return known
-        self._findings.append((signature, finding))
+    def _is_true_leak(self, failure: Failure) -> bool:
+        if failure.symptom in self._patterns and self.failed:
+            return True
+        if keeps_leaking(self.replayer, failure.calls):
+            return True
+        self._has_cache = True
+        self._oracle.statistics.notes.add("memory was kept up to a bound, as a cache would")
+        return False
+
+    def _confirmed(self, failure: Failure) -> Failure | None:
+        """Seen again here, and the first of its kind in a new process and with full patience."""
+        executor, symptom = self._executor, failure.symptom
+        if not self._oracle.targets:
+            return failure
+        fatal = ends_trace(symptom.actual) or ends_trace(symptom.expected)
+        if not fatal:
+            again = self.replayer.attempts([failure.calls] * 3, symptom)
+            if len([found for _, found in again if len(found.calls) == len(failure.calls)]) < 3:
+                return None
+        patience = executor.patience
+        if not any((symptom.op, symptom.actual) == (s.op, s.actual) for s in self._patterns):
+            executor.patience = 1
+            executor.renew()
+        found = reproduce(self.replayer, failure.calls, symptom)
+        executor.patience = patience if found or symptom.actual != HANG else 1
+        return found
+
+    def _kept_once(self, seen: Failure) -> Finding | None:
+        notes = self._oracle.statistics.notes
+        notes.add("memory was kept once but not on a second run, as a static or a cache would")
+        self._kept += 1
+        if self.failed:
+            return None
+        if self._kept > _MOST_KEPT and not self._has_cache:
+            return self._unstable(seen, f"memory was kept in over {_MOST_KEPT:,} traces, once each")
+        if self._kept in (3, 12, 48):
+            return self.soak([call for call in seen.calls if not call.op.access], 20_000)
+        return None
+
+    def _unstable(self, seen: Failure, title: str) -> Finding:
+        name = f"unstable-{seen.symptom.op}"
+        if known := self._by_witness.get(name):
+            return known
+        finding = Finding.of(seen, [[call] for call in seen.calls], unstable=True, culprit=name)
+        finding.name, finding.title = name, title
+        finding.effect = effect_of(seen.symptom) if self._oracle.is_diff else ""
+        self._by_witness[name] = finding
+        return self._keep(finding)
+
+    def _keep(self, finding: Finding) -> Finding:
+        if target := self._oracle.sides[-1]:
+            finding.found_on = target.name
+        self.findings.append(finding)
         return finding
 
-    def _repeats(self, failure: Failure) -> bool:
-        """In this process and in a new one, with all the patience that the user asked for."""
-        target = self._target
-        patience, target.patience = target.patience, target.timeout
-        try:
-            for _ in range(0 if ends_trace(failure.symptom.actual) else 4):
-                if not reproduce(self._oracle, failure.calls, failure.symptom):
-                    return False
-            seen = failure.symptom.op, failure.symptom.actual
-            if any((known.op, known.actual) == seen for known, _ in self._findings):
-                return True
-            target.connection.retire()
-            return bool(reproduce(self._oracle, failure.calls, failure.symptom))
-        finally:
-            target.patience = patience
 
-    def _unrepeatable(self, seen: Failure, tally: Tally) -> list[Finding]:
-        if seen.symptom.actual == LEAK and self._one_time_allocations < _ONE_TIME_ALLOCATIONS:
-            self._one_time_allocations += 1
-            tally.notes.add("memory was kept once but not on a second run, as a static would be")
-            return []
-        # Calls made after a known fault may have damaged the process.
-        faults = [known for _, known in self._findings if not known.accepted]
-        return faults[:1] or [self._unstable(seen)]
+def _witness(failure: Failure) -> Hashable:
+    return failure.symptom, tuple(failure.calls)
 
-    def _unstable(self, seen: Failure) -> Finding:
-        calls, op = [[line.call] for line in seen.lines], seen.symptom.op
-        finding = Finding.of(seen, calls, unstable=True)
-        finding.name = f"unstable-{op}"
-        finding.title = f"unstable: {op} gave {finding.actual[-1][:40]}, but not on every run"
-        return self._keep(signature_of(seen.symptom, calls), finding)
+
+def _is_leak(symptom: Symptom) -> bool:
+    return symptom.actual == LEAK

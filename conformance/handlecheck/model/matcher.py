@@ -4,14 +4,15 @@ It judges what a caller can rely on: which tensors alias, which are disjoint, si
 liveness and bytes. Where the allocator put them plays no part.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from handlecheck.model.contents import Contents, bytes_agree
 from handlecheck.model.places import Place, read_place
 from handlespec import Address
-from handlespec.core.outcomes import CLEAN, LEAK, OK, Pointer, Read
+from handlespec.core.outcomes import CLEAN, LEAK, NULL, OK, Pointer, Read
 from handlespec.core.step import Freed, Step, Took, Wrote
+from handlespec.core.values import Space
 
 MOVED = "it is not where the same storage was seen before"
 OVERLAPS = "it overlaps other storage that is live"
@@ -46,14 +47,12 @@ class Matcher:
         self.contents = Contents()
         #: The reason for the last disagreement, where the two outcomes do not show it.
         self.why = ""
-        self.saw_untracked = False
 
-    def first_wrong(self, steps: Iterable[Step], outcomes: Iterable[str]) -> int | None:
+    def wrong(self, steps: Iterable[Step], outcomes: Iterable[str]) -> Iterator[int]:
         settled = self._settled.get
         for at, (step, seen) in enumerate(zip(steps, outcomes, strict=False)):
             if seen != step.literal and seen != settled(step) and not self.agrees(step, seen):
-                return at
-        return None
+                yield at
 
     def agrees(self, step: Step, seen: str | None) -> bool:
         """Takes the step. `None` is an outcome that nobody recorded."""
@@ -67,9 +66,16 @@ class Matcher:
             return True
         self.why = ""
         if type(due) is Pointer:
-            if "/" not in due.address.base:
+            if due.address.space is not Space.BLOCK:
                 return seen == str(due)
+            # No caller can rely on where an empty tensor lies, or that it lies anywhere.
+            if not due.extent and not due.short and step.call.op.on != "caller":
+                return seen == NULL or bool(read_place(seen))
             if not ((place := read_place(seen)) and (binding := self._bind(due, place))):
+                return False
+            # A recording names its blocks, and so does not say where they lie.
+            if due.alignment and seen[0] == "@" and place.position % due.alignment:
+                self.why = f"it is not aligned to {due.alignment} bytes"
                 return False
             if not step.events:
                 self._settled[step] = seen
@@ -89,12 +95,6 @@ class Matcher:
             known, key=lambda b: max(b[1].low - position, position - b[1].high + 1, 0)
         )
         return Address(key, position - binding.base)
-
-    def concrete(self, address: Address) -> Place | None:
-        """Where the implementation has a place of the specification's, if it has shown that."""
-        if not (binding := self._bound.get(address.base)):
-            return None
-        return Place(binding.base + address.offset, binding.block, 0, "", False, False, False)
 
     def _retire(self, event: Took | Freed) -> None:
         """A block is freed, or its key now stands for a new one."""
@@ -133,6 +133,5 @@ class Matcher:
             if len(neighbours) > 1:  # One that is freed is enough to show that a block is shared.
                 neighbours[1:] = [other for other in neighbours[1:] if not other.freed]
             neighbours.append(binding)
-            self.saw_untracked |= block is None
         binding.low, binding.high = low, high
         return binding

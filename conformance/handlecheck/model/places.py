@@ -1,14 +1,15 @@
 """Addresses in the implementation's own memory: reading them, and naming them m0, m1..."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from handlespec import Address, InputError
 from handlespec.core.calls import Call
 from handlespec.core.errors import quoted
-from handlespec.core.outcomes import read_outcome
+from handlespec.core.outcomes import WORDS, read_outcome
+from handlespec.core.traces import Line
 
 _PLACE = re.compile(
     r"(?:@([0-9a-fA-F]{1,16})(?:\+(\d{1,18})/(\d{1,18}))?|m(\d+)([+-]\d+))"
@@ -17,6 +18,7 @@ _PLACE = re.compile(
 )
 #: Named blocks are laid out this far apart, so that all places lie on one line.
 _SPACING = 1 << 64
+_PLAIN = frozenset((*WORDS, "skipped"))
 
 
 class Place(NamedTuple):
@@ -68,14 +70,27 @@ class Namer:
         if reply.startswith("@") and (place := read_place(reply)):
             block = place.position if place.block is None else place.block
             return f"{self.name(block, place.position)}{place.marks}"
-        if reply == "skipped":
-            return reply
-        if reply.startswith("invalid: "):
-            raise InputError(f"the driver could not make '{call.op.name}': {reply[9:400]}")
-        try:
-            if "?" in reply:
-                raise InputError("a driver writes every byte")
-            return read_outcome(call.op, reply)
-        except InputError as error:
-            cause = f"the driver answered '{call.op.name}' with {quoted(reply)}"
-            raise InputError(f"{cause}, which docs/protocol.md does not allow: {error}") from None
+        return written_outcome(call, reply)
+
+
+def written_lines(calls: Sequence[Call], replies: Sequence[str]) -> list[Line]:
+    """The calls that were answered, with their outcomes as a trace writes them."""
+    namer, pairs = Namer(), zip(calls, replies, strict=False)
+    return [Line(call, namer.outcome(call, reply)) for call, reply in pairs]
+
+
+def written_outcome(call: Call, reply: str) -> str:
+    """A driver's reply, checked and in its normal spelling. Any block is called m0."""
+    if reply in _PLAIN:
+        return reply
+    if reply.startswith("@") and (place := read_place(reply)):
+        return f"m0+0{place.marks}"
+    if reply.startswith("invalid: "):
+        raise InputError(f"the driver could not make '{call.op.name}': {reply[9:400]}")
+    try:
+        if "?" in reply:
+            raise InputError("a driver writes every byte")
+        return read_outcome(call.op, reply)
+    except InputError as error:
+        cause = f"the driver answered '{call.op.name}' with {quoted(reply)}"
+        raise InputError(f"{cause}, which docs/protocol.md does not allow: {error}") from None

@@ -1,1 +1,1 @@
-"""Where calls come from."""
+"""Where calls come from. `catalog.py` has the one list that every command runs."""

@@ -1,17 +1,14 @@
 """Long walks through a graph, a batch at a time, as the lines to send and the steps to expect."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from handlecheck.compare.lockstep import is_asked
 from handlecheck.model.cache import odds_for
 from handlecheck.model.cells import Ints
 from handlecheck.model.graph import NO_EDGE, Graph, Tree
-from handlecheck.targets.greeting import Offer
 from handlespec.core.calls import Call
 from handlespec.core.table import DEFINED
 
@@ -36,20 +33,23 @@ class Batch(NamedTuple):
 
 
 class Walker:
-    def __init__(self, graph: Graph, offers: list[Offer], misuse: bool) -> None:
+    def __init__(self, graph: Graph, asks: Callable[[Call], bool], misuse: bool) -> None:
         self.graph, self._rng = graph, np.random.default_rng(0)
         steps = graph.steps
         #: The number that stands for the line `trace`.
         self.opening = len(steps)
-        self._texts = np.array([f"{step.call}\n" for step in steps] + ["trace\n"], object)
         defined = np.array([step.status == DEFINED and not step.fatal for step in steps])
         allowed = np.array([step.allowed(misuse) for step in steps])
         self.can_end: Ints = np.logical_and.reduce(allowed[graph.end])
+        stays = (graph.next == np.arange(len(graph.next))[:, None]) | (graph.next < 0)
+        # In a table where `map` takes a lock, it is a call like any other.
+        self._probes: Ints = graph.probes[stays[:, graph.probes].all(axis=0)]
         reads = [at for at, call in enumerate(graph.calls) if call.op.reads]
         #: The probes, and then the calls that read bytes.
-        self._looks = np.array(list(dict.fromkeys([*graph.probes.tolist(), *reads])), np.intp)
+        self._looks = np.array(list(dict.fromkeys([*self._probes.tolist(), *reads])), np.intp)
+        asked = np.array(list(map(asks, graph.calls)))
         self._shows: Ints = np.logical_and.reduce(defined[graph.step[:, :, self._looks]])
-        asked = [all(is_asked(call, offer) for offer in offers) for call in graph.calls]
+        self._shows &= stays[:, self._looks] & asked[self._looks]
         self._asked = (graph.next != NO_EDGE) & asked
         self.usable = self._asked.copy()
         self._weights = odds_for(graph) * self.usable
@@ -79,12 +79,10 @@ class Walker:
 
     def transitions(self) -> Ints:
         """The edges that a tour is to take. Probes come after every call anyway."""
-        edges: Ints = self._asked.copy()
-        edges[:, self.graph.probes] = False
+        tree = self.tree if (self.usable == self._asked).all() else self.graph.tree(self._asked)
+        edges: Ints = self._asked & (tree.depth >= 0)[:, None]
+        edges[:, self._probes] = False
         return edges
-
-    def text(self, batch: Batch) -> str:
-        return "".join(self._texts.take(batch.steps[0]).tolist())
 
     def avoid(self, edges: Ints) -> None:
         """Takes none of these edges from now on."""
@@ -127,15 +125,6 @@ class Walker:
         planned, starts = self._shortest_ways(goals)
         return self._lines(starts, self._walk(planned, starts, length, choose), probing)
 
-    def walks(self) -> Iterator[list[Call]]:
-        """Random walks without end, and a tour in between, as plain calls with no probes."""
-        todo = self.transitions()
-        while True:
-            for batch in filter(None, (self.wander(8), self.cover(todo, 4, 36))):
-                for start, stop in pairwise(batch.bounds):
-                    numbers = batch.steps[0][start:stop][batch.is_call[start:stop]]
-                    yield [self.graph.steps[number].call for number in numbers.tolist()]
-
     def _walk(
         self, planned: Ints, start: Ints, length: int, choose: Callable[[Ints], Ints],
         todo: Ints | None = None,
@@ -165,14 +154,14 @@ class Walker:
         return np.array(path).transpose(1, 2, 0)
 
     def _at_random(self, favour: Ints, probing: bool = True) -> Callable[[Ints], Ints]:
-        favour[..., self.graph.probes] *= not probing
+        favour[..., self._probes] *= not probing
         return lambda state: self._draw(self._weights.take(state, axis=0) * favour)
 
     def _towards(self, todo: Ints) -> Callable[[Ints], Ints]:
         graph = self.graph
         waiting = np.append(todo.any(axis=1), [False, False])
         plain = np.ones(len(graph.calls), np.float32)
-        plain[graph.probes] = 0
+        plain[self._probes] = 0
 
         def choose(state: Ints) -> Ints:
             # Calls that stay in a state go first, or the walk would have to come back.
@@ -204,7 +193,7 @@ class Walker:
         graph = self.graph
         made, state, call, naming, after, turned = path
         made = made.astype(bool)
-        probes = len(graph.probes) * probing
+        probes = len(self._probes) * probing
         looks = self._looks[: probes if reading is None else None]
         paint = self._rng.integers(len(graph.repainted), size=made.shape)
         calls = graph.repainted[paint, graph.renamed[naming, graph.step[:, state, call]]]

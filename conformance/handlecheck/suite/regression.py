@@ -5,11 +5,13 @@ from typing import Any
 
 import pytest
 
-from handlecheck.compare.replay import replay
+from handlecheck.engine.replay import replay
+from handlecheck.engine.replayer import Replayer
+from handlecheck.model.anchors import anchored
 from handlecheck.report.text import replay_text
 from handlecheck.suite.subject import Subject
-from handlecheck.suite.verdict import conclude
 from handlespec import InputError
+from handlespec.core.caller import END
 from handlespec.core.traces import Trace, read_traces
 
 
@@ -20,7 +22,7 @@ class TraceFile(pytest.File):
 
     def collect(self) -> Iterator["TraceItem"]:
         try:
-            traces = list(read_traces(self.path, self.subject.family, corrected=True))
+            traces = list(read_traces(self.path, self.subject.check.oracle.family, corrected=True))
         except InputError as error:
             raise self.CollectError(str(error)) from None
         if not traces:
@@ -36,13 +38,22 @@ class TraceItem(pytest.Item):
 
     def runtest(self) -> None:
         """The calls must meet the specification, and then give the outcomes that are written."""
-        subject, trace = self.subject, self.trace
-        tally, complaints = subject.regressions.story(trace.calls, probing=False), []
-        if not tally.findings and any(line.outcome for line in trace.lines):
-            result = replay(subject.target, trace.lines, self.path)
+        check, trace = self.subject.check, self.trace
+        campaign, oracle = check.campaign, check.oracle.with_misuse()
+        replayer = Replayer(oracle, campaign.replayer.executor)
+        calls = [*anchored(trace.lines, oracle.guides[0]), END]
+        failure = next(replayer.failures(calls), None)
+        finding = failure and campaign.triage.using(replayer).add(failure)
+        oracle.statistics.calls += len(trace.lines)
+        oracle.statistics.checked += len(trace.lines)
+        complaints = []
+        if not finding and any(line.outcome for line in trace.lines):
+            result = replay(oracle.targets[0], trace.lines, self.path)
             if result.differs_at is not None:
                 complaints.append(replay_text(self.path, trace, result))
-        conclude(self, subject, tally, complaints)
+        self.subject.conclude(self, complaints)
+        if finding and not finding.accepted:
+            pytest.fail(finding.title, pytrace=False)
 
     def reportinfo(self) -> tuple[Any, int, str]:
         return self.path, self.trace.lines[0].number - 1, self.name

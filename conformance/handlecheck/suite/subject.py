@@ -1,180 +1,119 @@
 """One implementation under test, as the tests of the suite see it."""
 
 import re
-import shlex
 import tempfile
+import zlib
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
-from handlecheck.compare.lockstep import Conformance
-from handlecheck.diff.sides import Pair, Side
-from handlecheck.engine.accept import Entry, read_entries
-from handlecheck.engine.finding import Finding, Signature
-from handlecheck.engine.triage import Tally
-from handlecheck.laws.live import Lawfulness
-from handlecheck.laws.search import LawCheck, lawfulness
-from handlecheck.model.failure import AnyOf, Oracle
+import pytest
+
+from handlecheck.engine.causes import grouped
+from handlecheck.engine.finding import Finding
+from handlecheck.engine.statistics import Statistics
 from handlecheck.options import Options
-from handlecheck.report.model import Run, rank
-from handlecheck.report.text import finding_text, wrap
+from handlecheck.oracles.choice import oracle_for
+from handlecheck.report.text import finding_text
 from handlecheck.report.traces import save_trace
-from handlecheck.search.check import Check, same_family
-from handlecheck.specs import LAWS, load_spec
-from handlecheck.targets.target import Target
-from handlespec import InputError, Spec
+from handlecheck.runs import Check, blank_run
+from handlecheck.specs import LAWS
+from handlespec import InputError
 from handlespec.core.family import Family
-from handlespec.core.traces import Trace, located, read_traces
+from handlespec.core.traces import Trace, read_traces
 
 FAILURES = "handlecheck-failures"
 
 
+@dataclass
+class Share:
+    """What some tests on one subject did and found. It travels from an xdist worker as JSON."""
+
+    statistics: Statistics = field(default_factory=Statistics)
+    findings: list[Finding] = field(default_factory=list)
+    complaints: list[str] = field(default_factory=list)
+
+    def absorb(self, other: "Share") -> None:
+        self.statistics.absorb(other.statistics)
+        self.findings += other.findings
+        self.complaints += other.complaints
+
+    def as_json(self) -> dict[str, Any]:
+        findings = [finding.as_json() for finding in self.findings]
+        return {**vars(self), "statistics": self.statistics.as_json(), "findings": findings}
+
+    @classmethod
+    def from_json(cls, plain: dict[str, Any]) -> Self:
+        findings = [Finding(**finding) for finding in plain["findings"]]
+        return cls(Statistics.from_json(plain["statistics"]), findings, plain["complaints"])
+
+
+SHARE = pytest.StashKey[Share]()
+
+
 class Subject:
     def __init__(self, name: str, against: str | None, given: Namespace, options: Options) -> None:
-        self.name, self._given, self.options = name, given, options
-        self._against = against
-        self._printed: dict[str, tuple[Finding, str]] = {}
-
-    @cached_property
-    def target(self) -> Target:
-        return Target(self.name, self.options.timeout, self._given.in_process, spare=True)
-
-    @cached_property
-    def against(self) -> str:
-        """The specification as a command names it; empty for the laws."""
-        named = self._against or self.target.offer.spec or LAWS
-        return "" if named == LAWS else named
-
-    @cached_property
-    def spec(self) -> Spec:
-        if self._against:
-            return load_spec(self._against)
-        with located(f"the specification that {self.name} declares"):
-            return load_spec(self.against)
-
-    @property
-    def family(self) -> Family:
-        return self.spec.family if self.against else self.target.offer.family
-
-    @property
-    def label(self) -> str:
-        return self.spec.name if self.against else LAWS
-
-    def connect(self) -> None:
-        """Brings out any mistake in the options before the first test."""
-        if self.against:
-            same_family(self.spec, self.target)
-        assert self.entries is not None
-
-    @cached_property
-    def entries(self) -> list[Entry]:
-        return read_entries(Path(self._given.accept), self.family) if self._given.accept else []
-
-    @cached_property
-    def lawfulness(self) -> Lawfulness:
-        return lawfulness(self.target)
-
-    @cached_property
-    def pair(self) -> Oracle:
-        """Runs an accepted difference to its end, even where it passes through another."""
-        if not self.against:
-            return self.lawfulness
-        sides = Side(self.against, self.spec), Side(self.name, self.spec, self.target)
-        # A diff and a conformance run do not tell quite the same addresses apart.
-        return AnyOf(Pair(*sides, misuse=True), Conformance(self.spec, self.target, misuse=True))
-
-    @cached_property
-    def current_entries(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.still_happens(self.pair)]
-
-    @property
-    def _accepted(self) -> list[Signature] | None:
-        if not (self._given.accept or self._given.write_accept):
-            return None
-        entries = self.current_entries
-        # So that the search gets past what the file lists, and finds what the gate then would.
-        if not self._given.accept and (path := Path(self._given.write_accept)).exists():
-            entries = [e for e in read_entries(path, self.family) if e.still_happens(self.pair)]
-        return [entry.signature for entry in entries]
+        self.name, self._against, self._given, self._options = name, against, given, options
+        self._stack = ExitStack()
+        self._findings_shared = 0
+        self._causes_shown: set[str] = set()
 
     @cached_property
     def check(self) -> Check:
-        return Check(self.spec, self.target, self.options, self._accepted)
-
-    @cached_property
-    def law_check(self) -> LawCheck:
-        return LawCheck(self.lawfulness, self.options, self._accepted)
-
-    @property
-    def stories(self) -> Check | LawCheck:
-        return self.check if self.against else self.law_check
-
-    @cached_property
-    def regressions(self) -> Check | LawCheck:
-        """For a trace that a user keeps, where any misuse is meant."""
-        return replace(self.stories, options=replace(self.options, misuse=True))
+        given = self._given
+        oracle, self._against = oracle_for(self.name, self._against, self._options, self._stack)
+        self.label = LAWS if self._against == LAWS else oracle.guides[0].name
+        accept, write = (name and Path(name) for name in (given.accept, given.write_accept))
+        earlier = self._earlier_failures(oracle.family)
+        return Check(
+            blank_run(oracle, self._against), oracle, self._options, accept, write, earlier
+        )
 
     def close(self) -> None:
-        if vars(self).pop("check", None):
-            self.spec.predict.clear()
-        if "target" in vars(self):
-            self.target.close()
+        if "check" in vars(self):
+            self.check.forget()
+        self._stack.close()
 
-    @property
-    def failures_folder(self) -> Path:
-        own = Path(FAILURES, re.sub(r"[^\w.-]+", "_", self.label))
-        return Path(self._given.save_traces or own)
+    def conclude(self, item: pytest.Item, complaints: Sequence[str] = ()) -> None:
+        """Ends a test. It fails if it is the first to meet a cause."""
+        oracle, findings = self.check.oracle, self.check.campaign.triage.findings
+        new, self._findings_shared = findings[self._findings_shared :], len(findings)
+        item.stash[SHARE] = Share(oracle.statistics, new, list(complaints))
+        oracle.statistics = Statistics()
+        problems = list(complaints)
+        unaccepted = (finding for finding in new if not finding.accepted)
+        for finding in grouped(unaccepted, oracle.family):
+            if finding.culprit not in self._causes_shown:
+                self._causes_shown.add(finding.culprit)
+                problems.append(finding_text(finding))
+        if problems:
+            pytest.fail("\n\n".join(problems), pytrace=False)
 
-    def earlier_failures(self) -> Iterator[Trace]:
-        for path in sorted(self.failures_folder.glob("*.trace")):
-            # The folder may be shared with other families. These only speed a search up.
-            with suppress(InputError):
-                yield from read_traces(path, self.family)
-
-    def share(self, tally: Tally) -> Run:
-        """One test's part of the report."""
-        return Run(
-            f"{self.name} against {self.against or 'the laws'}", self.family.name, self.against,
-            calls=tally.calls, checked=tally.checked, findings=list(tally.findings),
-            coverage=tally.coverage, notes=[*self._unobserved(), *sorted(tally.notes)],
-            rows_reached=sorted(tally.rows), rows_wanted=self._rows_wanted if self.against else [],
-        )  # fmt: skip
-
-    def explain(self, finding: Finding, test: str) -> str:
-        """In full the first time, with its trace saved."""
-        shown, first_test = self._printed.get(finding.name, (None, ""))
-        if shown and rank(shown) <= rank(finding):
-            finding.saved_as = shown.saved_as
-            return wrap(f"{finding.title}; the trace is under {first_test}")
-        self._printed[finding.name] = finding, test
+    def save(self, finding: Finding) -> None:
         try:
-            save_trace(finding, self.failures_folder)
+            save_trace(finding, self._failures_folder)
         except InputError:
             with suppress(InputError, OSError):
                 save_trace(finding, Path(tempfile.mkdtemp(prefix=f"{FAILURES}-")))
-        against = ["--against", self.against or LAWS]
-        repeat = ["handlecheck", "test", "--impl", self.name, *against, finding.saved_as]
-        return finding_text(finding, shlex.join(repeat) if finding.saved_as else "")
 
-    @cached_property
-    def _rows_wanted(self) -> list[str]:
-        ops, offered = self.family.ops, self.target.offer.ops
-        left_out = {name for name, op in ops.items() if op.optional and name not in offered}
-        rows = self.spec.rows_to_reach(self.options.misuse)
-        return [name for name, row in rows.items() if row.op not in left_out]
+    @property
+    def _failures_folder(self) -> Path:
+        """One for each target, so that no adapter replays another's."""
+        if self._given.save_traces:
+            return Path(self._given.save_traces)
+        target = f"{_as_file_name(self.name)[-32:]}-{zlib.crc32(self.name.encode()):08x}"
+        return Path(FAILURES, _as_file_name(self.label), target.lstrip("._-"))
 
-    def _unobserved(self) -> Iterator[str]:
-        offer = self.target.offer
-        spec = self.spec if self.against else self.lawfulness.book.guide
-        if not self.against:
-            profile = self.lawfulness.book.describe(self.lawfulness.profile)
-            yield from (f"profile: {line}" for line in profile)
-        if lacking := [op for op in spec.ops if op not in offer.ops]:
-            yield f"operations that the target does not offer: {', '.join(lacking)}"
-        if lacking := [dtype for dtype in spec.dtypes if dtype not in offer.dtypes]:
-            yield f"data types that the target does not offer: {', '.join(lacking)}"
-        if not offer.observes_heap:
-            yield "not observed: frees, leaks, block sizes and overruns of the target's own memory"
+    def _earlier_failures(self, family: Family) -> Iterator[Trace]:
+        for path in sorted(self._failures_folder.glob("*.trace")):
+            # The folder may be shared with other families. These only speed a search up.
+            with suppress(InputError):
+                yield from read_traces(path, family)
+
+
+def _as_file_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", text)

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from handlecheck.targets.child import Child
 from handlecheck.targets.greeting import Offer, read_greeting
 from handlecheck.targets.schemes import command_of
 from handlespec import InputError
-from handlespec.core.outcomes import HANG
+from handlespec.core.family import Family
 
-Chore = Callable[[], object] | None
+Result = TypeVar("Result")
 
 
 class Answer(NamedTuple):
@@ -43,23 +43,16 @@ class Connection:
     def output(self) -> str:
         return self._child.output if self._child else ""
 
-    def ask(self, requests: str, count: int, patience: float, meanwhile: Chore = None) -> Answer:
-        """`meanwhile` is done while the driver works, and may not use it."""
+    def ask(self, requests: str, count: int, patience: float) -> Answer:
         child = self.start()
         if requests.startswith("trace\n"):
             child.forget_output()
         child.send(requests)
-        try:
-            if meanwhile:
-                meanwhile()
-        except BaseException:
-            self.retire()  # Or its replies would be taken for those to the next requests.
-            raise
         return Answer(child.receive(count, patience), child.death)
 
-    def ask_later(self, requests: str, count: int, patience: float) -> Future[Answer]:
-        """In the background, in order. Nothing else may be asked until the answer is in."""
-        return self._thread.submit(self.ask, requests, count, patience)
+    def submit(self, job: Callable[[], Result]) -> Future[Result]:
+        """Runs jobs that use this connection in the background, in order."""
+        return self._thread.submit(job)
 
     def prepare(self) -> None:
         """Gets the next process started, so that there is no wait when it is needed."""
@@ -81,49 +74,54 @@ class Connection:
 class InProcess(Connection):
     """A Python implementation in this process, where a debugger can reach it."""
 
-    def __init__(self, name: str) -> None:
-        from handlecheck.driver import LoadError, load
+    def __init__(self, adapter: str | type[Any]) -> None:
+        from handlecheck.driver import LoadError, drive, load
 
         super().__init__([])
         try:
-            self._driver = load(name)
+            self._driver = load(adapter) if isinstance(adapter, str) else drive(adapter())
         except LoadError as error:
             raise InputError(str(error)) from None
         self.greeting = self._driver.greeting
 
-    def ask(self, requests: str, count: int, patience: float, meanwhile: Chore = None) -> Answer:
-        if meanwhile:
-            meanwhile()
+    def ask(self, requests: str, count: int, patience: float) -> Answer:
         return Answer(self._driver.answer(requests.splitlines()))
 
-    def ask_later(self, requests: str, count: int, patience: float) -> Future[Answer]:
+    def submit(self, job: Callable[[], Result]) -> Future[Result]:
         """At once, as a debugger wants the main thread."""
-        future: Future[Answer] = Future()
-        future.set_result(self.ask(requests, count, patience))
+        future: Future[Result] = Future()
+        future.set_result(job())
         return future
 
 
 class Target:
     def __init__(
-        self, name: str, timeout: float = 5, in_process: bool = False, spare: bool = False
+        self,
+        impl: str | type[Any],
+        timeout: float = 5,
+        in_process: bool = False,
+        spare: bool = False,
+        family: Family | None = None,
     ) -> None:
-        """A `spare` process, in which to confirm a finding, starts beside the first if it may."""
-        self.name, self.in_process = name, in_process
+        """`impl` is a target's name, or an adapter that no other process could load.
+
+        A `spare` process, in which to confirm a finding, starts beside the first if it may.
+        `family` is that of a specification that the user has named.
+        """
+        name = impl if isinstance(impl, str) else f"python:{impl.__module__}:{impl.__qualname__}"
+        self.name, self.in_process = name, in_process or not isinstance(impl, str)
         #: Seconds of silence that make a hang.
         self.timeout = timeout
-        #: The same, for searches. It shrinks once a hang is certain, as each one is a wait.
-        self.patience = timeout
-        #: It has died within a batch. Single calls are slower, but far quicker than dying twice.
-        self.dies = False
         self._command = command_of(name)
         if in_process and not self.is_python:
             raise InputError(f"{name}: only ctypes: and python: targets can run in process")
         self._connections: list[Connection] = []
         try:
-            self.connection = self.connections(1)[0]
-            if not in_process:
+            self.connection = InProcess(impl) if self.in_process else Connection(self._command)
+            self._connections.append(self.connection)
+            if not self.in_process:
                 self.connection.start(spare and self.is_python)
-            self.offer: Offer = read_greeting(self.connection.greeting)
+            self.offer: Offer = read_greeting(self.connection.greeting, family)
         except BaseException as error:
             self.close()
             if isinstance(error, InputError) and not str(error).startswith(name):
@@ -134,18 +132,9 @@ class Target:
     def is_python(self) -> bool:
         return self.name.startswith(("ctypes:", "python:"))
 
-    def expect(self, outcome: str) -> None:
-        """Says that the implementation is known to give `outcome`, and will be made to again."""
-        if self.is_python and not self.in_process:
-            self.connection.prepare()
-        if outcome == HANG:
-            self.patience = self.timeout / 20
-
     def connections(self, count: int) -> list[Connection]:
-        while len(self._connections) < (1 if self.in_process else count):
-            self._connections.append(
-                InProcess(self.name) if self.in_process else Connection(self._command)
-            )
+        while len(self._connections) < count and not self.in_process:
+            self._connections.append(Connection(self._command))
         return self._connections[:count]
 
     def close(self) -> None:

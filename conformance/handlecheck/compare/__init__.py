@@ -1,1 +1,0 @@
-"""Comparing what an implementation did with what was due."""

@@ -1,1 +1,0 @@
-"""Every change of behaviour between two specifications or implementations."""

@@ -1,1 +1,0 @@
-"""Holding an implementation, a recording or a specification to its family's laws."""

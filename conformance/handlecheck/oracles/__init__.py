@@ -1,0 +1,1 @@
+"""What replies are judged by: a specification, the laws, or another implementation."""

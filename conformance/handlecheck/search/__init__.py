@@ -1,1 +1,0 @@
-"""Finding failures and making them short."""

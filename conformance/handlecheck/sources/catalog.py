@@ -1,0 +1,57 @@
+"""The list of sources, in the order in which they run: the cheapest ways to a fault first."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from handlecheck.engine.campaign import Campaign
+from handlecheck.engine.oracle import Oracle
+from handlecheck.options import Options
+from handlecheck.sources import scripted
+from handlecheck.sources.differences import differences
+from handlecheck.sources.tour import Tours
+from handlespec.core.traces import Trace
+
+
+class Source(NamedTuple):
+    name: str
+    #: Proposes calls, and returns what they covered.
+    search: Callable[[Campaign], str | None]
+
+
+def sources_for(oracle: Oracle, options: Options, kept: Sequence[Trace] = ()) -> list[Source]:
+    """`kept` are earlier failures, recordings and other traces of the user's."""
+    effort, tours = options.effort, Tours(oracle, options)
+    sources = []
+    if kept:
+        sources.append(Source("kept_traces", partial(scripted.kept_traces, kept)))
+    if len(oracle.guides) > 1 or not oracle.targets:
+        sources += (
+            Source(f"differences-{scope.name}", partial(differences, tours, scope))
+            for scope in tours.scopes
+        )
+    sources.append(Source("scenarios", scripted.scenarios))
+    sources.append(Source("boundaries", scripted.boundaries))
+    if not oracle.targets:  # Two tables have no hidden state, and their graph says the rest.
+        return sources
+    sources += (
+        Source(f"random_walks-{shard}", partial(tours.wander, shard))
+        for shard in range(effort.walk_shards)
+    )
+    sources.append(Source("allocation_failures", scripted.allocation_failures))
+    sources += (
+        Source(f"every_transition-{scope.name}", partial(tours.cover, scope))
+        for scope in tours.scopes
+    )
+    sources += (
+        Source(f"hypothesis-{shard}", partial(_hypothesis, shard))
+        for shard in range(effort.example_shards)
+    )
+    sources.append(Source("repetition", scripted.repetition))
+    return sources
+
+
+def _hypothesis(shard: int, campaign: Campaign) -> str:
+    from handlecheck.sources import stateful  # Importing Hypothesis takes a quarter of a second.
+
+    return stateful.search(shard, campaign)

@@ -1,0 +1,107 @@
+"""The Hypothesis machine: a rule for each operation, with arguments drawn from its strategy."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from hypothesis import HealthCheck, Phase, Verbosity, seed, settings, strategies
+from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
+from hypothesis.errors import Flaky
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from handlecheck.engine.campaign import Campaign
+from handlecheck.engine.plan import Verdict
+from handlecheck.engine.planner import Planner
+from handlecheck.storage import cache_dir
+from handlespec.core.calls import Call, Op
+from handlespec.core.strategies import call_strategy
+
+_CALLS_IN_A_TRACE = 40
+#: Sound only in the cases that are written for them.
+_NOT_DRAWN = ("end", "fail", "inspect")
+
+
+def machine_for(
+    campaign: Campaign, check: Callable[[Planner], None]
+) -> type[RuleBasedStateMachine]:
+    """`check` is given each trace at its end, and raises `AssertionError` if that fails."""
+    oracle = campaign.oracle
+    offers = [target.offer for target in oracle.targets]
+    dtypes = set(oracle.guides[0].dtypes).intersection(*(offer.dtypes for offer in offers))
+    accepts = frozenset.intersection(*(offer.accepts for offer in offers))
+    offered = {op for offer in offers for op in offer.ops}
+
+    class Lockstep(RuleBasedStateMachine):
+        def __init__(self) -> None:
+            super().__init__()
+            self.trace = campaign.begin()
+
+        def teardown(self) -> None:
+            check(self.trace)
+
+    def rule_for(op: Op) -> Any:
+        def calls(machine: Lockstep) -> Any:
+            return call_strategy(op, machine.trace.world, dtypes, accepts)
+
+        def make(machine: Lockstep, call: Call) -> None:
+            if machine.trace.add(call):
+                machine.trace.probe()
+
+        make.__name__ = make.__qualname__ = f"call_{op.name}"
+        made = rule(call=strategies.runner().flatmap(calls))(make)
+        return precondition(lambda machine: calls(machine) is not None)(made)
+
+    family = oracle.guides[0].family
+    ops = [op for op in family.ops.values() if op.name in offered or op not in family.own_ops]
+    rules = {f"call_{op.name}": rule_for(op) for op in ops if op.name not in _NOT_DRAWN}
+    return type("Lockstep", (Lockstep,), rules)
+
+
+def search(shard: int, campaign: Campaign) -> str:
+    """Until Hypothesis has seen a failure that is new. Replay has shrunk it by then."""
+    known = len(campaign.triage.failed)
+
+    def check(trace: Planner) -> None:
+        verdicts: list[Verdict] = []
+        campaign.submit(trace, verdicts.append)
+        campaign.settle()
+        if len(campaign.triage.failed) > known and not all(each.passed for each in verdicts):
+            raise _Found
+
+    machine = machine_for(campaign, check)
+    options = settings(
+        settings.get_profile("default"),
+        max_examples=campaign.options.effort.examples,
+        stateful_step_count=_CALLS_IN_A_TRACE,
+        phases=[Phase.generate],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        verbosity=Verbosity.quiet,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+    )
+    before = storage_directory(intent_to_write=False)
+    set_hypothesis_home_dir(cache_dir() / "hypothesis")  # And not the user's folder.
+    try:
+        factory: Any = seed(campaign.options.seed * 1000 + shard)(lambda: machine())
+        # A failure may not come again, now that the search steers round it.
+        with suppress(_Found):
+            run_state_machine_as_test(factory, settings=options)
+    except Flaky as error:
+        # Hypothesis takes an error that does not come again for a flaky test.
+        for cause in getattr(error, "exceptions", ()):
+            if not isinstance(cause, _Found):
+                raise cause from None
+    finally:
+        set_hypothesis_home_dir(str(getattr(before, "path", before)))
+    return f"Hypothesis, any shape, type and content: {campaign.spent:,} calls"
+
+
+class _Found(AssertionError):
+    """The triage has the finding."""
