@@ -12,10 +12,11 @@ from typing import NamedTuple
 import pytest
 
 import system
-from command import handlecheck
+from command import ROOT, handlecheck
 from handlecheck.cpp import Toolchain, build
 
-PROGRAMS = Path(__file__).with_name("programs")
+INFERENCE = ROOT / "examples/record/inference.cpp"
+OWN_BACKEND = Path(__file__).with_name("own_backend.cpp")
 
 
 class ArmNN(NamedTuple):
@@ -30,16 +31,16 @@ def armnn(version):
         toolchain, spec = Toolchain(), "ref-20.08"
         backend = Path(system.cpuref_target().removeprefix("armnn:"))
     else:
-        toolchain, spec = system.debian13_toolchain(), "ref-24"
+        toolchain, spec = system.debian13_toolchain(), "ref-23.08"
         backend = system.cpuref_23_08_backend()
-    program = build(PROGRAMS / "inference.cpp", toolchain, ["-O0", "-larmnn"])
+    program = build(INFERENCE, toolchain, ["-O0", "-larmnn"])
     return ArmNN([program, backend.parent], os.environ | system.environment_for(toolchain), spec)
 
 
 @cache
 def own_backend(*flags):
     system.cpuref_target()
-    return build(PROGRAMS / "own_backend.cpp", Toolchain(), ["-O0", *flags, "-larmnn"])
+    return build(OWN_BACKEND, Toolchain(), ["-O0", *flags, "-larmnn"])
 
 
 @pytest.fixture

@@ -1,5 +1,11 @@
 // An ordinary Arm NN application, on its public API: two networks, each run a few times.
-// Usage: inference BACKEND_FOLDER [import] [threads] [short] [stack] [fork] [crash] [fail]
+//
+//     inference BACKEND_FOLDER [OPTION...]
+//
+//     import    use the caller's buffers in place     short   give an input that is too small
+//     threads   run the networks side by side         crash   give an input that is no memory
+//     stack     keep the output on the stack          fail    end with status 7
+//     fork      go on in two processes
 #include <sys/wait.h>
 #include <unistd.h>
 
