@@ -2,7 +2,6 @@
 
 import sys
 from argparse import Namespace
-from itertools import chain
 
 from handlecheck.cli import AGREES
 from handlecheck.model.cache import graphs_of, scopes_of
@@ -17,9 +16,11 @@ from handlespec import InputError
 def run(given: Namespace) -> int:
     spec = load_spec(given.spec)
     scopes = scopes_of(spec.family, Options.objects, DEPTHS[given.depth].reach)
-    tours = [VectorTour(graph) for graph in graphs_of([spec], scopes, misuse=False)]
+    tours = [VectorTour(spec, graph) for graph in graphs_of([spec], scopes, misuse=False)]
     traces = calls = 0
-    for steps in chain(*(tour.basic() for tour in tours), *(tour.optional() for tour in tours)):
+    # What every driver takes comes first.
+    parts = (VectorTour.basic, VectorTour.optional, VectorTour.through_mappings)
+    for steps in (steps for part in parts for tour in tours for steps in part(tour)):
         outcomes = zip(steps, predicted(steps), strict=True)
         print("\n".join(["trace", *(f"{step.call.text} -> {due}" for step, due in outcomes)]))
         traces, calls = traces + 1, calls + len(steps)

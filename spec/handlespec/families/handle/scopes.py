@@ -158,6 +158,7 @@ def _options() -> Scope:
         *_LIFE,
         *_imports(_GOOD, _MISALIGNED),
         *_copies(2, 4),
+        *_device(2, 4),
         "strides {}",
     ]
     in_second_manager = [
