@@ -73,11 +73,14 @@ class Inspector(Oracle):
             monitor.observe(str(outcome))
         if self.dutiful:
             _judge_transfer(monitor, step)
-            self._referee.judge_choices(monitor)
+            sound = all(breach.law.hazard for breach in monitor.breaches)
+            if terms.PROFILE in self._laws and monitor.choices:
+                monitor.applied.append(terms.PROFILE)
+                monitor.breaches += self._referee.judge_choices(monitor.choices, sound)
         known.writes.update(monitor.world.writes)
         monitor.breaches = [breach for breach in monitor.breaches if breach.law in self._laws]
         notes = {APPLIED + law.name for law in monitor.applied if self.dutiful}
-        for law, reason in monitor.breaches:
+        for law, reason, _ in monitor.breaches:
             seen = "" if isinstance(outcome, Read) else kind_of(step.call.op, *predicted([step]))
             notes.add(f"{BREACH}{law.name} {reason} {step.call.op.name} {seen}")
         return Judged(step, monitor, frozenset(notes))

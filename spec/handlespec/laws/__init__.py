@@ -2,12 +2,20 @@
 
 from importlib import import_module
 
+from handlespec.catalog import package_of
+from handlespec.core.errors import InputError
 from handlespec.core.family import Family
 from handlespec.laws.contract import Contract
+from handlespec.laws.profiles import changes, read_profile, write_profile
+
+__all__ = ["changes", "laws_of", "read_profile", "write_profile"]
 
 
 def laws_of(family: Family) -> Contract:
-    """The module `laws` of the family's package holds them."""
-    package = f"handlespec.families.{family.scenarios.parent.name}"
+    """Those of a built-in family, or of the one that it extends."""
+    if not (package := package_of(family)):
+        raise InputError(
+            f"the {family.name} family has no laws; name a specification with --against"
+        )
     contract: Contract = import_module(f"{package}.laws").CONTRACT
     return contract

@@ -1,15 +1,28 @@
 """A family's laws, and all that a search needs in order to try them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from handlespec.core.calls import Call
 from handlespec.core.family import CallGenerator, Scope
 from handlespec.core.spec import Spec
-from handlespec.laws.monitor import Monitor, Topic
+from handlespec.core.world import Readable, World
+from handlespec.laws.monitor import BACKEND, Monitor, Topic
+from handlespec.laws.records import Backend
 from handlespec.laws.terms import Law
 
 #: What an implementation does wherever the laws leave it a choice.
 Profile = Mapping[Topic, str]
+
+
+class Experiment(NamedTuple):
+    """Finds a choice that the duties depend on. It may break them, so nothing in it is judged."""
+
+    topic: Topic
+    calls: tuple[str, ...]
+    #: The choice, given the replies so far as there were any. None if they do not show it.
+    answer: Callable[[Sequence[str]], str | None]
 
 
 @dataclass(frozen=True)
@@ -26,12 +39,31 @@ class Contract:
     ignored: frozenset[str] = frozenset()
     #: Asked of each new object, whose name takes the place of `{}`.
     introductions: tuple[str, ...] = ()
-    #: For what the family's own moves seldom do without breaking a duty.
+    #: For what the family's own generators seldom do without breaking a duty.
     generators: tuple[CallGenerator, ...] = ()
     #: Traces that put each law to the test at least once, whatever the seed.
     scenarios: Callable[[], Iterable[list[str]]] = tuple
     #: The scope of proofs for a number of objects, if not the family's own.
     scopes: Callable[[int], Sequence[Scope]] | None = None
-    #: Traces that between them show every choice, and how to put the result in words.
+    #: The profile is found by the experiments, then by the survey's dutiful traces.
+    experiments: tuple[Experiment, ...] = ()
     survey: Callable[[], Iterable[list[str]]] = tuple
     describe: Callable[[Profile], Iterable[str]] = lambda _: ()
+    #: What a caller knows of a backend that offers these operations and has this profile.
+    backend: Callable[[Collection[str], Profile], Backend] = lambda _ops, _profile: Backend()
+    #: The calls that do a proposed call's work on a backend that offers these operations.
+    adapted: Callable[[Readable, Call, Collection[str]], list[Call]] = lambda _w, call, _o: [call]
+    #: What to ask of these objects after a change, if not the family's own probes.
+    own_probes: Callable[[Readable, Sequence[str]], list[Call]] | None = None
+
+    def start(self, ops: Collection[str], profile: Profile) -> World:
+        """What the caller knows when a trace begins."""
+        return {BACKEND: self.backend(ops, profile)}
+
+    def probes(self, world: Readable, names: Iterable[str]) -> list[Call]:
+        """What to ask of these objects after a change. Any that breaks a duty is to be left out."""
+        alive = [name for name in names if name and world.get(name)]
+        if self.own_probes:
+            return self.own_probes(world, alive)
+        probes = (probe for name in ("", *alive) for probe in self.guide.family.probes_of(name))
+        return [probe for probe in probes if probe.op.name not in self.ignored]

@@ -1,32 +1,45 @@
 """One call as its caller sees it: the duties before it, and the laws after.
 
 A family's subclass has `before_OP` and `after_OP` methods. What the caller knows is kept in a
-world of immutable records, so that an exhaustive search can make it part of its state.
+world of immutable records, so that an exhaustive search can make it part of its state. A monitor
+is a pure function of the records that it reads, and reads only those of the objects concerned.
+What takes a whole trace to judge, such as bytes and overlaps, it only reports.
 """
 
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, NamedTuple
 
 from handlespec.core import outcomes as o
 from handlespec.core.calls import Call
+from handlespec.core.family import Family
 from handlespec.core.step import Freed, Wrote
-from handlespec.core.values import Address
+from handlespec.core.values import Address, Space, space_of
 from handlespec.core.world import LIVE, Draft, Memory, Readable
 from handlespec.laws import terms as t
+from handlespec.laws.records import Backend, Buffer, Lifetime
 from handlespec.laws.terms import Duty, Law
 
 #: A matter in which implementations may differ.
 Topic = tuple[Any, ...]
+#: Gives the calls that would mend a broken duty, as text.
+Remedy = Callable[[], Iterable[str]]
 
 #: The key of the mark that a broken duty has made the caller's knowledge worthless.
 LOST = "lost"
+BACKEND = "backend"
 #: A caller's buffer begins at an odd multiple of this.
 BUFFER_ALIGNMENT = Memory(LIVE).alignment
+#: The ways to a tensor's bytes.
+BY_MAPPING, BY_COPY, BY_DEVICE, BY_BUFFER = "mapping", "copy", "device", "buffer"
 
+_UNKNOWN_BACKEND = Backend()
 _FAULTS = {
-    o.FOREIGN_FREE: (t.OWNERSHIP, "it freed memory that is not its own"),
-    o.DOUBLE_FREE: (t.NO_DOUBLE_FREE, "it freed a block again"),
-    o.OVERRUN: (t.NO_OVERRUN, "bytes outside were overwritten"),
+    o.FOREIGN_FREE: (t.OWNERSHIP, "it freed or closed what belongs to the caller"),
+    o.DOUBLE_FREE: (t.NO_DOUBLE_FREE, "it freed a block that was already freed"),
+    o.OVERRUN: (t.NO_OVERRUN, "it wrote outside the bounds of a block or buffer"),
+    o.USE_AFTER_FREE: (t.NO_USE_AFTER_FREE, "a block was written after it was freed"),
 }
+_FREEING = frozenset({"end", "destroy", "free", "release"})
 
 
 class Spot(NamedTuple):
@@ -36,16 +49,20 @@ class Spot(NamedTuple):
     freed: bool = False
     short: bool = False
     misaligned: bool = False
+    #: The size of the heap block that it lies in, if the driver watches that.
+    block_size: int = 0
 
     @property
     def in_buffer(self) -> bool:
-        return self.address.base[0] == "u"
+        return self.address.space is Space.BUFFER
 
 
 class Breach(NamedTuple):
     law: Law
-    #: Free of names and numbers, since shrinking keeps it.
+    #: What went wrong, as a clause. Free of names and numbers, since shrinking keeps it.
     reason: str
+    #: What the call should have given: an outcome, or a few words.
+    due: str = ""
 
 
 class Transfer(NamedTuple):
@@ -58,43 +75,82 @@ class Transfer(NamedTuple):
     shown: Address | None
     #: None for a read.
     data: bytes | None
+    way: str
+    #: Of pooled storage, whose other tenants a write may overwrite.
+    lifetime: Lifetime | None = None
 
 
-class Buffer(NamedTuple):
-    size: int
+class Placement(NamedTuple):
+    """Where a tensor has been shown to lie in the implementation's own memory."""
+
+    name: str
+    #: The tensor or buffer whose storage that is.
+    owner: str
+    mapped: Address
+    #: Its bytes, as offsets in the base of `mapped`.
+    start: int
+    end: int
+    lifetime: Lifetime | None
+
+    def clashes_with(self, other: "Placement") -> bool:
+        if self.owner == other.owner or self.mapped.base != other.mapped.base:
+            return False
+        if self.lifetime and self.lifetime.may_share_with(other.lifetime):
+            return False
+        return self.start < other.end and other.start < self.end
+
+
+class Mapping(NamedTuple):
+    """A map or unmap of some storage, named as in a transfer."""
+
+    storage: str
+    lifetime: Lifetime | None
+    begins: bool
 
 
 class Monitor:
-    #: Operations whose `after_` method judges an exception. For any other it is a breach.
+    family: ClassVar[Family]
+    #: Operations whose `after_` method judges an exception or `error`. For others it is a breach.
     may_throw: ClassVar[frozenset[str]] = frozenset()
     #: Operations after which nothing is known of the object without the answer.
     refusable: ClassVar[frozenset[str]] = frozenset({"import"})
     #: The law that a failure of an operation breaks, if not `valid-calls-succeed`.
     guarded_by: ClassVar[dict[str, Law]] = {}
 
+    #: The first duty that the call breaks. Unless it is `strict`, some implementations let it
+    #: pass, so that it is held against a caller only if harm follows.
+    duty: Duty | None = None
+    strict = False
+    #: The call breaks a duty, but cannot hurt memory, and what is known afterwards still holds.
+    harmless = False
+    #: The storage whose mapping should have been given up first.
+    still_mapped = ""
+    outcome: str | Spot = ""
+    transfer: Transfer | None = None
+    placement: Placement | None = None
+    mapping: Mapping | None = None
+    #: A call about which this one has made a promise.
+    sequel: Call | None = None
+    _ruinous = False
+    _remedies: tuple[Remedy, ...] = ()
+
     def __init__(self, world: Readable, call: Call) -> None:
         self.world, self.call, self.args, self.key = Draft(world), call, call.args, call.subject
         self.get, self.put = self.world.get, self.world.put
-        #: The first duty that the call breaks. Unless it is `strict`, some implementations let
-        #: it pass, so that it is held against a caller only if harm follows.
-        self.duty: Duty | None = None
-        self.strict = self._ruinous = False
-        self.outcome: str | Spot = ""
         self.applied: list[Law] = []
         self.breaches: list[Breach] = []
         self.choices: list[tuple[Topic, str]] = []
         self.forgotten: list[Freed] = []
-        self.transfer: Transfer | None = None
-        #: A call about which this one has made a promise.
-        self.sequel: Call | None = None
         self.lost = bool(self.get(LOST))
-        if not self.lost:
-            for name in call.names:
-                if name[0] != "u":
-                    self.owe(t.USE_LIVE_OBJECTS, (name == call.made) != bool(self.get(name)))
+        if self.lost:
+            return
+        for name in call.names:
+            if space_of(name) is not Space.BUFFER and (name == call.made) == bool(self.get(name)):
+                self.owe(t.USE_LIVE_OBJECTS, False)
+        if call.made:
             self.owe(t.USE_LIVE_OBJECTS, call.names.count(call.made) < 2)
-            if not self.duty:
-                self.before()
+        if not self.duty:
+            self.before()
 
     def before(self) -> None:
         if method := getattr(self, f"before_{self.call.op.name}", None):
@@ -108,25 +164,53 @@ class Monitor:
         self.outcome, op = outcome, self.call.op.name
         if outcome in (o.UNSUPPORTED, "skipped"):
             return
-        if self._ruinous:
+        if self._ruinous or outcome == o.OUT_OF_MEMORY:
             self.give_up()
-        if isinstance(outcome, Spot):
-            self.check(t.NO_DANGLING, outcome.in_buffer or not outcome.freed, "it has been freed")
-            self.check(t.NO_SHORT, outcome.in_buffer or not outcome.short, "it is too small")
-        elif outcome in _FAULTS:
-            self.check(_FAULTS[outcome][0], False, _FAULTS[outcome][1])
+        if outcome == o.OUT_OF_MEMORY:
+            self.applied.append(t.ALLOCATION_FAILURE)
             return
-        if op in ("end", "destroy", "free", "release"):
-            self.applied += (t.NO_DOUBLE_FREE, t.OWNERSHIP, t.NO_OVERRUN)
+        if isinstance(outcome, Spot):
+            if op != "inspect":
+                own = not outcome.in_buffer
+                self.check(t.NO_DANGLING, not (own and outcome.freed), "that memory has been freed")
+                self.check(t.NO_SHORT, not (own and outcome.short), "the block is too small")
+        elif outcome in _FAULTS:
+            law, reason = _FAULTS[outcome]
+            self.check(law, False, reason, self._usual_outcome())
+            return
+        if op in _FREEING:
+            self.applied += (t.NO_DOUBLE_FREE, t.OWNERSHIP, t.NO_OVERRUN, t.NO_USE_AFTER_FREE)
         if op == "end" and not self.failed:
-            self.check(t.NO_LEAK, outcome != o.LEAK, "a block is still held")
-        excused = self.threw and (self.lost or op in self.may_throw)
-        if (self.failed and not excused) or (outcome == o.ERROR and op not in self.refusable):
-            self.check(self.guarded_by.get(op, t.CALLS_SUCCEED), False, "no duty forbids the call")
-        else:
-            self.applied.append(t.CALLS_SUCCEED)
+            reason = "memory or a descriptor is still held after every object is destroyed"
+            self.check(t.NO_LEAK, outcome != o.LEAK, reason, o.CLEAN)
+        self._judge_failure(op)
         if not self.lost and (op in self.may_throw or not self.failed):
             self.after()
+
+    def _judge_failure(self, op: str) -> None:
+        if self.outcome == o.ERROR:
+            excused = self.lost or op in self.may_throw or op in self.refusable
+        elif self.threw:
+            excused = self.lost or op in self.may_throw
+        else:
+            excused = not self.failed
+        if excused:
+            self.applied.append(t.CALLS_SUCCEED)
+        else:
+            self.must_succeed(self.guarded_by.get(op, t.CALLS_SUCCEED))
+
+    def must_succeed(self, law: Law = t.CALLS_SUCCEED) -> None:
+        self.check(law, not self.refused, "the call is valid", self._usual_outcome())
+
+    def _usual_outcome(self) -> str:
+        op = self.call.op
+        if op.returns is o.read_place:
+            return "an address, or a refusal if there is no storage"
+        if op.returns is o.read_bytes:
+            return "the tensor's bytes"
+        if op.returns or op.name in self.refusable:
+            return "an answer"
+        return o.CLEAN if op.name == "end" else o.OK
 
     @property
     def failed(self) -> bool:
@@ -137,19 +221,48 @@ class Monitor:
         return isinstance(self.outcome, str) and self.outcome.startswith("throws ")
 
     @property
+    def refused(self) -> bool:
+        """By an exception, by status, or by dying."""
+        return self.failed or self.outcome == o.ERROR
+
+    @property
+    def backend(self) -> Backend:
+        return self.get(BACKEND) or _UNKNOWN_BACKEND
+
+    @property
     def situation(self) -> Topic:
-        """Calls in one situation tend to fail alike. The last item matters least."""
+        """What the outcome may depend on, besides the arguments. The last item matters least."""
         return self.call.op.name, None
 
-    def owe(self, duty: Duty, kept: object, strict: bool = True) -> None:
-        self._ruinous |= not (kept or duty.survivable)
-        if not kept and (not self.duty or strict > self.strict):
+    def owe(
+        self,
+        duty: Duty,
+        kept: object,
+        strict: bool = True,
+        harmless: bool = False,
+        remedy: Remedy | None = None,
+    ) -> None:
+        if kept:
+            return
+        self._ruinous |= not (harmless or duty.survivable)
+        self.harmless = harmless and (self.harmless or not self.duty)
+        if remedy:
+            self._remedies += (remedy,)
+        # Many backends forgive a mapping that is still held, so any other duty says more.
+        if self.duty in (None, t.MAP_IN_TURN) or strict > self.strict:
             self.duty, self.strict = duty, strict
 
-    def check(self, law: Law, holds: object, reason: str) -> bool:
+    def remedies(self) -> list[Call]:
+        """Calls to make first, after which this one may be dutiful. Ask before `observe`."""
+        for remedy in self._remedies:
+            if texts := list(remedy()):
+                return [self.family.call(text) for text in texts]
+        return []
+
+    def check(self, law: Law, holds: object, reason: str, due: object = "") -> bool:
         self.applied.append(law)
         if not holds:
-            self.breaches.append(Breach(law, reason))
+            self.breaches.append(Breach(law, reason, str(due)))
         return bool(holds)
 
     def choose(self, topic: Topic, choice: str) -> None:
@@ -170,12 +283,16 @@ class Monitor:
             done += span.size
         return writes
 
+    def buffer_at(self, address: Address | None) -> Buffer | None:
+        """The live buffer that an address names."""
+        return self.get(address.base) if address and address.space is Space.BUFFER else None
+
     def in_live_buffer(self, address: Address | None, size: int) -> bool:
-        buffer = address and address.base[0] == "u" and self.get(address.base)
+        buffer = self.buffer_at(address)
         return bool(address and buffer and 0 <= address.offset <= buffer.size - size)
 
     def after_buffer(self) -> None:
-        self.put(self.key, Buffer(self.args["size"]))
+        self.put(self.key, Buffer(self.args["size"], self.args["space"] == "dmabuf"))
 
     def before_drop(self) -> None:
         self.owe(t.USE_LIVE_OBJECTS, self.get(self.key))

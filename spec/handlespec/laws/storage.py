@@ -1,94 +1,35 @@
-"""What a caller knows of a tensor's storage, and the laws on it that all families share."""
+"""The duties and laws on a tensor's storage that all families share."""
 
 from collections.abc import Iterator
-from itertools import product
-from math import prod
 from typing import Any, NamedTuple
 
 from handlespec.core.outcomes import NULL, Read
 from handlespec.core.step import Freed
-from handlespec.core.values import ELEMENT_BYTES, Address
+from handlespec.core.values import Address, Space
 from handlespec.laws import terms as t
-from handlespec.laws.monitor import Monitor, Spot, Topic, Transfer
+from handlespec.laws.index import Index
+from handlespec.laws.monitor import BY_BUFFER, BY_MAPPING, Monitor, Placement, Spot, Topic, Transfer
+from handlespec.laws.records import (
+    CURRENT,
+    DIRTY,
+    DOUBTFUL,
+    FREED,
+    MAYBE,
+    NEVER,
+    NONE,
+    SURE,
+    UNMAPPED,
+    WRITTEN,
+    Lifetime,
+    Pool,
+    Tensor,
+)
 from handlespec.laws.terms import Law
 
-#: Whether a tensor has storage apart from an import. Implementations differ on a `MAYBE`.
-NONE, MAYBE, SURE = "none", "maybe", "sure"
-_TENSORS, _POOL = "tensors", "pool"
+#: No bounded cache keeps a block of this size, and a small device may refuse one.
+LARGE = 96 << 20
 
-
-class Tensor(NamedTuple):
-    dtype: str = "uint8"
-    #: The slowest dimension first.
-    shape: tuple[int, ...] = (0,)
-    #: Empty until it is known that they are not dense.
-    strides: tuple[int, ...] = ()
-    kind: str = ""
-    alignment: int = 0
-    flags: int | None = None
-    pooled: bool = False
-    allocated: bool = False
-    #: The pooled tensors whose lifetimes overlap its own.
-    rivals: frozenset[str] = frozenset()
-    backing: str = NONE
-    #: Where its own or pooled storage was seen.
-    at: Address | None = None
-    imported: Address | None = None
-    #: What may have removed the import, until a map shows whether it did.
-    doubt: str = ""
-    #: The law that the next map puts to the test.
-    on_trial: str = ""
-    parent: str = ""
-    #: Of the mapped address from the parent's, and of the first element from the mapped address.
-    offset: int = 0
-    inset: int = 0
-    #: A view or borrower whose storage may have gone.
-    orphan: bool = False
-
-    @property
-    def element(self) -> int:
-        return ELEMENT_BYTES[self.dtype]
-
-    @property
-    def size(self) -> int:
-        return self.element * prod(self.shape)
-
-    @property
-    def steps(self) -> tuple[int, ...]:
-        dense = (self.element * prod(self.shape[dim + 1 :]) for dim in range(len(self.shape)))
-        return self.strides or tuple(dense)
-
-    @property
-    def extent(self) -> int:
-        """From its first byte to its last, padding included."""
-        if not (self.strides and self.size):
-            return self.size
-        return self.element + self.distance(tuple(extent - 1 for extent in self.shape))
-
-    @property
-    def has_storage(self) -> bool:
-        return not self.doubt and bool(self.imported or self.backing == SURE)
-
-    def distance(self, coords: tuple[int, ...]) -> int:
-        return sum(at * step for at, step in zip(coords, self.steps, strict=False))
-
-    def rows(self) -> Iterator[tuple[int, int]]:
-        """The offset and length of each run of its bytes."""
-        if self.extent == self.size:
-            yield 0, self.size
-        else:
-            for coords in product(*map(range, self.shape[:-1])):
-                yield self.distance(coords), self.element * self.shape[-1]
-
-
-class Pool(NamedTuple):
-    used: bool = False
-    populated: bool = False
-    acquired: bool = False
-    #: A pooled tensor has gone, and the pool may still point at it.
-    bereft: bool = False
-
-
+_NO_POOL = Pool()
 _ON_TRIAL = {
     law.name: law
     for law in (t.LAST_IMPORT_WINS, t.REFUSAL_IS_CLEAN, t.UNIMPORT_IS_SAFE, t.MOVE_TRANSFERS,
@@ -96,8 +37,14 @@ _ON_TRIAL = {
 }  # fmt: skip
 
 
+class Owed(NamedTuple):
+    """Kept for a large tensor whose memory should have been given back."""
+
+    size: int
+
+
 def _moved(address: Address, by: int) -> Address:
-    return Address(address.base, address.offset + by)
+    return Address(address.base, address.offset + by) if by else address
 
 
 class StorageMonitor(Monitor):
@@ -110,54 +57,73 @@ class StorageMonitor(Monitor):
         return tensor
 
     @property
-    def pool(self) -> Pool:
-        return self.get(_POOL) or Pool()
-
-    @property
     def situation(self) -> Topic:
         me, op = self.get(self.key), self.call.op.name
         if not isinstance(me, Tensor):
-            return op, self.args.get("kind"), self.args.get("dtype")
-        state = me.pooled, me.backing, bool(me.imported), me.doubt, me.on_trial, bool(me.parent)
-        return op, me.kind, self.args.get("source"), *state, me.dtype
-
-    def tensors(self) -> list[tuple[str, Tensor]]:
-        return [(name, self.get(name)) for name in sorted(self.get(_TENSORS) or ())]
+            return op, self.duty, self.args.get("kind"), self.args.get("dtype")
+        _, root, _ = self.root(self.key)
+        storage = bool(root.lifetime), root.allocated, self.backing(root), root.doubt, root.orphan
+        lent = root.imported and (root.imported.offset, self.buffer_at(root.imported) is None)
+        kinds = me.kind, root.kind, bool(me.parent), bool(me.size), me.alignment
+        return op, self.duty, *kinds, *storage, lent, me.maps, me.on_trial, me.dtype
 
     def update(self, key: str = "", /, **fields: Any) -> None:
-        self.put(key or self.key, self.get(key or self.key)._replace(**fields))
+        old = self.get(key or self.key)
+        if "imported" in fields:
+            self._count_importer(old.imported, -1)
+            self._count_importer(fields["imported"], 1)
+        self.put(key or self.key, old._replace(**fields))
 
-    def update_pool(self, **fields: bool) -> None:
-        self.put(_POOL, self.pool._replace(**fields))
+    def _count_importer(self, address: Address | None, change: int) -> None:
+        if address and (buffer := self.buffer_at(address)):
+            self.put(address.base, buffer._replace(importers=buffer.importers + change))
 
-    def make(self, tensor: Tensor) -> None:
-        self.put(self.key, tensor)
-        self.put(_TENSORS, frozenset({self.key, *(self.get(_TENSORS) or ())}))
+    # Tensors and views.
+
+    def views(self, key: str) -> Index:
+        return Index(self.world, f"views of {key}")
+
+    def make(self, tensor: Tensor, key: str = "") -> None:
+        self.put(key or self.key, tensor)
+        if tensor.parent:
+            self.views(tensor.parent).add(key or self.key)
 
     def remove(self, key: str) -> None:
+        tensor, views = self.get(key), self.views(key)
+        if tensor.lifetime:
+            still_open = self.pool(tensor).open_lifetimes - (tensor.lifetime.last == NEVER)
+            self.update_pool(tensor.pool, bereft=True, open_lifetimes=still_open)
+            self._shown_in(tensor.pool).discard(key)
+        elif not views:
+            self.expect_back(key)
         self.orphan_views(key)
-        if self.get(key).pooled:
-            self.update_pool(bereft=True)
+        for name in views.names():
+            views.discard(name)
+        if tensor.parent:
+            self.views(tensor.parent).discard(key)
+        self._count_importer(tensor.imported, -1)
         self.put(key, None)
-        self.put(_TENSORS, self.get(_TENSORS) - {key} or None)
         self.forgotten.append(Freed(key))
-        for name, other in self.tensors():
-            if key in other.rivals:
-                self.update(name, rivals=other.rivals - {key})
 
-    def give_up(self) -> None:
-        for key in (*(name for name, _ in self.tensors()), _TENSORS, _POOL):
-            self.put(key, None)
-        super().give_up()
-
-    def restock(self, key: str, backing: str, **fields: Any) -> None:
+    def restock(self, key: str, backing: str, shown: str = DOUBTFUL, **fields: Any) -> None:
         """The tensor's own storage is no longer what it was."""
-        self.update(key, backing=backing, at=None, **fields)
+        self.withdraw(key, shown)
+        self.update(key, backing=backing, contents="", **fields)
         self.forgotten.append(Freed(key))
+
+    def withdraw(self, key: str, shown: str) -> None:
+        """The addresses that a tensor and its views have shown may no longer be used."""
+        tensor = self.get(key)
+        if tensor.at or tensor.shown:
+            over = tensor.shown in ("", FREED) or (tensor.shown, shown) == (UNMAPPED, DOUBTFUL)
+            self.update(key, at=None, shown=tensor.shown if over else shown)
+        for name in self.views(key).names():
+            self.withdraw(name, shown)
 
     def orphan_views(self, key: str) -> None:
-        for name, other in self.tensors():
-            if other.parent == key and not other.orphan:
+        for name in self.views(key).names():
+            if not self.get(name).orphan:
+                self.withdraw(name, FREED)
                 self.update(name, orphan=True)
                 self.orphan_views(name)
 
@@ -169,40 +135,107 @@ class StorageMonitor(Monitor):
             tensor = self.get(key)
         return key, tensor, offset
 
+    def backing(self, tensor: Tensor) -> str:
+        if not tensor.lifetime or tensor.backing != NONE:
+            return tensor.backing
+        pool = self.pool(tensor)
+        if not pool.acquired:
+            return MAYBE if pool.muddled else NONE
+        plain = tensor.size and tensor.kind != "importable" and not tensor.imported
+        return SURE if plain and pool.planned and not pool.muddled else MAYBE
+
+    def has_storage(self, tensor: Tensor) -> bool:
+        return not tensor.doubt and bool(tensor.imported or self.backing(tensor) == SURE)
+
     # Lifetimes.
 
-    def open_lifetimes(self) -> frozenset[str]:
-        return frozenset(n for n, other in self.tensors() if other.pooled and not other.allocated)
+    def pool(self, tensor: Tensor | None = None) -> Pool:
+        """That of a tensor, or else the one that the call names."""
+        return self.get(tensor.pool if tensor else self.pool_key) or _NO_POOL
+
+    @property
+    def pool_key(self) -> str:
+        return f"pool {self.args['manager']}" if self.args.get("manager") else "pool"
+
+    def update_pool(self, key: str, /, **fields: Any) -> None:
+        self.put(key, (self.get(key) or _NO_POOL)._replace(**fields))
+
+    def _shown_in(self, pool: str) -> Index:
+        """The pooled tensors whose storage has been seen since the pool was last emptied."""
+        return Index(self.world, f"shown in {pool}")
+
+    def lifetime(self, tensor: Tensor) -> Lifetime | None:
+        """As far as it decides who may share the storage that the tensor uses now."""
+        if not tensor.lifetime or tensor.imported:
+            return None
+        # One that ends before it begins overlaps no other.
+        return Lifetime(tensor.pool, NEVER, -1) if self.pool(tensor).muddled else tensor.lifetime
 
     def begin_lifetime(self) -> None:
-        rivals = self.open_lifetimes()
-        for name in rivals:
-            self.update(name, rivals=self.get(name).rivals | {self.key})
-        self.restock(self.key, NONE, pooled=True, rivals=rivals)
-        self.update_pool(used=True)
+        me, pool = self.me, self.pool(self.me)
+        if not me.lifetime:
+            now, count = pool.round + pool.closing, pool.open_lifetimes + 1
+            self.restock(self.key, NONE, lifetime=Lifetime(me.pool, now), allocated=False)
+            self.update_pool(me.pool, used=True, round=now, closing=False, open_lifetimes=count)
+
+    def end_lifetime(self) -> None:
+        me, pool = self.me, self.pool(self.me)
+        if me.lifetime and me.lifetime.last == NEVER:
+            self.update(allocated=True, lifetime=me.lifetime._replace(last=pool.round))
+            self.update_pool(me.pool, closing=True, open_lifetimes=pool.open_lifetimes - 1)
+
+    def muddle(self, pool: str) -> None:
+        """After a lapse that implementations answer differently, only a map shows storage."""
+        self._empty(pool, DOUBTFUL)
+        self.update_pool(pool, muddled=True)
+
+    def _empty(self, pool: str, shown: str) -> None:
+        index = self._shown_in(pool)
+        for name in index.names():
+            self.restock(name, NONE, shown)
+            index.discard(name)
+        self.forgotten.append(Freed(pool))
 
     def before_acquire(self) -> None:
-        self.owe(t.ALTERNATE, not self.pool.acquired, strict=self.pool.used)
-        self.owe(t.CLOSE_LIFETIMES, not self.open_lifetimes(), strict=False)
-        self.owe(t.KEEP_POOLED, not self.pool.bereft, strict=False)
+        pool = self.pool()
+        self.owe(t.ALTERNATE, not pool.acquired, strict=pool.used, harmless=True)
+        self.owe(t.CLOSE_LIFETIMES, not pool.open_lifetimes, strict=False, harmless=True)
+        self.owe(t.KEEP_POOLED, not pool.bereft, strict=False)
 
     def after_acquire(self) -> None:
-        planned = not self.open_lifetimes()
-        self.update_pool(acquired=True)
-        for name, tensor in self.tensors():
-            if tensor.pooled:
-                plain = tensor.size and tensor.kind != "importable" and tensor.backing == NONE
-                self.restock(name, SURE if planned and plain and not tensor.imported else MAYBE)
+        pool = self.pool()
+        if pool.acquired and pool.used:
+            self.muddle(self.pool_key)
+        self._empty(self.pool_key, DOUBTFUL)
+        self.update_pool(self.pool_key, acquired=True, planned=not pool.open_lifetimes)
 
     def before_release(self) -> None:
-        self.owe(t.ALTERNATE, self.pool.acquired, strict=self.pool.used)
-        self.owe(t.KEEP_POOLED, not self.pool.bereft, strict=False)
+        pool = self.pool()
+        self.owe(t.ALTERNATE, pool.acquired, strict=pool.used, harmless=True)
+        self.owe(t.KEEP_POOLED, not pool.bereft, strict=False)
 
     def after_release(self) -> None:
-        self.update_pool(acquired=False)
-        for name, tensor in self.tensors():
-            if tensor.pooled:
-                self.restock(name, NONE)
+        if self.backend.acquire_allocates:
+            for name in self._shown_in(self.pool_key).names():
+                if self.get(name).kind == "managed":
+                    self.expect_back(name)
+        self._empty(self.pool_key, FREED)
+        self.update_pool(self.pool_key, acquired=False, planned=False)
+
+    # Memory that is due back.
+
+    def expect_back(self, key: str) -> None:
+        """If the address that the tensor showed is inspected, it should have been freed."""
+        tensor = self.get(key)
+        if tensor.size >= LARGE and tensor.shown in (CURRENT, UNMAPPED) and not tensor.imported:
+            self.put(f"{key} owed", Owed(tensor.size))
+
+    def after_inspect(self) -> None:
+        address, seen = self.args["address"], self.outcome
+        owed = address and self.get(f"{address.base} owed")
+        # A block that is much larger is an arena, which outlives its tensors.
+        if owed and isinstance(seen, Spot) and 0 < seen.block_size < 2 * owed.size:
+            self.check(t.GIVEN_BACK, seen.freed, "the tensor's memory is still held", "freed")
 
     # Addresses.
 
@@ -211,7 +244,12 @@ class StorageMonitor(Monitor):
         self.owe(t.KEEP_PARENT, not root.orphan)
         self.owe(t.KEEP_BUFFER, not root.imported or self.get(root.imported.base), not root.doubt)
         if needs_storage:
-            self.owe(t.NEED_STORAGE, root.has_storage, strict=False)
+            self.owe(t.NEED_STORAGE, self.has_storage(root), strict=False)
+
+    def is_staged(self, root: Tensor) -> bool:
+        """Whether what a tensor has imported maps to an address of the implementation's."""
+        buffer = self.buffer_at(root.imported)
+        return bool(buffer and (buffer.dmabuf or self.backend.stages_imports))
 
     def judge_mapping(self, law: Law | None = None) -> None:
         """`law` takes the blame for an address that is not where it was due."""
@@ -220,94 +258,142 @@ class StorageMonitor(Monitor):
         law = law or _ON_TRIAL.get(me.on_trial) or (self.view_law if key != self.key else None)
         if me.on_trial:
             self.update(on_trial="")
-        if root.imported:
-            there = isinstance(seen, Spot) and seen.address == _moved(root.imported, offset)
-            if root.doubt:
-                self._settle_doubt(key, root, there)
-            if there or not root.doubt:
-                self.applied.append(t.IMPORT_ALIASES)
-                self.check(law or t.IMPORT_ALIASES, there, "it is not the address imported")
-                if isinstance(seen, Spot) and self.get(root.imported.base):
-                    self.check(t.OWNERSHIP, not (there and seen.freed), "the buffer was freed")
-                return
+        if root.imported and self._judge_import(key, _moved(root.imported, offset), law):
+            return
         if isinstance(seen, Spot):
-            self._judge_own_storage(seen, key, offset, law or t.MAP_IS_USABLE)
-        else:
-            absent = self.failed or seen == NULL
-            self.check(t.MAP_IS_USABLE, absent, "that is no memory")
-            self.check(law or t.MAP_IS_USABLE, root.backing != SURE, "storage is due")
+            self._judge_own_memory(seen, key, offset, law or t.MAP_IS_USABLE)
+            return
+        absent = self.refused or seen == NULL
+        self.check(t.MAP_IS_USABLE, absent, "that is no address of any memory", "an address")
+        root = self.get(key)
+        due = root.imported or self.backing(root) == SURE
+        self.check(law or t.MAP_IS_USABLE, not due, "the tensor has storage", "an address")
+
+    def _judge_import(self, key: str, due: Address, law: Law | None) -> bool:
+        """Returns whether that settles it, so that the address is none of its own memory."""
+        root, seen = self.get(key), self.outcome
+        there = isinstance(seen, Spot) and seen.address == due
+        if self.is_staged(root) and not there:
+            if root.doubt and not isinstance(seen, Spot):
+                self._settle_doubt(key, root, kept=False)
+            return False
+        if root.doubt:
+            self._settle_doubt(key, root, there)
+        if root.doubt and not there:
+            return False
+        self.applied.append(t.IMPORT_ALIASES)
+        self.check(law or t.IMPORT_ALIASES, there, "that is not the address last imported", due)
+        if isinstance(seen, Spot) and self.get(due.base):
+            reason = "the caller's buffer has been freed"
+            self.check(t.OWNERSHIP, not (there and seen.freed), reason, due)
+        return True
 
     def _settle_doubt(self, key: str, root: Tensor, kept: bool) -> None:
         self.update(key, doubt="", imported=root.imported if kept else None)
         if root.doubt != "several":
             self.choose(("earlier import", root.doubt, root.kind), "kept" if kept else "dropped")
         if root.doubt not in ("unimport", "several"):
-            self.check(t.REFUSAL_CHANGES_NOTHING, kept, "the earlier import is gone")
+            reason = "the refusal dropped the earlier import"
+            self.check(t.REFUSAL_CHANGES_NOTHING, kept, reason, root.imported)
 
-    def _judge_own_storage(self, seen: Spot, key: str, offset: int, law: Law) -> None:
-        root, start = self.get(key), _moved(seen.address, -offset)
+    def _judge_own_memory(self, seen: Spot, key: str, offset: int, law: Law) -> None:
+        me, root, start = self.me, self.get(key), _moved(seen.address, -offset)
+        own, usable = "the tensor's own storage", "live memory that covers the tensor"
+        # A view whose element is wider than its parent's gets what alignment there is.
+        misaligned = seen.misaligned and not (me.kind and root.kind and me.element > root.element)
+        moved = "the view is not at its place in its parent" if me.parent else "the storage moved"
         if not (
-            self.check(law, not seen.in_buffer, "no import of that buffer is in place")
-            and self.check(law, root.at in (None, start), "it is not where the storage lies")
-            and self.check(law, not seen.freed, "that memory has been freed")
-            and self.check(t.MAP_IS_USABLE, not seen.short, "it does not cover the tensor")
-            and self.check(self.alignment_law, not seen.misaligned, "it is misaligned")
+            self.check(law, not seen.in_buffer, "the tensor has not imported that buffer", own)
+            and self.check(law, root.at in (None, start), moved, "where an earlier map showed it")
+            and self.check(law, not seen.freed, "that memory has been freed", usable)
+            and self.check(t.MAP_IS_USABLE, not seen.short, "the block is too small", usable)
+            and self.check(
+                self.alignment_law,
+                not misaligned,
+                "the address is misaligned",
+                f"a multiple of {max(me.alignment, me.element)}",
+            )
         ):
+            self.withdraw(key, DOUBTFUL)
             return
-        if root.at or not root.size:
+        if not me.size or root.doubt:
             return
-        self.update(key, at=start, backing=SURE)
-        for name, other in self.tensors():
-            if name != key and other.at and not self._may_share(root, name):
-                apart = other.at.base != start.base or not (
-                    -root.extent < start.offset - other.at.offset < other.extent
-                )
-                self.check(t.DISJOINT, apart, "another live tensor has those bytes")
-
-    def _may_share(self, one: Tensor, other: str) -> bool:
-        return bool(one.pooled and self.get(other).pooled and other not in one.rivals)
+        if not root.at:
+            self.update(key, at=start, backing=root.backing if root.imported else SURE)
+            if root.lifetime:
+                self._shown_in(root.pool).add(key)
+        if me.shown != CURRENT:
+            self.update(shown=CURRENT)
+            if me.size >= LARGE:
+                self.put(f"{self.key} owed", None)
+            owner, first = self.storage_name(key), seen.address.offset + me.inset
+            self.placement = Placement(
+                self.key, owner, seen.address, first, first + me.extent, self.lifetime(root)
+            )
 
     # Bytes.
 
-    def move_bytes(self, key: str, rows: list[tuple[int, int]], data: bytes | None) -> None:
+    def storage_name(self, key: str) -> str:
+        """The buffer or the tensor whose bytes these are."""
+        owner, root, _ = self.root(key)
+        return root.imported.base if root.imported else owner
+
+    def move_bytes(
+        self, key: str, rows: list[tuple[int, int]], data: bytes | None, way: str
+    ) -> None:
         """`rows` are offsets from the address that the tensor maps to, and lengths."""
         owner, root, offset = self.root(key)
         start = _moved(root.imported or Address(owner), offset)
-        spans = tuple(Read(_moved(start, at), size, bool(root.imported)) for at, size in rows)
-        shown = (base := root.imported or root.at) and _moved(base, offset + rows[0][0])
+        spans = tuple([Read(_moved(start, at), size, bool(root.imported)) for at, size in rows])
+        base = root.at if self.is_staged(root) else root.imported or root.at
+        shown = base and _moved(base, offset + rows[0][0])
         law = t.IMPORT_ALIASES if root.imported and owner == key else t.ROUND_TRIP
-        self.transfer = Transfer(law, spans, shown, data)
-        if data is not None and root.pooled and not root.imported:
-            sharers = (n for n, _ in self.tensors() if n != owner and self._may_share(root, n))
-            self.forgotten += map(Freed, sharers)
+        self.transfer = Transfer(law, spans, shown, data, way, self.lifetime(root))
+        if data is not None and self.backend.pairs_maps:
+            contents = DIRTY if way == BY_MAPPING else WRITTEN
+            if root.contents != contents:
+                self.update(owner, contents=contents)
 
-    def _touched(self) -> tuple[Address, int]:
+    def _touched(self) -> tuple[Address | None, int]:
         return self.args["address"], self.args.get("size") or len(self.args.get("data", b""))
-
-    def _mapped_there(self, address: Address, size: int) -> Iterator[tuple[str, int]]:
-        for name, tensor in self.tensors():
-            at = tensor.at
-            if not at or at.base != address.base or tensor.imported:
-                continue
-            if 0 <= (offset := address.offset - at.offset) <= tensor.extent - size:
-                yield name, offset
 
     def before_peek(self) -> None:
         address, size = self._touched()
-        if address and address.base[0] != "u":
-            self.owe(t.STAY_INSIDE, any(self._mapped_there(address, size)), strict=False)
-        else:
+        if not address or address.space is Space.BUFFER:
             self.owe(t.STAY_INSIDE, self.in_live_buffer(address, size))
+        elif address.space is not Space.REFERENCE:
+            self.owe(t.STAY_INSIDE, False)
+        elif not isinstance(tensor := self.get(address.base), Tensor):
+            self.owe(t.WHILE_MAPPED, False)
+        elif not tensor.covers(address.offset, size):
+            self.owe(t.STAY_INSIDE, False)
+        elif tensor.shown != CURRENT:
+            # Whatever the backend, freed memory is gone and a late write may be lost.
+            strict = tensor.shown == FREED or (tensor.shown == UNMAPPED and "data" in self.args)
+            self.owe(t.WHILE_MAPPED, False, strict, remedy=lambda: self._remapping(address.base))
+        elif (imported := self.root(address.base)[1].imported) and not self.get(imported.base):
+            self.owe(t.KEEP_BUFFER, False)
+
+    def _remapping(self, key: str) -> Iterator[str]:
+        _, root, _ = self.root(key)
+        if root.imported and not self.is_staged(root):
+            return
+        mapping = type(self)(self.world, self.family.call(f"map {key}"))
+        first = [call.text for call in mapping.remedies()]
+        if not mapping.duty or (mapping.duty is t.MAP_IN_TURN and first):
+            yield from (*first, f"map {key}")
 
     def after_peek(self) -> None:
         (address, size), data = self._touched(), self.args.get("data")
-        if address.base[0] == "u":
-            imports = (other.imported for _, other in self.tensors() if other.imported)
-            lent = any(imported.base == address.base for imported in imports)
-            law = t.IMPORT_ALIASES if lent else t.OWNERSHIP
-            self.transfer = Transfer(law, (Read(address, size, True),), address, data)
-        else:
-            name, offset = next(self._mapped_there(address, size))
-            self.move_bytes(name, [(offset, size)], data)
+        assert address
+        if address.space is Space.BUFFER:
+            law = t.IMPORT_ALIASES if self.get(address.base).importers else t.OWNERSHIP
+            self.transfer = Transfer(law, (Read(address, size, True),), address, data, BY_BUFFER)
+        elif self.duty is not t.KEEP_BUFFER:
+            self.move_bytes(address.base, [(address.offset, size)], data, BY_MAPPING)
 
-    before_poke, after_poke = before_peek, after_peek
+    def before_poke(self) -> None:
+        self.before_peek()
+
+    def after_poke(self) -> None:
+        self.after_peek()

@@ -25,11 +25,18 @@ class Duty(NamedTuple):
 
 # fmt: off
 OWNERSHIP = Law("caller-keeps-ownership", safety=True, statement=
-    "no call frees a caller's buffer, and only a write through a tensor changes its bytes")
+    "no call frees or closes a caller's buffer, and only a write through a tensor changes its "
+    "bytes")
 NO_LEAK = Law("no-leak", safety=True, plain=True, needs_heap=True, statement=
     "when every object is gone, no block that one took is still held")
 NO_DOUBLE_FREE = Law("no-double-free", "no block is freed twice", safety=True, plain=True,
     needs_heap=True)
+NO_USE_AFTER_FREE = Law("no-use-after-free", "no call writes to a block that has been freed",
+    needs_heap=True)
+GIVEN_BACK = Law("memory-is-given-back", needs_heap=True, statement=
+    "destroy, free and release give back a tensor's memory, if it is too large for any cache")
+ALLOCATION_FAILURE = Law("allocation-failure-is-reported", needs_heap=True, statement=
+    "a call that cannot get memory says so and does not crash, and nothing leaks afterwards")
 NO_OVERRUN = Law("no-overrun", "no call writes next to a block or buffer", needs_heap=True)
 CALLS_SUCCEED = Law("valid-calls-succeed",
     "a call that keeps the duties does not crash or hang, and throws only to refuse")
@@ -39,9 +46,11 @@ MAP_IS_USABLE = Law("map-is-usable",
 DISJOINT = Law("live-tensors-are-disjoint", safety=True, statement=
     "only views, imports and pooled tensors whose lifetimes do not overlap share bytes")
 IMPORT_ALIASES = Law("import-aliases", safety=True, statement=
-    "after an import succeeds, the tensor maps to that address and writes show on both sides")
+    "after an import succeeds, writes show on both sides, and host memory maps to its own "
+    "address unless the backend stages it")
 LAST_IMPORT_WINS = Law("last-import-wins",
-    "an imported tensor accepts another buffer that is as good, and then maps to that one")
+    "an imported tensor accepts another buffer that is as good, unless the backend binds only "
+    "once, and then uses that one")
 REFUSAL_IS_CLEAN = Law("refusal-is-clean",
     "a refusal is reported in the agreed way, the refused buffer never shows, and own storage "
     "stays")
@@ -55,6 +64,11 @@ UNIMPORT_IS_SAFE = Law("unimport-is-safe",
     "unimport never fails, and with nothing imported it leaves nothing dangling")
 ROUND_TRIP = Law("bytes-round-trip",
     "bytes that were written come back until the storage is replaced, reused or released")
+DEVICE_AGREES = Law("host-and-device-agree",
+    "the device sees what the host wrote before unmap, and map shows what the device wrote")
+FACTORY = Law("factory-tells-the-truth",
+    "importable handles have their factory's flags, a factory that supports sub-tensors makes "
+    "one of a whole tensor, and a parent keeps its decorated handles alive")
 LAYOUT = Law("layout-is-stable",
     "a tensor keeps the shape that it was given, and strides that lay its elements side by side")
 VIEW_ALIASES = Law("view-aliases-parent",
@@ -62,7 +76,8 @@ VIEW_ALIASES = Law("view-aliases-parent",
 VIEW_INSIDE = Law("view-stays-inside", "a view that would reach outside its parent is refused")
 PROFILE = Law("profile-is-kept", "where there is a choice, it is made the same way every time")
 ALIGNMENT = Law("alignment-is-honoured",
-    "a tensor's memory has the alignment asked for, and an import that lacks it is refused")
+    "a tensor's memory is aligned for its element and as asked, and an import that lacks the "
+    "alignment asked for is refused")
 MOVE_TRANSFERS = Law("move-transfers-storage", "a move hands the storage over where it lies")
 BORROWS_OR_OWNS = Law("aux-borrows-or-owns",
     "unless bypassed, a handler borrows from a tensor that is large enough, or else owns storage")
@@ -80,17 +95,26 @@ NO_SHORT = Law("no-short-mapping", hazard=True, safety=True, plain=True, stateme
 REFUSAL_CHANGES_NOTHING = Law("refusal-changes-nothing", hazard=True, safety=True, statement=
     "a refused import leaves the earlier one in place")
 
-EVERY_FAMILY = (OWNERSHIP, NO_LEAK, NO_DOUBLE_FREE, NO_OVERRUN, CALLS_SUCCEED, MAP_IS_USABLE,
-                DISJOINT, IMPORT_ALIASES, NO_DANGLING, NO_SHORT)
+EVERY_FAMILY = (OWNERSHIP, NO_LEAK, NO_DOUBLE_FREE, NO_USE_AFTER_FREE, NO_OVERRUN, GIVEN_BACK,
+                ALLOCATION_FAILURE, CALLS_SUCCEED, MAP_IS_USABLE, DISJOINT, IMPORT_ALIASES,
+                ROUND_TRIP, NO_DANGLING, NO_SHORT)
 
 USE_LIVE_OBJECTS = Duty("use-live-objects", "name only objects that exist")
 STAY_INSIDE = Duty("stay-inside", "touch only bytes inside a live buffer or a mapped tensor")
+WHILE_MAPPED = Duty("touch-while-mapped",
+    "use a mapped address only until the tensor is unmapped, or its storage is freed or replaced")
+MAP_IN_TURN = Duty("map-and-unmap-in-turn", survivable=True, statement=
+    "unmap each map once, before the tensor's memory is mapped again, copied, used by the "
+    "device, replaced or freed")
+WITHIN_LIFETIME = Duty("read-within-lifetime",
+    "do not read a pooled tensor once a tensor that may share its memory has been written")
+HEED_CAPABILITIES = Duty("heed-capabilities", "do not map if the factory says that it cannot")
 NEED_STORAGE = Duty("need-storage",
     "move bytes, lock, or map a view only while the tensor is known to have storage")
 LEND_FIT_BUFFER = Duty("lend-a-fit-buffer", survivable=True, statement=
     "import a live buffer that is not null and is large enough")
 LEND_HOST_MEMORY = Duty("lend-own-host-memory",
-    "import only the caller's own host memory, as what it is, and keep it the caller's")
+    "import only the caller's own memory, as what it is, and keep it the caller's")
 KEEP_BUFFER = Duty("keep-buffer-alive", "do not use a tensor whose buffer has been dropped",
     survivable=True)
 KEEP_PARENT = Duty("keep-parent-alive",
@@ -111,7 +135,8 @@ KEEP_POOLED = Duty("keep-pooled-tensors", survivable=True, statement=
 LEAVE_POOLED = Duty("leave-members-alone",
     "do not free or move a member of a group, nor make a moved tensor one")
 KEEP_PACK = Duty("keep-the-pack-sound",
-    "make a handler only on a slot whose tensor is alive, and leave an injected slot alone")
+    "fetch from a slot, or make a handler on it, only while its tensor is alive, and leave an "
+    "injected slot alone")
 SOUND_LAYOUT = Duty("describe-a-sound-layout",
     "construct once, from slots that exist, distinct ids, and for each managed handle an "
     "importable one with an aligned place that fits")

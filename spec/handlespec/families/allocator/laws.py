@@ -7,12 +7,15 @@ from handlespec.catalog import built_in
 from handlespec.core import limits
 from handlespec.core.family import Progress
 from handlespec.core.outcomes import ERROR, OK
-from handlespec.core.values import ELEMENT_BYTES, SHAPE
+from handlespec.core.values import ELEMENT_BYTES, SHAPE, Space
 from handlespec.families.allocator.generators import description
+from handlespec.families.allocator.operations import FAMILY
 from handlespec.laws import terms as t
 from handlespec.laws.contract import Contract
-from handlespec.laws.monitor import BUFFER_ALIGNMENT
-from handlespec.laws.storage import MAYBE, NONE, SURE, StorageMonitor, Tensor
+from handlespec.laws.index import Index
+from handlespec.laws.monitor import BUFFER_ALIGNMENT, BY_COPY, Topic
+from handlespec.laws.records import FREED, MAYBE, NONE, SURE, Tensor
+from handlespec.laws.storage import LARGE, StorageMonitor
 
 _MOVED = "moved"
 _MOST_TENSORS = 12
@@ -25,7 +28,7 @@ def _slowest_first(numbers: tuple[int, ...], missing: int) -> tuple[int, ...]:
 class TensorMonitor(StorageMonitor):
     """The calls on a tensor that the allocator and aux families share."""
 
-    alignment_law = t.ALIGNMENT
+    family, alignment_law = FAMILY, t.ALIGNMENT
     may_throw = frozenset({"map"})
     guarded_by: ClassVar = {"map": t.MAP_IS_USABLE, "read": t.ROUND_TRIP, "write": t.ROUND_TRIP}
 
@@ -43,42 +46,49 @@ class TensorMonitor(StorageMonitor):
 
     def replace_storage(self, backing: str, **fields: object) -> None:
         self.orphan_views(self.key)
-        self.restock(self.key, backing, **{"imported": None, "on_trial": "", **fields})
+        self.restock(self.key, backing, FREED, **{"imported": None, "on_trial": "", **fields})
 
     def before_allocate(self) -> None:
         self.owe(t.LEAVE_VIEWS, not self.me.parent, strict=False)
-        self.owe(t.ALLOCATE_ONCE, not (self.me.allocated or self.me.imported), self.me.pooled)
+        pooled = bool(self.me.lifetime)
+        self.owe(t.ALLOCATE_ONCE, not (self.me.allocated or self.me.imported), pooled, True)
 
     def after_allocate(self) -> None:
-        if self.me.pooled:
-            self.update(allocated=True)
+        if self.me.lifetime and self.duty:
+            self.muddle(self.me.pool)
+        elif self.me.lifetime:
+            self.end_lifetime()
         else:
             self.replace_storage(SURE if self.me.size else MAYBE, allocated=True)
 
     def before_free(self) -> None:
         self.owe(t.LEAVE_VIEWS, not self.me.parent, strict=False)
-        self.owe(t.LEAVE_POOLED, not self.me.pooled, strict=False)
+        self.owe(t.LEAVE_POOLED, not self.me.lifetime, strict=False)
 
     def after_free(self) -> None:
+        if not self.views(self.key):
+            self.expect_back(self.key)
         self.replace_storage(NONE, allocated=False)
 
     def before_import(self) -> None:
         address = self.args["address"]
         self.owe(t.LEAVE_VIEWS, not self.me.parent, strict=False)
-        if self.args.get("owning") or (address and address.base[0] != "u"):
+        if self.args.get("owning") or (address and address.space is not Space.BUFFER):
             self.owe(t.LEND_HOST_MEMORY, False, strict=False)
         elif address:
             self.owe(t.LEND_FIT_BUFFER, self.in_live_buffer(address, self.me.size))
 
     def after_import(self) -> None:
         me, address, accepted = self.me, self.args["address"], self.outcome == OK
-        if not address or me.pooled:
-            self.check(t.REFUSAL_IS_CLEAN, self.outcome == ERROR, "null, or a member, is refused")
+        if not address or me.lifetime:
+            reason = "the tensor is in a memory group" if address else "null is no memory to import"
+            self.check(t.REFUSAL_IS_CLEAN, self.outcome == ERROR, reason, ERROR)
         elif me.alignment and (BUFFER_ALIGNMENT + address.offset) % me.alignment:
-            self.check(t.ALIGNMENT, self.outcome == ERROR, "the address is misaligned")
+            reason = "the address lacks the alignment asked for"
+            self.check(t.ALIGNMENT, self.outcome == ERROR, reason, ERROR)
         else:
             law = t.LAST_IMPORT_WINS if me.imported else t.IMPORT_ALIASES
-            self.check(law, accepted, "nothing is wrong with the address")
+            self.check(law, accepted, "the address is valid and aligned", OK)
         if not accepted:
             self.update(on_trial=t.REFUSAL_IS_CLEAN.name)
         elif not me.size:
@@ -97,6 +107,14 @@ class TensorMonitor(StorageMonitor):
 
 
 class AllocatorMonitor(TensorMonitor):
+    @property
+    def situation(self) -> Topic:
+        *usual, last = super().situation
+        me = self.get(self.key)
+        # Its answer is worked out from the tensor's description.
+        described = self.call.op.name == "info" and me and (me.shape, me.strides, me.inset)
+        return *usual, described, self.pool().populated, last
+
     def before_new(self) -> None:
         if self.args["from"]:
             self._owe_for_moving(self.args["from"])
@@ -107,10 +125,9 @@ class AllocatorMonitor(TensorMonitor):
             self.after_move()
 
     def _owe_for_moving(self, key: str) -> None:
-        views = (other for _, other in self.tensors() if other.parent == key)
         self.owe(t.LEAVE_VIEWS, not self.get(key).parent, strict=False)
-        self.owe(t.KEEP_PARENT, not any(views), strict=False)
-        self.owe(t.LEAVE_POOLED, not self.get(key).pooled, strict=False)
+        self.owe(t.KEEP_PARENT, not self.views(key), strict=False)
+        self.owe(t.LEAVE_POOLED, not self.get(key).lifetime, strict=False)
 
     def before_move(self) -> None:
         self._owe_for_moving(self.key)
@@ -119,44 +136,49 @@ class AllocatorMonitor(TensorMonitor):
     def after_move(self) -> None:
         source = self.args["from"]
         if source != self.key:
-            self.restock(self.key, NONE)
-            self.put(self.key, self.get(source)._replace(on_trial=t.MOVE_TRANSFERS.name))
+            moved = self.get(source)._replace(on_trial=t.MOVE_TRANSFERS.name, shown="")
+            self.restock(self.key, NONE, FREED)
+            self.update(**moved._asdict())
             self.restock(source, NONE, imported=None, allocated=False, on_trial="")
             # The group knows a tensor by an identity that moves with it.
             self.update(kind=_MOVED)
             self.update(source, kind=_MOVED)
 
     def before_manage(self) -> None:
-        me, pool = self.me, self.pool
-        self.owe(t.MANAGE_ONCE, not me.pooled)
+        me, pool = self.me, self.pool()
+        self.owe(t.MANAGE_ONCE, not me.lifetime)
         self.owe(t.MANAGE_FIRST, not (me.allocated or me.imported))
         self.owe(t.LEAVE_VIEWS, not me.parent, strict=False)
         self.owe(t.LEAVE_POOLED, me.kind != _MOVED and not pool.bereft, strict=False)
         # 18.05 has one round of lifetimes only.
-        in_time = not pool.populated and (self.open_lifetimes() or not pool.used)
+        in_time = not pool.populated and (pool.open_lifetimes or not pool.used)
         self.owe(t.PLAN_FIRST, in_time, strict=False)
 
     def after_manage(self) -> None:
         self.begin_lifetime()
 
     def before_populate(self) -> None:
-        self.owe(t.CLOSE_LIFETIMES, not self.open_lifetimes())
-        self.owe(t.KEEP_POOLED, not self.pool.bereft, strict=False)
-        self.owe(t.PLAN_FIRST, not self.pool.populated)
-        self.owe(t.PLAN_FIRST, self.pool.used, strict=False)
+        self.owe(t.CLOSE_LIFETIMES, not self.pool().open_lifetimes)
+        self.owe(t.KEEP_POOLED, not self.pool().bereft, strict=False)
+        self.owe(t.PLAN_FIRST, not self.pool().populated)
+        self.owe(t.PLAN_FIRST, self.pool().used, strict=False)
 
     def after_populate(self) -> None:
-        self.update_pool(populated=True)
+        self.update_pool(self.pool_key, populated=True)
 
     def before_acquire(self) -> None:
-        self.owe(t.PLAN_FIRST, self.pool.populated, strict=self.pool.used)
+        self.owe(t.PLAN_FIRST, self.pool().populated, strict=self.pool().used)
         super().before_acquire()
 
     def after_release(self) -> None:
+        for name in self._viewed_members.names():
+            self.orphan_views(name)
+            self._viewed_members.discard(name)
         super().after_release()
-        for name, tensor in self.tensors():
-            if tensor.pooled:
-                self.orphan_views(name)
+
+    @property
+    def _viewed_members(self) -> Index:
+        return Index(self.world, "viewed members")
 
     def before_lock(self) -> None:
         self.owe_for_use(needs_storage=True)
@@ -172,17 +194,18 @@ class AllocatorMonitor(TensorMonitor):
         fits = all(0 <= at <= whole - extent for at, extent, whole in spans)
         self.owe(t.DESCRIBE_VIEW, fits and self.args["format"])
         self.owe(t.DESCRIBE_VIEW, view.size and view.element <= parent.element, strict=False)
-        bare = not (me.parent or me.pooled or me.allocated or me.imported)
+        bare = not (me.parent or me.lifetime or me.allocated or me.imported)
         self.owe(t.LEAVE_VIEWS, bare and self.key != self.args["parent"], strict=False)
         _, root, _ = self.root(self.args["parent"])
-        self.owe(t.KEEP_PARENT, root.has_storage and not root.orphan, strict=False)
+        self.owe(t.KEEP_PARENT, self.has_storage(root) and not root.orphan, strict=False)
 
     def after_subtensor(self) -> None:
         parent, (view, origin) = self.get(self.args["parent"]), self._view()
         inset = parent.inset + parent.distance(origin)
-        self.put(
-            self.key, view._replace(parent=self.args["parent"], strides=parent.steps, inset=inset)
-        )
+        self.make(view._replace(parent=self.args["parent"], strides=parent.steps, inset=inset))
+        key, root, _ = self.root(self.key)
+        if root.lifetime:
+            self._viewed_members.add(key)
 
     def after_info(self) -> None:
         me, fact, dim = self.me, self.args["fact"], self.args["dim"]
@@ -192,7 +215,7 @@ class AllocatorMonitor(TensorMonitor):
         due = {"size": me.size, "offset": me.inset, "rank": rank}.get(fact)
         due = me.steps[-1 - dim] if due is None else due
         law = t.VIEW_ALIASES if me.parent else t.LAYOUT
-        self.check(law, self.outcome == str(due), "its description says otherwise")
+        self.check(law, self.outcome == str(due), "that does not fit the tensor's description", due)
 
     def _row(self) -> tuple[int, int]:
         start = self.me.inset + self.me.distance(_slowest_first(self.args["at"], 0))
@@ -201,13 +224,15 @@ class AllocatorMonitor(TensorMonitor):
     def before_read(self) -> None:
         self.owe_for_use(needs_storage=True)
         (start, size), root = self._row(), self.root(self.key)[1]
+        # A stray read spoils nothing, but a stray write lands in another tensor.
+        self.owe(t.STAY_INSIDE, self.me.covers(start, size), strict="data" in self.args)
         coords = zip(_slowest_first(self.args["at"], 0), self.me.shape, strict=True)
         inside = all(0 <= at < extent for at, extent in coords) and start + size <= root.size
         self.owe(t.STAY_INSIDE, inside, strict=False)
 
     def after_read(self) -> None:
         if not self.duty:
-            self.move_bytes(self.key, [self._row()], self.args.get("data"))
+            self.move_bytes(self.key, [self._row()], self.args.get("data"), BY_COPY)
 
     before_write, after_write = before_read, after_read
 
@@ -232,13 +257,41 @@ def carve(progress: Progress) -> Iterator[str]:
     yield f"read {view} size={size} at={last}"
 
 
+def tensor_scenarios() -> Iterator[list[str]]:
+    """Those that the aux family shares."""
+    for dtype in ELEMENT_BYTES:
+        new, data = f"new t0 dtype={dtype} shape=3", "5a" * ELEMENT_BYTES[dtype]
+        yield [
+            new,
+            "allocate t0",
+            "map t0",
+            f"poke t0+0 {data}",
+            f"peek t0+0 size={len(data) // 2}",
+        ]
+    for shape in ("0", "scalar"):
+        yield [f"new t0 dtype=float32 shape={shape}", "allocate t0", "map t0", "free t0"]
+    for ending in ("free t0", "destroy t0"):
+        yield [f"new t0 dtype=uint8 shape={LARGE}", "allocate t0", "map t0", ending, "inspect t0+0"]
+
+
+def scenarios() -> Iterator[list[str]]:
+    yield from tensor_scenarios()
+    owned = ["new t0 dtype=float32 shape=2x2 alignment=64", "allocate t0", "write t0 01020304"]
+    view = ["new t1", "subtensor t1 t0 coords=0,1 dtype=float32 shape=2x1", "info t1 offset"]
+    yield [*owned, "info t0 size", *view, "write t1 05060708", "read t0 size=16"]
+    yield [*owned, "map t0", "new t1 from=t0", "map t1", "map t0"]
+    imports = [f"import t0 {address}" for address in ("u0+0", "u0+64", "u0+4", "null")]
+    yield ["buffer u0 size=256", owned[0], *imports, owned[2], "peek u0+0 size=128"]
+
+
 TENSOR_LAWS = (*t.EVERY_FAMILY, t.LAST_IMPORT_WINS, t.REFUSAL_IS_CLEAN)
 
 CONTRACT = Contract(
     AllocatorMonitor,
-    (*TENSOR_LAWS, t.ALIGNMENT, t.ROUND_TRIP, t.LAYOUT, t.VIEW_ALIASES, t.MOVE_TRANSFERS),
+    (*TENSOR_LAWS, t.ALIGNMENT, t.LAYOUT, t.VIEW_ALIASES, t.MOVE_TRANSFERS),
     built_in("acl-23.11"),
-    looks=frozenset({"info", "read", "write", "peek", "poke"}),
+    looks=frozenset({"info", "read", "write", "peek", "poke", "inspect"}),
     ignored=frozenset({"resizable"}),
     generators=(carve,),
+    scenarios=scenarios,
 )

@@ -1,14 +1,18 @@
 """The laws of Compute Library's aux tensor handler and its pack."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from handlespec.catalog import built_in
 from handlespec.core.outcomes import NULL
-from handlespec.families.allocator.laws import TENSOR_LAWS, TensorMonitor
+from handlespec.families.allocator.laws import TENSOR_LAWS, TensorMonitor, tensor_scenarios
+from handlespec.families.auxiliary.operations import FAMILY
 from handlespec.laws import terms as t
 from handlespec.laws.contract import Contract
-from handlespec.laws.monitor import Spot
-from handlespec.laws.storage import NONE, SURE, Tensor
+from handlespec.laws.index import Index
+from handlespec.laws.monitor import Spot, Topic
+from handlespec.laws.records import NONE, SURE, Tensor
+from handlespec.laws.storage import LARGE
 
 
 class Entry(NamedTuple):
@@ -26,7 +30,12 @@ class Handler(NamedTuple):
 
 
 class AuxMonitor(TensorMonitor):
-    view_law, alignment_law = t.BORROWS_OR_OWNS, t.MAP_IS_USABLE
+    family, view_law, alignment_law = FAMILY, t.BORROWS_OR_OWNS, t.MAP_IS_USABLE
+
+    @property
+    def situation(self) -> Topic:
+        *usual, last = super().situation
+        return *usual, self.get(self.slot) if self.call.op.name == "get" else None, last
 
     @property
     def slot(self) -> str:
@@ -48,10 +57,14 @@ class AuxMonitor(TensorMonitor):
         entry = self.get(self.slot)
         return entry.tensor if entry and entry.const <= const else ""
 
+    def before_get(self) -> None:
+        packed = self._packed(self.args["const"])
+        self.owe(t.KEEP_PACK, not packed or self.get(packed), harmless=True)
+
     def after_get(self) -> None:
         named = str(self.outcome).removesuffix(" freed")
         due = self._packed(self.args["const"]) or NULL
-        self.check(t.PACK, named == due, "the slot holds something else")
+        self.check(t.PACK, named == due, "that is not what was last put in the slot", due)
 
     def _requested(self) -> Tensor:
         like = self.args["info"] and self.get(self.args["info"])
@@ -90,36 +103,57 @@ class AuxMonitor(TensorMonitor):
         tensor = self._requested()._replace(on_trial=t.BORROWS_OR_OWNS.name)
         if not self._can_borrow_from(lender):
             tensor = tensor._replace(backing=SURE if allocates and tensor.size else NONE)
-        elif tensor.size and not self.args["bypass_import"] and self.root(lender)[1].has_storage:
+        elif (
+            tensor.size
+            and not self.args["bypass_import"]
+            and self.has_storage(self.root(lender)[1])
+        ):
             # It copies the address, so the borrower in between may go.
             tensor = tensor._replace(parent=self.root(lender)[0])
         self.make(tensor)
         like = self.args["info"] or ""
         handler = self.get(f"{like} handler")
-        self.put(f"{self.key} handler", Handler(slot, handler.described_by if handler else like))
+        described_by = handler.described_by if handler else like
+        self.put(f"{self.key} handler", Handler(slot, described_by))
+        if described_by:
+            self._described_by(described_by).add(self.key)
+
+    def _described_by(self, key: str) -> Index:
+        return Index(self.world, f"described by {key}")
 
     def after_map(self) -> None:
         me = self.me
         if self.key[0] == "a" and me.size and not me.parent and me.backing == NONE:
-            self.check(t.BORROWS_OR_OWNS, not isinstance(self.outcome, Spot), "it has no storage")
+            reason = "the handler was told to take no storage"
+            self.check(t.BORROWS_OR_OWNS, not isinstance(self.outcome, Spot), reason, NULL)
         super().after_map()
 
     def before_destroy(self) -> None:
-        handlers = (self.get(f"{name} handler") for name, _ in self.tensors())
-        self.owe(t.KEEP_PARENT, not any(h and h.described_by == self.key for h in handlers), False)
+        self.owe(t.KEEP_PARENT, not self._described_by(self.key), strict=False)
 
     def after_destroy(self) -> None:
         super().after_destroy()
         if handler := self.get(f"{self.key} handler"):
             self.put(f"{self.key} handler", None)
+            self._described_by(handler.described_by).discard(self.key)
             if handler.slot:
                 self.put(handler.slot, None)
+
+
+def scenarios() -> Iterator[list[str]]:
+    yield from tensor_scenarios()
+    packed = ["new t0 dtype=float32 shape=4", "allocate t0", "add t0 slot=0", "get slot=0"]
+    for shape in (2, 8):
+        made = f"handler a0 slot=0 dtype=float32 shape={shape} pack_inject=true"
+        yield [*packed, made, "map a0", "get slot=0", "destroy a0", "get slot=0"]
+    yield [f"handler a0 slot=0 dtype=uint8 shape={LARGE}", "map a0", "destroy a0", "inspect a0+0"]
 
 
 CONTRACT = Contract(
     AuxMonitor,
     (*TENSOR_LAWS, t.BORROWS_OR_OWNS, t.PACK),
     built_in("acl-aux"),
-    looks=frozenset({"get", "peek", "poke"}),
+    looks=frozenset({"get", "peek", "poke", "inspect"}),
     ignored=frozenset({"resizable"}),
+    scenarios=scenarios,
 )

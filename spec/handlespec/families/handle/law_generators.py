@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import prod
 
 from handlespec.core.family import CallGenerator, Progress
-from handlespec.core.values import ELEMENT_BYTES, SHAPE
+from handlespec.core.values import SHAPE
 from handlespec.families.handle.generators import look, tensor
 
 _MOST_HANDLES = 12
@@ -77,38 +77,13 @@ def carve(progress: Progress) -> Iterator[str]:
             place = f"shape={SHAPE.write(shape)} origin={','.join(map(str, origin))}"
             yield f"subtensor {view} of={parent} {place}"
             yield f"allocate {root}"
-            yield from (f"{op} {view}" for op in ("parent", "shape", "manage", "allocate"))
+            yield from (f"{op} {view}" for op in ("parent", "shape"))
             yield from _filled(progress, root, progress.world[root].size)
             yield f"copy_out {view}"
             yield from _filled(progress, view, element * prod(shape))
             yield f"copy_out {root}"
             parent, whole = view, shape
         yield f"destroy {parent}"
-
-
-def scenarios() -> Iterator[list[str]]:
-    """Each data type through each kind of storage and view, since types are handled one by one."""
-    for dtype, element in ELEMENT_BYTES.items():
-        whole, half = (bytes(range(n, n + n * element)).hex() for n in (4, 2))
-        new = f"new h0 dtype={dtype} shape=2x2 kind="
-        owned = ["buffer u0 size=4096", new + "managed", "allocate h0"]
-        filled = [f"copy_in h0 {whole}", "copy_out h0"]
-        lent = [owned[0], new + "importable", "import h0 u0+0 malloc", *filled]
-        yield [*lent, "peek u0+0 size=64", "import h0 u0+256 malloc", *filled, "peek u0+0 size=64"]
-        for offer in ("u0+1 malloc", "u0+4 malloc", "u0+64 dmabuf"):
-            asked = [f"{op} h0 {offer}" for op in ("can_import", "import")]
-            yield from ([*start, *asked, "copy_out h0"] for start in (lent, [*owned, *filled]))
-        yield [*owned[1:2], "manage h0", "allocate h0", "acquire", *filled, "release"]
-        for view in (
-            "subtensor h1 of=h0 shape=1x2 origin=1,0",
-            "subtensor h1 of=h0 shape=2x1 origin=0,1",
-            f"decorate h1 of=h0 dtype={dtype} shape=2",
-        ):
-            yield [*owned, *filled, view, "parent h1", "shape h1", "copy_out h1"]
-            yield [*owned, *filled, view, f"copy_in h1 {half}", "copy_out h0"]
-            yield [*owned, view, "import h1 u0+0 malloc"]
-    for view in ("subtensor h1 of=h0 shape=2 origin=1", "decorate h1 of=h0 dtype=uint8 shape=3"):
-        yield ["new h0 dtype=uint8 shape=2 kind=managed", "allocate h0", view]
 
 
 GENERATORS: tuple[CallGenerator, ...] = (run_network, infer, carve)

@@ -1,24 +1,38 @@
 """The laws of Arm NN's tensor handles."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from handlespec.core.calls import Call
-from handlespec.core.outcomes import FALSE, NULL, OK, TRUE, throws
-from handlespec.core.values import SHAPE, Address
+from handlespec.core.outcomes import ERROR, FALSE, NULL, OK, TRUE, ends_trace, throws
+from handlespec.core.values import SHAPE, Address, Space
 from handlespec.families.handle import profile
-from handlespec.families.handle.law_generators import GENERATORS, scenarios
+from handlespec.families.handle.law_adaptation import adapted, probes
+from handlespec.families.handle.law_generators import GENERATORS
+from handlespec.families.handle.law_scenarios import scenarios
 from handlespec.families.handle.operations import FAMILY
 from handlespec.families.handle.proof_scopes import scopes
 from handlespec.families.handle.ref import REF_24
 from handlespec.laws import terms as t
 from handlespec.laws.contract import Contract
-from handlespec.laws.monitor import BUFFER_ALIGNMENT, Spot
-from handlespec.laws.storage import MAYBE, NONE, SURE, StorageMonitor, Tensor
+from handlespec.laws.monitor import BUFFER_ALIGNMENT, BY_COPY, BY_DEVICE, Spot, Topic
+from handlespec.laws.pairing import PairingMonitor
+from handlespec.laws.records import MAYBE, NONE, SURE, Tensor
+from handlespec.laws.storage import LARGE
 
-_REFUSALS = (FALSE, throws("MemoryImportException"))
-#: The key of the latest `can_import`, for as long as only maps have followed it.
+_REFUSALS = (FALSE, ERROR, throws("MemoryImportException"))
+_A_REFUSAL = "false, error or MemoryImportException"
+#: The key of the latest `can_import`, for as long as only calls that change nothing follow it.
 _PROBED = "probed"
+_AFTER_A_PROBE = frozenset({"map", "unmap", "peek", "can_import"})
 _SUBTENSOR, _DECORATION = "subtensor", "decoration"
+_PROMISED = "promised"
+
+
+class Promises(NamedTuple):
+    """What the factory has said of its handles."""
+
+    flags: int = 0
+    subtensors: bool = False
 
 
 def _alignment(address: Address) -> int:
@@ -26,8 +40,9 @@ def _alignment(address: Address) -> int:
     return offset & -offset
 
 
-class HandleMonitor(StorageMonitor):
-    may_throw = frozenset({"map", "import", "can_import", "manage", "allocate"})
+class HandleMonitor(PairingMonitor):
+    family = FAMILY
+    may_throw = frozenset({"new", "map", "import", "can_import", "manage", "allocate"})
     refusable = frozenset({"import", "can_import", "decorate", "subtensor"})
     guarded_by: ClassVar = {
         "map": t.MAP_IS_USABLE,
@@ -35,96 +50,147 @@ class HandleMonitor(StorageMonitor):
         "unimport": t.UNIMPORT_IS_SAFE,
         "copy_in": t.ROUND_TRIP,
         "copy_out": t.ROUND_TRIP,
+        "device_write": t.DEVICE_AGREES,
+        "device_read": t.DEVICE_AGREES,
     }
+
+    @property
+    def situation(self) -> Topic:
+        op, args = self.call.op.name, self.args
+        *usual, last = super().situation
+        more: object = None
+        if self.duty is t.USE_LIVE_OBJECTS or self.lost:
+            pass
+        elif op == "new":
+            more = profile.shape_class(args["shape"])
+        elif op in ("import", "can_import"):
+            buffer = self.buffer_at(args["address"])
+            more = args["source"], buffer and buffer.dmabuf, self.me.flags
+        elif op in ("shape", "strides", "parent"):
+            more = self.me.shape, self.me.parent and (self.me.parent, self.me.strides)
+        elif op in ("subtensor", "decorate"):
+            parent = self.get(args["of"])
+            more = parent.kind, parent.dtype, parent.shape, args["shape"], args.get("origin")
+        elif op in ("acquire", "release"):
+            pool = self.pool()
+            more = pool.used, pool.acquired, pool.muddled
+        return *usual, more, last
 
     def after(self) -> None:
         super().after()
-        if self.call.op.name not in ("map", "can_import"):
+        if self.call.op.name not in _AFTER_A_PROBE and self.get(_PROBED):
             self.put(_PROBED, None)
 
-    def give_up(self) -> None:
-        self.put(_PROBED, None)
-        super().give_up()
-
     def after_new(self) -> None:
-        self.make(Tensor(self.args["dtype"], self.args["shape"], kind=self.args["kind"]))
+        dtype, shape, kind = self.args["dtype"], self.args["shape"], self.args["kind"]
+        tensor = Tensor(dtype, shape, kind=kind, pool=self.pool_key)
+        if made := self.outcome == OK:
+            self.make(tensor)
+        if tensor.size < LARGE and not ends_trace(str(self.outcome)):
+            choice = profile.MADE if made else profile.REFUSED
+            self.choose(("new", kind, dtype, profile.shape_class(shape)), choice)
 
     def before_destroy(self) -> None:
-        views = (other for _, other in self.tensors() if other.parent == self.key)
-        self.owe(t.KEEP_PARENT, not any(views), strict=False)
+        self.owe(t.KEEP_PARENT, not self.views(self.key), strict=False)
+        if self.me.maps or self.me.holders:
+            self.owe_unmapped()
 
     def after_destroy(self) -> None:
         self.remove(self.key)
 
-    # Lifetimes. A view's own manage and allocate do nothing.
+    # Lifetimes. Arm NN's runtime manages and allocates only the handle that a view is part of.
 
     def before_manage(self) -> None:
-        if not self.me.parent:
-            self.owe(t.MANAGE_ONCE, not self.me.pooled)
-            self.owe(t.MANAGE_FIRST, not self.me.allocated)
-            self._owe_for_planning()
+        me = self.me
+        if self._owe_for_planning(me):
+            self.owe(t.MANAGE_ONCE, not me.lifetime, harmless=True)
+            self.owe(t.MANAGE_FIRST, not me.allocated, harmless=True)
+            self.owe(t.PLAN_FIRST, not self.pool(me).acquired, not me.lifetime, harmless=True)
+            self.owe(t.KEEP_POOLED, not self.pool(me).bereft, strict=False)
 
-    def _owe_for_planning(self) -> None:
-        self.owe(t.PLAN_FIRST, not self.pool.acquired, strict=not self.me.pooled)
-        self.owe(t.KEEP_POOLED, not self.pool.bereft, strict=False)
+    def _owe_for_planning(self, me: Tensor) -> bool:
+        """Returns whether the call may have an effect."""
+        self.owe(t.LEAVE_VIEWS, not me.parent, strict=False, harmless=True)
+        self.owe_unmapped()
+        return not me.parent
 
     def after_manage(self) -> None:
-        if self._took_effect():
+        self._after_planning()
+        if not (self.refused or self.me.parent):
             self.begin_lifetime()
 
     def before_allocate(self) -> None:
-        self.owe(t.ALLOCATE_ONCE, not self.me.allocated)
-        if self.me.pooled:
-            self._owe_for_planning()
+        me = self.me
+        if self._owe_for_planning(me):
+            self.owe(t.ALLOCATE_ONCE, not me.allocated, harmless=True)
+        if me.lifetime:
+            self.owe(t.PLAN_FIRST, not self.pool(me).acquired, strict=False, harmless=True)
+            self.owe(t.KEEP_POOLED, not self.pool(me).bereft, strict=False)
 
     def after_allocate(self) -> None:
         me = self.me
-        if self._took_effect() and not (me.pooled or me.allocated):
-            plain = me.size and me.kind == "managed" and not me.imported
-            self.restock(self.key, SURE if plain else MAYBE)
-        if not me.parent and not (me.pooled and self.failed):
+        self._after_planning()
+        if me.lifetime and not self.refused:
+            self.end_lifetime()
+        elif not (me.parent or me.lifetime or me.allocated):
+            if not self.refused:
+                plain = me.size and me.kind == "managed" and not me.imported
+                self.restock(self.key, SURE if plain else MAYBE)
             self.update(allocated=True)
 
-    def _took_effect(self) -> bool:
-        importing = self.me.kind == "importable" or self.me.imported
-        self.check(t.CALLS_SUCCEED, importing or not self.threw, "no duty forbids the call")
-        return not (self.failed or self.me.parent)
+    def _after_planning(self) -> None:
+        me = self.me
+        # A handle that is bound already may refuse more memory, and a small device a large tensor.
+        bound = me.imported or (me.backing != NONE and not me.allocated)
+        if not (me.kind == "importable" or bound or me.parent or not 0 < me.size < LARGE):
+            self.must_succeed()
+        if self.duty not in (None, t.MAP_IN_TURN):
+            key, root, _ = self.root(self.key)
+            if root.lifetime or (self.call.op.name == "manage" and not me.parent):
+                self.muddle(root.pool)
+            self.restock(key, NONE if root.lifetime else MAYBE)
 
     # Addresses and bytes.
 
     def _owe_for_touching(self, needs_storage: bool) -> None:
         _, root, _ = self.root(self.key)
-        if root.pooled and not self.pool.acquired:
+        if root.lifetime and not self.pool(root).acquired:
             surely = root.kind == "managed" and not root.imported
-            self.owe(t.WHILE_ACQUIRED, root.imported and not root.doubt, strict=surely)
+            covered = root.imported and not root.doubt
+            self.owe(t.WHILE_ACQUIRED, covered, strict=surely, harmless=not needs_storage)
         self.owe_for_use(needs_storage)
 
     def before_map(self) -> None:
         self._owe_for_touching(needs_storage=bool(self.me.parent))
+        self.owe_for_mapping()
 
     def after_map(self) -> None:
         me, seen = self.me, self.outcome
-        if me.backing == NONE and me.size and not (me.pooled or me.parent):
+        if me.backing == NONE and me.size and not (me.lifetime or me.parent or me.imported):
             self.choose(("no storage", me.kind), "an address" if isinstance(seen, Spot) else seen)
         probed = self.get(_PROBED)
         self.judge_mapping(t.PROBE if probed and probed[0] == self.key else None)
-
-    def after_unmap(self) -> None:
-        self.update(self.root(self.key)[0], at=None)
+        self.hold()
+        if self.duty is t.WHILE_ACQUIRED and not self.me.imported:
+            # The driver may be unable to tell that the pool's memory has gone.
+            self.restock(self.root(self.key)[0], NONE)
 
     def before_copy_out(self) -> None:
         self._owe_for_touching(needs_storage=True)
-        _, root, offset = self.root(self.key)
-        size = len(self.args["data"]) if "data" in self.args else self.me.size
-        self.owe(t.STAY_INSIDE, size == self.me.size and offset + self.me.extent <= root.extent)
+        me, (_, root, offset) = self.me, self.root(self.key)
+        size = len(self.args["data"]) if "data" in self.args else me.size
+        self.owe(t.STAY_INSIDE, size == me.size and offset + me.extent <= root.extent)
         if root.imported:
             self.owe(t.STAY_INSIDE, self.in_live_buffer(root.imported, root.extent))
+        self.owe_unmapped()
 
     def after_copy_out(self) -> None:
-        if self.me.size and not self.duty:
-            self.move_bytes(self.key, list(self.me.rows()), self.args.get("data"))
+        way = BY_DEVICE if self.call.op.name.startswith("device_") else BY_COPY
+        if self.me.size and self.duty in (None, t.MAP_IN_TURN):
+            self.move_bytes(self.key, list(self.me.rows()), self.args.get("data"), way)
 
-    before_copy_in, after_copy_in = before_copy_out, after_copy_out
+    before_copy_in = before_device_write = before_device_read = before_copy_out
+    after_copy_in = after_device_write = after_device_read = after_copy_out
 
     # Imports.
 
@@ -132,25 +198,39 @@ class HandleMonitor(StorageMonitor):
         flags = self.me.flags
         return None if flags is None else bool(flags & profile.SOURCE_BITS[self.args["source"]])
 
-    def before_import(self) -> None:
-        address = self.args["address"]
-        if address and address.base[0] != "u":
+    def _is_honest(self) -> bool:
+        """Whether the memory is of the source that the call names."""
+        address, buffer = self.args["address"], self.buffer_at(self.args["address"])
+        if buffer and buffer.dmabuf:
+            return bool(self.args["source"] == "dmabuf" and not address.offset)
+        return bool(self.args["source"] == "malloc")
+
+    def before_can_import(self) -> None:
+        address, importing = self.args["address"], self.call.op.name == "import"
+        if address and address.space is not Space.BUFFER:
             self.owe(t.LEND_HOST_MEMORY, False, strict=False)
             return
+        buffer, host = self.buffer_at(address), self.args["source"] == "malloc"
         fit = self.in_live_buffer(address, self.me.extent)
-        self.owe(t.LEND_FIT_BUFFER, fit, strict=self.call.op.name == "import")
-        # Only a real dma-buf may be passed as one to a backend that would use it.
-        honest = self.args["source"] == "malloc" or not self._is_flagged()
-        self.owe(t.LEND_HOST_MEMORY, honest, strict=False)
+        self.owe(t.LEND_FIT_BUFFER, fit, importing, not address or (host and not importing))
+        if address and not self._is_honest():
+            # A wrong source may be named only to a backend that will not act on it.
+            flagged = self._is_flagged()
+            if flagged is None:
+                flagged = self.backend.takes_dmabuf
+            self.owe(t.LEND_HOST_MEMORY, not (flagged or (buffer and buffer.dmabuf)), strict=False)
 
-    before_can_import = before_import
+    def before_import(self) -> None:
+        self.before_can_import()
+        self.owe_unmapped()
 
     def after_can_import(self) -> None:
         promised = self.outcome == TRUE and self.me.kind == "importable"
         self.put(_PROBED, (self.key, *self._offered()) if promised else (self.key,))
         if promised:
             self.sequel = Call(FAMILY.ops["import"], self.args)
-        self.check(t.PROBE, self.outcome in (TRUE, *_REFUSALS), "that is no answer")
+        answered = self.outcome in (TRUE, *_REFUSALS)
+        self.check(t.PROBE, answered, "callers do not expect that answer", f"true, {_A_REFUSAL}")
 
     def _offered(self) -> tuple[Address | None, str]:
         return self.args["address"], self.args["source"]
@@ -158,43 +238,66 @@ class HandleMonitor(StorageMonitor):
     def after_import(self) -> None:
         me, accepted, (address, source) = self.me, self.outcome == TRUE, self._offered()
         if not accepted:
-            self.check(t.REFUSAL_IS_CLEAN, self.outcome in _REFUSALS, "callers do not expect that")
+            reason = "callers do not expect that kind of refusal"
+            self.check(t.REFUSAL_IS_CLEAN, self.outcome in _REFUSALS, reason, _A_REFUSAL)
         if address:
             self._judge_answer(address, source, accepted)
         else:
-            self.check(t.IMPORT_ALIASES, not accepted, "null can never be mapped")
-        if accepted and (source != "malloc" or not address):
+            self.check(t.IMPORT_ALIASES, not accepted, "null is no memory to import", _A_REFUSAL)
+        if not accepted:
+            known = self._is_honest() and (source == "malloc" or self._is_flagged())
+            why = profile.WRONG_ADDRESS if known else profile.WRONG_SOURCE
+            if not (me.imported and self._is_as_good(address)):
+                self.choose(("refusal", why, me.kind), str(self.outcome))
+            self._cast_doubt("a second import" if self._is_as_good(address) else why)
+        elif not address:
+            self.restock(self.key, MAYBE)
+            self._cast_doubt("several")
+        elif not self._is_honest():
             self.give_up()
-        elif accepted:
+        else:
             trial = t.LAST_IMPORT_WINS.name if me.imported else ""
             self.restock(self.key, MAYBE, imported=address, doubt="", on_trial=trial)
-        else:
-            why = profile.WRONG_SOURCE if source != "malloc" else profile.WRONG_ADDRESS
-            self.choose(("refusal", why, me.kind), str(self.outcome))
-            self._cast_doubt(why, t.REFUSAL_IS_CLEAN)
+
+    def _is_as_good(self, address: Address | None) -> bool:
+        """Whether it is of the same space as the import in place, and no worse aligned."""
+        me, buffer = self.me, self.buffer_at(address)
+        if not (address and buffer and me.imported and self._is_honest()) or me.doubt:
+            return False
+        earlier = self.buffer_at(me.imported)
+        same_space = buffer.dmabuf == earlier.dmabuf if earlier else not self.backend.takes_dmabuf
+        return same_space and _alignment(address) >= _alignment(me.imported)
 
     def _judge_answer(self, address: Address, source: str, accepted: bool) -> None:
         me, flagged, alignment = self.me, self._is_flagged(), _alignment(address)
-        bare = not (me.pooled or me.allocated or me.at)
+        bare = not (me.lifetime or me.allocated or me.backing == SURE)
+        rebinding = me.imported or me.backing == MAYBE
         if flagged is False:
-            self.check(t.FLAGS, not accepted, "its flags lack that source")
-        if self.get(_PROBED) == (self.key, address, source) and bare:
-            self.check(t.PROBE, accepted, "can_import has just promised it")
-        if source != "malloc" or self.duty:
+            self.check(t.FLAGS, not accepted, "its import flags lack that source", _A_REFUSAL)
+        if self.backend.binds_once and rebinding:
             return
-        if me.imported and not me.doubt and alignment >= _alignment(me.imported):
-            self.check(t.LAST_IMPORT_WINS, accepted, "it took a buffer no better than this one")
+        if self.get(_PROBED) == (self.key, address, source) and bare:
+            self.check(t.PROBE, accepted, "can_import has just said true", TRUE)
+        if not self._is_honest() or self.duty not in (None, t.MAP_IN_TURN) or not me.size:
+            return
+        if self._is_as_good(address):
+            reason = "it has accepted a buffer that is no better aligned"
+            self.check(t.LAST_IMPORT_WINS, accepted, reason, TRUE)
         elif flagged and bare and me.kind != "managed" and alignment == BUFFER_ALIGNMENT:
-            self.check(t.FLAGS, accepted, "its flags offer that source")
+            self.check(t.FLAGS, accepted, "its import flags offer that source", TRUE)
         if not (me.parent or me.imported) and (bare or me.backing != MAYBE):
-            holding = "pool" if me.pooled else "nothing" if bare else "own"
-            answer = "accepted" if accepted else "refused"
-            self.choose(("import", me.kind, holding, me.dtype, alignment), answer)
+            holding = "pool" if me.lifetime else "nothing" if bare else "own"
+            offered = alignment if source == "malloc" else source
+            answer = profile.ACCEPTED if accepted else profile.REFUSED
+            self.choose(("import", me.kind, holding, me.dtype, offered), answer)
 
-    def _cast_doubt(self, cause: str, law: t.Law) -> None:
+    def _cast_doubt(self, cause: str, law: t.Law = t.REFUSAL_IS_CLEAN) -> None:
         me = self.me
         doubt = cause if me.doubt in ("", cause) else "several"
         self.update(doubt=doubt if me.imported else "", on_trial=law.name)
+
+    def before_unimport(self) -> None:
+        self.owe_unmapped()
 
     def after_unimport(self) -> None:
         self.applied.append(t.UNIMPORT_IS_SAFE)
@@ -203,11 +306,36 @@ class HandleMonitor(StorageMonitor):
             self.restock(self.key, MAYBE)
         self._cast_doubt("unimport", t.UNIMPORT_IS_SAFE)
 
+    def _number(self) -> int | None:
+        return int(str(self.outcome)) if str(self.outcome).isdigit() else None
+
     def after_import_flags(self) -> None:
-        flags = int(str(self.outcome)) if str(self.outcome).isdigit() else None
-        self.check(t.FLAGS, flags is not None and self.me.flags in (None, flags), "they changed")
+        me, flags = self.me, self._number()
+        steady = flags is not None and me.flags in (None, flags)
+        self.check(t.FLAGS, steady, "its import flags have changed", me.flags)
         self.update(flags=flags)
-        self.choose(("flags", self.me.kind), str(flags))
+        self.choose(("flags", me.kind), str(flags))
+        if flags is not None and me.kind == "importable" and (promised := self.get(_PROMISED)):
+            reason = "the factory offers a source that its importable handle lacks"
+            self.check(t.FACTORY, not promised.flags & ~flags, reason, flags | promised.flags)
+
+    # The factory.
+
+    def after_factory_flags(self) -> None:
+        promised = self.get(_PROMISED) or Promises()
+        self.put(_PROMISED, promised._replace(flags=promised.flags | (self._number() or 0)))
+        self.choose(("factory flags", self.args["side"]), str(self.outcome))
+
+    def after_capability(self) -> None:
+        if self.args["name"] == "subtensors":
+            promised = self.get(_PROMISED) or Promises()
+            self.put(_PROMISED, promised._replace(subtensors=self.outcome == TRUE))
+        self.choose(("capability", self.args["name"]), str(self.outcome))
+
+    def after_kept(self) -> None:
+        if self.me.kind == _DECORATION and not self.me.orphan:
+            reason = "the parent does not keep its decorated handle alive"
+            self.check(t.FACTORY, self.outcome == TRUE, reason, TRUE)
 
     # Views and layout.
 
@@ -222,8 +350,11 @@ class HandleMonitor(StorageMonitor):
 
     def after_subtensor(self) -> None:
         of, shape, origin = self.args["of"], self.args["shape"], self.args["origin"]
-        parent = self.get(of)
+        parent, promised = self.get(of), self.get(_PROMISED)
         inside = all(a + b <= c for a, b, c in zip(origin, shape, parent.shape, strict=True))
+        whole = inside and shape == parent.shape and parent.size and parent.kind == "managed"
+        if whole and promised and promised.subtensors:
+            self.check(t.FACTORY, self.outcome == OK, "the factory supports sub-tensors", OK)
         view = Tensor(parent.dtype, shape, parent.steps, _SUBTENSOR, parent=of)
         self._made_view(view._replace(offset=parent.distance(origin)), inside)
 
@@ -234,36 +365,44 @@ class HandleMonitor(StorageMonitor):
 
     def _made_view(self, view: Tensor, inside: bool) -> None:
         if not inside:
-            self.check(t.VIEW_INSIDE, self.outcome == NULL, "it reaches outside the parent")
+            refused = self.outcome in (NULL, ERROR)
+            self.check(t.VIEW_INSIDE, refused, "the view reaches outside its parent", NULL)
         if self.outcome == OK:
             self.make(view)
 
     def after_parent(self) -> None:
-        if self.me.kind == _SUBTENSOR:
-            self.check(t.VIEW_ALIASES, self.outcome == self.me.parent, "that is not its parent")
-        elif not self.me.parent:
-            self.check(t.LAYOUT, self.outcome == NULL, "it is no view")
+        me = self.me
+        if me.kind == _SUBTENSOR:
+            reason = "that is not the handle that the view was made of"
+            self.check(t.VIEW_ALIASES, self.outcome == me.parent, reason, me.parent)
+        elif not me.parent:
+            self.check(t.LAYOUT, self.outcome == NULL, "the handle is not a view", NULL)
 
     def before_parent(self) -> None:
         self.owe(t.KEEP_PARENT, not self.me.orphan)
 
-    before_shape = before_strides = before_parent
+    before_shape = before_strides = before_kept = before_parent
 
     def after_shape(self) -> None:
-        self.check(t.LAYOUT, self.outcome == SHAPE.write(self.me.shape), "it was given another")
+        due = SHAPE.write(self.me.shape)
+        # Compute Library has no rank 0, and shows a scalar as one element.
+        holds = self.outcome == due or (not self.me.shape and self.outcome in ("1", OK))
+        self.check(t.LAYOUT, holds, "the tensor was made with another shape", due)
 
     def after_strides(self) -> None:
         me, words = self.me, str(self.outcome).split(",")
         strides = tuple(int(word) for word in words if word.isdigit())
-        if not me.size:
+        if not (me.size and me.shape):
             return
         # Compute Library gives a tensor of rank 1 a second stride, for its whole length.
         strides = strides[-len(me.shape) :]
         sound = len(strides) == len(me.shape) and strides[-1] == me.element
         inner = zip(strides, strides[1:], me.shape[1:], strict=False)
         sound = sound and all(outer >= step * extent for outer, step, extent in inner)
-        if self.check(t.LAYOUT, sound, "they do not lay the elements side by side"):
-            self.check(t.LAYOUT, me.strides in ((), strides), "they are not what they were")
+        due = ",".join(map(str, me.steps))
+        if self.check(t.LAYOUT, sound, "those byte strides do not fit its shape and type", due):
+            reason = "a view has its parent's strides" if me.parent else "its strides have changed"
+            self.check(t.LAYOUT, me.strides in ((), strides), reason, due)
             if strides != me.steps:
                 self.restock(self.key, me.backing)
             self.update(strides=strides)
@@ -273,16 +412,23 @@ CONTRACT = Contract(
     HandleMonitor,
     (
         *t.EVERY_FAMILY, t.LAST_IMPORT_WINS, t.REFUSAL_IS_CLEAN, t.FLAGS, t.PROBE,
-        t.UNIMPORT_IS_SAFE, t.ROUND_TRIP, t.LAYOUT, t.VIEW_ALIASES, t.VIEW_INSIDE, t.PROFILE,
-        t.REFUSAL_CHANGES_NOTHING,
+        t.UNIMPORT_IS_SAFE, t.DEVICE_AGREES, t.FACTORY, t.LAYOUT, t.VIEW_ALIASES, t.VIEW_INSIDE,
+        t.PROFILE, t.REFUSAL_CHANGES_NOTHING,
     ),
     REF_24,
-    looks=frozenset({"can_import", "copy_in", "copy_out", "shape", "parent", "peek", "poke"}),
-    queries=frozenset({"import_flags", "strides", "unmap"}),
+    looks=frozenset({
+        "can_import", "copy_in", "copy_out", "device_write", "device_read", "shape", "parent",
+        "kept", "peek", "poke", "inspect",
+    }),
+    queries=frozenset({"import_flags", "strides", "unmap", "factory_flags", "capability"}),
     introductions=("import_flags {}", "strides {}"),
     generators=GENERATORS,
     scenarios=scenarios,
     scopes=scopes,
+    experiments=profile.EXPERIMENTS,
     survey=profile.survey,
     describe=profile.describe,
+    backend=profile.backend,
+    adapted=adapted,
+    own_probes=probes,
 )  # fmt: skip

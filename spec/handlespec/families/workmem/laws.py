@@ -8,10 +8,13 @@ from handlespec.core.family import Progress
 from handlespec.core.outcomes import OK, flag, throws
 from handlespec.families.handle.generators import tensor
 from handlespec.families.handle.laws import HandleMonitor
+from handlespec.families.workmem.operations import FAMILY
 from handlespec.families.workmem.wiring import Slot
 from handlespec.laws import terms as t
 from handlespec.laws.contract import Contract
-from handlespec.laws.storage import NONE, SURE, Tensor
+from handlespec.laws.monitor import Topic
+from handlespec.laws.records import FREED, NONE, SURE, Tensor
+from handlespec.laws.storage import LARGE
 
 _PLAN = "plan"
 #: Enough for the handles of every version.
@@ -41,13 +44,21 @@ def _in_slot(layers: tuple[tuple[str, ...], ...], slot: Slot) -> str:
 
 
 class WorkmemMonitor(HandleMonitor):
-    view_law = t.CYCLES
-    may_throw = HandleMonitor.may_throw | {"validate", "handle"}
+    family, view_law = FAMILY, t.CYCLES
+    may_throw = (HandleMonitor.may_throw - {"new"}) | {"validate", "handle"}
     guarded_by: ClassVar = {**HandleMonitor.guarded_by, "free": t.CYCLES, "validate": t.BINDINGS}
 
     @property
     def plan(self) -> Plan:
         return self.get(_PLAN) or Plan()
+
+    @property
+    def situation(self) -> Topic:
+        *usual, last = super().situation
+        op, memory = self.call.op.name, self.get(self.key)
+        bindings = (self.plan.inputs, self.plan.outputs) if op in ("handle", "validate") else None
+        asked = bindings and (self.args.get("id"), self.args.get("ids"))
+        return *usual, isinstance(memory, Working) and memory.allocated, bindings, asked, last
 
     def _extend(self, **more: tuple[Any, ...]) -> None:
         plan = self.plan
@@ -109,7 +120,8 @@ class WorkmemMonitor(HandleMonitor):
         self.put(self.key, Working(self.args["managed"], self.args["unmanaged"]))
         self.put(_PLAN, self.plan._replace(constructed=True))
         for name, (block, offset) in zip(self.args["managed"], self.plan.places, strict=True):
-            self.update(name, parent=block, offset=offset, on_trial="")
+            self.restock(name, NONE, parent=block, offset=offset, on_trial="")
+            self.views(block).add(name)
 
     def before_import(self) -> None:
         self.owe(t.LEAVE_MANAGED, not self.me.parent, strict=False)
@@ -135,7 +147,7 @@ class WorkmemMonitor(HandleMonitor):
     def after_allocate(self) -> None:
         if self.key[0] != "w":
             super().after_allocate()
-        elif self.check(t.CYCLES, not self.failed, "the allocator did not throw"):
+        elif self.check(t.CYCLES, not self.failed, "the allocator gave all the memory", OK):
             self._set_allocated(True)
 
     def after_free(self) -> None:
@@ -144,8 +156,10 @@ class WorkmemMonitor(HandleMonitor):
     def _set_allocated(self, allocated: bool) -> None:
         if self.get(self.key).allocated != allocated:
             self.update(allocated=allocated)
+            for name in () if allocated else self.get(self.key).managed:
+                self.expect_back(name)
             for block in self.plan.blocks:
-                self.restock(block, SURE if allocated else NONE)
+                self.restock(block, SURE if allocated else NONE, FREED)
 
     def after_destroy(self) -> None:
         self._set_allocated(False)
@@ -156,18 +170,20 @@ class WorkmemMonitor(HandleMonitor):
 
     def after_is_allocated(self) -> None:
         due = flag(self.get(self.key).allocated)
-        self.check(t.CYCLES, self.outcome == due, "the last allocate or free says otherwise")
+        self.check(t.CYCLES, self.outcome == due, "the last allocate or free says otherwise", due)
 
     def after_held(self) -> None:
         blocks = map(self.get, self.plan.blocks)
         due = sum(block.size for block in blocks if block.backing == SURE)
-        self.check(t.CYCLES, self.outcome == str(due), "each block is held once, while allocated")
+        reason = "each block should be held once, from allocate until free"
+        self.check(t.CYCLES, self.outcome == str(due), reason, due)
 
     def after_handle(self) -> None:
         bound = dict(self.plan.inputs if self.args["side"] == "input" else self.plan.outputs)
         due = bound.get(self.args["id"])
         holds = self.outcome == due if due else self.threw
-        self.check(t.BINDINGS, holds, "the layout binds that id otherwise")
+        reason = "the layout binds that id to another handle" if due else "no binding has that id"
+        self.check(t.BINDINGS, holds, reason, due or "an exception")
 
     def before_validate(self) -> None:
         count = len(self.plan.inputs) + len(self.plan.outputs)
@@ -177,10 +193,10 @@ class WorkmemMonitor(HandleMonitor):
         ids, inputs, outputs = self.args["ids"], dict(self.plan.inputs), dict(self.plan.outputs)
         parts = sorted(ids[: len(inputs)]), sorted(ids[len(inputs) :])
         if parts == (sorted(inputs), sorted(outputs)):
-            self.check(t.BINDINGS, self.outcome == OK, "every id is there once")
+            self.check(t.BINDINGS, self.outcome == OK, "the list has every id once", OK)
         else:
             due = throws("InvalidArgumentException")
-            self.check(t.BINDINGS, self.outcome == due, "an id is unknown or repeated")
+            self.check(t.BINDINGS, self.outcome == due, "an id is unknown or repeated", due)
 
 
 def load_and_run(progress: Progress) -> Iterator[str]:
@@ -209,12 +225,29 @@ def load_and_run(progress: Progress) -> Iterator[str]:
         yield f"validate {memory} ids={','.join(ids)}"
 
 
+def scenarios() -> Iterator[list[str]]:
+    def loaded(size: int) -> list[str]:
+        return [
+            f"new h0 dtype=uint8 shape={size} kind=importable",
+            *(f"block b0 size={size} source=malloc", "place b0 offset=0", "layer 0 in=h0 out=h0"),
+            *("input id=0 reads=0:0", "output ids=1 from=0:0", "construct w0 managed=h0"),
+            *("allocate w0", "map h0"),
+        ]
+
+    asked = ["handle w0 input 0", "validate w0 ids=0,1", "validate w0 ids=0,0"]
+    yield [*loaded(8), "poke h0+0 0102", "allocate w0", "peek h0+0 size=2", *asked, "free w0"]
+    yield from ([*loaded(LARGE), ending, "inspect h0+0"] for ending in ("free w0", "destroy w0"))
+    imports = [f"import h0 u0+{offset} malloc" for offset in (0, 64, 1)]
+    yield ["buffer u0 size=128", "new h0 dtype=float32 shape=2 kind=importable", *imports]
+
+
 CONTRACT = Contract(
     WorkmemMonitor,
     (*t.EVERY_FAMILY, t.LAST_IMPORT_WINS, t.REFUSAL_IS_CLEAN, t.CYCLES, t.BINDINGS,
- t.REFUSAL_CHANGES_NOTHING),
+     t.REFUSAL_CHANGES_NOTHING),
     built_in("workmem-overlay"),
-    looks=frozenset({"held", "is_allocated", "handle", "validate", "peek", "poke"}),
+    looks=frozenset({"held", "is_allocated", "handle", "validate", "peek", "poke", "inspect"}),
     ignored=frozenset({"connections", "swap", "slots", "complaint", "sync"}),
     generators=(load_and_run,),
+    scenarios=scenarios,
 )  # fmt: skip
