@@ -48,13 +48,18 @@ Operations<Own> own_operations() {
         {"map", [](Storage& storage) { return storage.bytes.data(); }},
         {"store", [](Storage& storage, Bytes bytes) { storage.bytes = std::move(bytes); }},
         {"load", [](const Storage& storage) { return storage.bytes; }},
-        {"export", [](std::shared_ptr<Storage> of) { return std::make_unique<Export>(Export{of}); }},
+        {"export",
+         [](std::shared_ptr<Storage> of) { return std::make_unique<Export>(Export{of}); }},
         {"source", [](Export& made) { return made.storage.get(); }},
-        {"window", [](Export& made) { return wire::Mapping{&made.storage->bytes[1], 8, 4}; }},
+        {"window",
+         [](Export& made) {
+             return wire::Mapping{&made.storage->bytes[1], 8, 4};
+         }},
         {"echo_list", [](std::vector<int> numbers) { return numbers; }},
         {"echo_shape", [](Shape shape) { return shape; }},
         {"echo_text", [](Text word) { return word; }},
-        {"either", [](bool first, std::optional<int> number) { return first ? number.value_or(7) : 0; }},
+        {"either",
+         [](bool first, std::optional<int> number) { return first ? number.value_or(7) : 0; }},
         {"green", [](Colour colour) { return colour == Colour::green; }},
         {"status", [](bool good) { return good ? wire::Status::ok : wire::Status::error; }},
         {"destroy"}};
@@ -78,7 +83,8 @@ struct Device {
     bool acquire() { return !std::exchange(acquired, true); }
     void* map(Tensor& tensor) { return acquired ? tensor.device.data() : nullptr; }
     void device_write(Tensor& tensor, const void* bytes) {
-        std::copy_n(static_cast<const unsigned char*>(bytes), tensor.device.size(), tensor.device.begin());
+        std::copy_n(static_cast<const unsigned char*>(bytes), tensor.device.size(),
+                    tensor.device.begin());
     }
     void device_read(Tensor& tensor, void* bytes) {
         std::copy(tensor.device.begin(), tensor.device.end(), static_cast<unsigned char*>(bytes));

@@ -18,8 +18,8 @@ namespace handlecheck {
 
 // Serves requests until the input ends, then ends the process.
 template <class Adapter>
-[[noreturn]] void serve(Text family, const Operations<Adapter>& operations, std::vector<Text> dtypes,
-                        const Options& options) {
+[[noreturn]] void serve(Text family, const Operations<Adapter>& operations,
+                        std::vector<Text> dtypes, const Options& options) {
     detail::Family served{family,
                           {operations.begin(), operations.end()},
                           std::move(dtypes),

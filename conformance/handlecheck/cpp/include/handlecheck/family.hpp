@@ -8,7 +8,7 @@ namespace handlecheck {
 struct Options {
     std::string spec = {};                  // The specification that the implementation claims.
     std::vector<std::string> without = {};  // Operations, data types and features not to offer.
-    std::vector<std::string> with = {};     // Data types and features that are offered only if asked.
+    std::vector<std::string> with = {};     // Those that are offered only on request.
     std::size_t largest = 0;                // The bytes of the largest tensor, if there is a limit.
 
     bool offers(Text name) const { return !among(without, name); }

@@ -11,12 +11,12 @@
 //     void acquire();                 void release();
 //     void manage(Handle&);           void allocate(Handle&);
 //     void unmap(Handle&);            void unimport(Handle&);
-//     bool import_memory(Handle&, void*, Source);    // For dma-buf, a pointer to an int descriptor.
+//     bool import_memory(Handle&, void*, Source);    // For dma-buf, it points at a descriptor.
 //     bool can_import(Handle&, void*, Source);
 //     unsigned import_flags(Handle&);
 //     void copy_in(Handle&, const void*);            void copy_out(Handle&, void*);
 //     void device_write(Handle&, const void*);       void device_read(Handle&, void*);
-//     Shape shape(Handle&);           Shape strides(Handle&);
+//     Shape shape(Handle&);                          Shape strides(Handle&);
 //     const Handle* parent(Handle&);
 //     std::unique_ptr<Handle> decorate(Handle&, const Description&);
 //     std::unique_ptr<Handle> subtensor(Handle&, const Shape& shape, const Shape& origin);
@@ -43,7 +43,13 @@ inline Source source(Text word) {
 namespace wire {
 
 enum class Side { import_side, export_side };
-enum class Capability { subtensors, map_unmap, in_place, padding_required, fallback_import_disabled };
+enum class Capability {
+    subtensors,
+    map_unmap,
+    in_place,
+    padding_required,
+    fallback_import_disabled
+};
 
 template <>
 struct Argument<Kind> {
@@ -106,7 +112,7 @@ Operations<Adapter> handle_operations(const Options& options) {
     using H = typename Adapter::Handle;
     Operations<Adapter> table{
         {"new kind=managed",
-         [](A& a, const Description& tensor, Kind chosen) { return shared<H>(a.create(tensor, chosen)); }},
+         [](A& a, const Description& tensor, Kind k) { return shared<H>(a.create(tensor, k)); }},
         {"map", [](A& a, H& h) -> const void* { return a.map(h); }},
         {"destroy"}};
     HANDLECHECK_OFFER("manage", manage, [](A& a, H& h) { HANDLECHECK_STATUS(a.manage(h)); });
@@ -150,7 +156,8 @@ Operations<Adapter> handle_operations(const Options& options) {
     HANDLECHECK_OFFER("make_dmabuf", make_dmabuf, &A::make_dmabuf);
     if (options.adds("kept")) {
         // Two of the owners are the driver's: the handle's name, and this parameter.
-        table.push_back({"kept", [](const std::shared_ptr<H>& view) { return view.use_count() > 2; }});
+        table.push_back(
+            {"kept", [](const std::shared_ptr<H>& view) { return view.use_count() > 2; }});
     }
     return table;
 }

@@ -7,7 +7,7 @@
 //     {"pad by=1", &Adapter::pad}        // the last parameter is `by=`, or 1 if that is absent
 //     {"destroy"}                        // ends the object, as any operation of that name does
 //
-// Parameters take the call's arguments in the order of its declaration. docs/cpp.md lists the types.
+// Parameters take the call's arguments in their declared order. docs/cpp.md has the types.
 #pragma once
 
 #include <memory>
@@ -102,6 +102,10 @@ Reply numbers_reply(const Numbers& values, char separator = ',') {
     return list_reply(values, [](auto value) { return std::to_string(value); }, separator);
 }
 
+inline Reply shape_reply(const Shape& shape) {
+    return shape.empty() ? "scalar" : numbers_reply(shape, 'x');
+}
+
 template <class T>
 inline char type_tag;
 
@@ -169,7 +173,7 @@ Reply encode(Call& call, T& result) {
     else if constexpr (is_same_v<T, bool>) return flag_reply(result);
     else if constexpr (std::is_integral_v<T>) return std::to_string(result);
     else if constexpr (is_same_v<T, Bytes>) return hex_reply(result);
-    else if constexpr (is_same_v<T, Shape>) return result.empty() ? "scalar" : numbers_reply(result, 'x');
+    else if constexpr (is_same_v<T, Shape>) return shape_reply(result);
     else if constexpr (is_a<T, std::vector>) return numbers_reply(result);
     else if constexpr (is_same_v<T, wire::Mapping>) {
         return address_reply(result.data, result.size, result.alignment);
@@ -220,7 +224,8 @@ struct Invocation {
 template <class Result, class... Parameters>
 struct Signature {
     static constexpr bool makes = is_owner<std::decay_t<Result>>;
-    static constexpr bool describes = (std::is_same_v<std::decay_t<Parameters>, Description> || ...);
+    static constexpr bool describes =
+        (std::is_same_v<std::decay_t<Parameters>, Description> || ...);
 
     template <class Adapter, class Function>
     static Reply run(const void* function, Call& call) {
@@ -253,14 +258,17 @@ struct AnyOperation {
 // One Adapter is constructed for each trace. A function gets it by taking a reference to it.
 template <class Adapter>
 struct Operation : detail::AnyOperation {
-    template <class Function, class Signature = decltype(detail::signature_of(std::declval<Function>()))>
+    template <class Function,
+              class Signature = decltype(detail::signature_of(std::declval<Function>()))>
     Operation(Text name, Function called)
         : AnyOperation{name, Signature::makes, Signature::describes, new Function(called),
                        &Signature::template run<Adapter, Function>} {}
 
     // Does nothing but name an object.
     Operation(const char* name) : AnyOperation{name} {
-        run = [](const void*, wire::Call& call) -> Reply { return call.object(nullptr, false), "ok"; };
+        run = [](const void*, wire::Call& call) -> Reply {
+            return call.object(nullptr, false), "ok";
+        };
     }
 };
 

@@ -69,7 +69,8 @@ inline void from_hex(Text text, unsigned char* bytes) {
     };
     const auto* letters = reinterpret_cast<const unsigned char*>(text.data());
     for (std::size_t i = 0, size = text.size() / 2; i < size; ++i) {
-        bytes[i] = static_cast<unsigned char>(digit(letters[2 * i]) * 16 + digit(letters[2 * i + 1]));
+        bytes[i] =
+            static_cast<unsigned char>(digit(letters[2 * i]) * 16 + digit(letters[2 * i + 1]));
     }
     if (wrong) reject("bad hex digit in", text);
 }
@@ -121,7 +122,18 @@ private:
     std::vector<Text> words_;
 };
 
-enum class DataType { uint8, float16, int32, float32, int64, int8, qsymm8, int16, bfloat16, boolean };
+enum class DataType {
+    uint8,
+    float16,
+    int32,
+    float32,
+    int64,
+    int8,
+    qsymm8,
+    int16,
+    bfloat16,
+    boolean
+};
 
 namespace detail {
 

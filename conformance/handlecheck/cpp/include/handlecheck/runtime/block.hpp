@@ -62,12 +62,14 @@ struct Block {
     std::size_t charge = 0;    // What it counts against the limit on blocks that outlive a trace.
 
     // At an odd multiple of `alignment`, a power of two.
-    static std::optional<Block> make(std::size_t size, std::size_t alignment, Origin origin, bool zeroed) {
+    static std::optional<Block> make(std::size_t size, std::size_t alignment, Origin origin,
+                                     bool zeroed) {
         // One fixed residue: code that aligns inside its block gets the same offset on every run.
         const std::size_t period = std::max<std::size_t>(2 * alignment, 512);
         if (size > PTRDIFF_MAX || alignment > PTRDIFF_MAX / 4) return std::nullopt;
         Block block{0, size, origin, 0, size + period + 2 * guard_size};
-        void* memory = block.lazy() ? map_lazily(block.backing_size) : system::allocate(block.backing_size);
+        void* memory =
+            block.lazy() ? map_lazily(block.backing_size) : system::allocate(block.backing_size);
         if (!memory) return std::nullopt;
         block.backing = address_of(memory);
         const std::uintptr_t lowest = block.backing + guard_size;

@@ -68,7 +68,8 @@ public:
     void destroy_all() {
         const Watching scope;
         objects_.reset();
-        for (; !adapters_.empty(); adapters_.pop_back()) family_.destroy_adapter(adapters_.back().second);
+        for (; !adapters_.empty(); adapters_.pop_back())
+            family_.destroy_adapter(adapters_.back().second);
     }
 
     // Forgets the objects without running their destructors, which might crash.
@@ -147,7 +148,8 @@ public:
 
     void* address() override {
         const Text text = word();
-        const bool as_dmabuf = next_ < words_.size() && value_of(words_[next_]).substr(0, 6) == "dmabuf";
+        const bool as_dmabuf =
+            next_ < words_.size() && value_of(words_[next_]).substr(0, 6) == "dmabuf";
         int* descriptor = as_dmabuf ? caller->descriptor_of(text) : nullptr;
         return descriptor ? descriptor : handlecheck::address(text);
     }
@@ -166,7 +168,8 @@ public:
         const Text name = word();
         World::Object* found = world_.find(name);
         if (!found) throw Skipped{};
-        if (type && found->type != type) reject("the operation takes another class than that of", name);
+        if (type && found->type != type)
+            reject("the operation takes another class than that of", name);
         if (!subject_) subject_ = found, subject_name_ = name, subject_may_change_ = may_change;
         return found->owner;
     }
@@ -179,7 +182,8 @@ public:
     // That of the first object named, or else that of the manager.
     void* adapter() override {
         for (std::size_t i = 0; world_.has_several_adapters() && i < words_.size(); ++i) {
-            if (const World::Object* named = world_.find(value_of(words_[i]))) return named->adapter;
+            if (const World::Object* named = world_.find(value_of(words_[i])))
+                return named->adapter;
         }
         return world_.adapter(manager_);
     }
@@ -194,7 +198,8 @@ public:
 
     Reply keep(Owner made, Type type) override {
         if (!made) return "null";
-        World::Object object{std::move(made), type, adapter(), subject_ ? subject_->tensor : std::nullopt};
+        World::Object object{std::move(made), type, adapter(),
+                             subject_ ? subject_->tensor : std::nullopt};
         redescribe(object.tensor);
         world_.add(request_.word(1), std::move(object));
         return "ok";
@@ -240,7 +245,8 @@ private:
     void redescribe(std::optional<Description>& tensor) const {
         if (!tensor && dtype_ && shape_) tensor.emplace();
         if (tensor && shape_) tensor->shape = *shape_;
-        if (tensor && dtype_) tensor->dtype = dtype_->dtype, tensor->element_size = dtype_->element_size;
+        if (tensor && dtype_)
+            tensor->dtype = dtype_->dtype, tensor->element_size = dtype_->element_size;
     }
 
     std::size_t tensor_bytes() const {

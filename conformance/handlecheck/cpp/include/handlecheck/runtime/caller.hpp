@@ -26,7 +26,8 @@ public:
 
     // Takes over the descriptor.
     void make_dmabuf(Text name, std::size_t size, int descriptor) {
-        void* mapping = system::map(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+        void* mapping =
+            system::map(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
         struct stat file;
         if (mapping == MAP_FAILED || fstat(descriptor, &file) != 0) {
             if (descriptor >= 0) close(descriptor);
@@ -63,7 +64,9 @@ public:
         for (Dmabuf& dmabuf : dmabufs_) close_descriptor(dmabuf);
     }
 
-    void remember(Text name, const void* given) { references_[std::string(name)] = address_of(given); }
+    void remember(Text name, const void* given) {
+        references_[std::string(name)] = address_of(given);
+    }
 
     static Text start_of(Text address) { return address.substr(0, address.find_first_of("+-")); }
 

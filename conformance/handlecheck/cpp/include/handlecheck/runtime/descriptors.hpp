@@ -47,7 +47,8 @@ private:
         std::size_t found = 0;
         highest_kept_ = 0;
         for (std::size_t from = 0; from < std::min(wanted, owners_.size());) {
-            const std::size_t count = std::min({wanted - from, owners_.size() - from, std::size(polled_)});
+            const std::size_t count =
+                std::min({wanted - from, owners_.size() - from, std::size(polled_)});
             for (std::size_t i = 0; i < count; ++i) polled_[i] = {static_cast<int>(from + i), 0, 0};
             while (poll(polled_, static_cast<nfds_t>(count), 0) < 0 && errno == EINTR) continue;
             for (std::size_t i = 0; i < count; ++i, ++from) {

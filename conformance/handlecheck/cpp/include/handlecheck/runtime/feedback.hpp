@@ -2,8 +2,10 @@
 // The counters are not locked: threads that race may lose a count, and nothing worse.
 #pragma once
 
+#include <utility>
+
 #include "../request.hpp"
-#include "tracker.hpp"
+#include "watching.hpp"
 
 namespace handlecheck::detail {
 
@@ -40,8 +42,9 @@ public:
         }
         if (left_is_constant) {
             constants.add(left);
-        } else if (site.operands < operands_per_site && (left | right) >> 33 == 0) {  // No pointers.
-            site.operands = static_cast<unsigned char>(site.operands + operands.add(left) + operands.add(right));
+        } else if (site.operands < operands_per_site && (left | right) < pointers_start) {
+            if (operands.add(left)) ++site.operands;
+            if (operands.add(right)) ++site.operands;
         }
     }
 
@@ -60,6 +63,7 @@ public:
 
 private:
     static constexpr unsigned slot_bits = 16, operands_per_site = 16, numbers_per_reply = 256;
+    static constexpr std::uint64_t pointers_start = std::uint64_t{1} << 33;
 
     struct Counter {
         std::uint32_t trace, count, classes;
@@ -79,7 +83,8 @@ private:
         HANDLECHECK_BARE bool add(std::uint64_t value) {
             const unsigned place = size;
             if (place >= capacity || value + 1 == 0) return false;
-            for (unsigned slot = hash(value, bits); table[slot] != value + 1; slot = (slot + 1) % (1 << bits)) {
+            for (unsigned slot = hash(value, bits); table[slot] != value + 1;
+                 slot = (slot + 1) % (1 << bits)) {
                 if (table[slot]) continue;
                 table[slot] = value + 1;
                 arrived[place] = value;
@@ -105,7 +110,9 @@ private:
 
     // Relative to the program, so that the same places collide on every run.
     HANDLECHECK_BARE static unsigned slot_of(const void* code) {
-        return hash(reinterpret_cast<std::uintptr_t>(code) - reinterpret_cast<std::uintptr_t>(&trace), slot_bits);
+        return hash(
+            reinterpret_cast<std::uintptr_t>(code) - reinterpret_cast<std::uintptr_t>(&trace),
+            slot_bits);
     }
 
     static inline Counter counters[1 << slot_bits];
@@ -117,12 +124,14 @@ private:
 }  // namespace handlecheck::detail
 
 #define HANDLECHECK_CALLBACK(name) extern "C" HANDLECHECK_EXPORTED void __sanitizer_cov_trace_##name
-#define HANDLECHECK_COMPARISONS(bytes, Value)                                                       \
-    HANDLECHECK_CALLBACK(cmp##bytes)(Value left, Value right) {                                     \
-        handlecheck::detail::Feedback::on_comparison(__builtin_return_address(0), left, right, false); \
-    }                                                                                               \
-    HANDLECHECK_CALLBACK(const_cmp##bytes)(Value left, Value right) {                               \
-        handlecheck::detail::Feedback::on_comparison(__builtin_return_address(0), left, right, true); \
+#define HANDLECHECK_COMPARISONS(bytes, Value)                                                  \
+    HANDLECHECK_CALLBACK(cmp##bytes)(Value left, Value right) {                                \
+        handlecheck::detail::Feedback::on_comparison(__builtin_return_address(0), left, right, \
+                                                     false);                                   \
+    }                                                                                          \
+    HANDLECHECK_CALLBACK(const_cmp##bytes)(Value left, Value right) {                          \
+        handlecheck::detail::Feedback::on_comparison(__builtin_return_address(0), left, right, \
+                                                     true);                                    \
     }
 
 HANDLECHECK_CALLBACK(pc)() { handlecheck::detail::Feedback::on_edge(__builtin_return_address(0)); }

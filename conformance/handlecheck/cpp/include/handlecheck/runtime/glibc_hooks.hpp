@@ -27,7 +27,8 @@ private:
     static int note_library(dl_phdr_info* library, std::size_t, void*) {
         std::string_view name = library->dlpi_name;
         name.remove_prefix(name.rfind('/') + 1);
-        for (const std::string_view prefix : {"libc.so", "ld-", "ld64.", "libpthread.so", "libdl.so"}) {
+        for (const std::string_view prefix :
+             {"libc.so", "ld-", "ld64.", "libpthread.so", "libdl.so"}) {
             if (name.substr(0, prefix.size()) != prefix) continue;
             for (int i = 0; i < library->dlpi_phnum && count < capacity; ++i) {
                 const auto& segment = library->dlpi_phdr[i];
@@ -49,7 +50,8 @@ void* on_allocate(std::size_t size, std::size_t alignment, bool zeroed, void* ca
     if (!implementation_runs() || !tracks_malloc || SystemCode::holds(caller)) {
         return system::allocate(size, alignment, zeroed);
     }
-    return tracker->take(size, std::max(alignment, alignof(std::max_align_t)), Origin::malloc, zeroed);
+    return tracker->take(size, std::max(alignment, alignof(std::max_align_t)), Origin::malloc,
+                         zeroed);
 }
 
 // The tracker, if the memory may be one of its blocks.
@@ -90,7 +92,7 @@ HANDLECHECK_BARE inline void* on_mmap(void* at, std::size_t size, int access, in
                                       int descriptor, std::int64_t offset) {
     Tracker* const ready = ready_tracker();
     const bool tracked = ready && tracks_mmap && implementation_runs();
-    if (tracked && ready->refuses(size)) return errno = ENOMEM, MAP_FAILED;
+    if (tracked && failures.refuses(size)) return errno = ENOMEM, MAP_FAILED;
     if (ready && at) ready->forget_mappings(at, size, true);
     void* memory = system::map(at, size, access, flags, descriptor, offset);
     if (!ready || memory == MAP_FAILED) return memory;
@@ -124,7 +126,8 @@ HANDLECHECK_C_HOOK int munmap(void* at, std::size_t size) noexcept {
     return ready && tracks_mmap ? ready->unmap(at, size) : system::unmap(at, size);
 }
 
-HANDLECHECK_C_HOOK void* mremap(void* from, std::size_t old_size, std::size_t size, int flags, ...) noexcept {
+HANDLECHECK_C_HOOK void* mremap(void* from, std::size_t old_size, std::size_t size, int flags,
+                                ...) noexcept {
     using namespace handlecheck::detail;
     std::va_list rest;
     va_start(rest, flags);
@@ -132,8 +135,9 @@ HANDLECHECK_C_HOOK void* mremap(void* from, std::size_t old_size, std::size_t si
     va_end(rest);
     Tracker* const ready = tracks_mmap ? ready_tracker() : nullptr;
     if (ready && size > old_size) {
-        if (ready->refuses(size)) return errno = ENOMEM, MAP_FAILED;
-        ready->forget_mappings(bytes_at(address_of(from) + whole_pages(old_size)), size - old_size, true);
+        if (failures.refuses(size)) return errno = ENOMEM, MAP_FAILED;
+        ready->forget_mappings(bytes_at(address_of(from) + whole_pages(old_size)), size - old_size,
+                               true);
     }
     void* moved = reinterpret_cast<void*>(syscall(SYS_mremap, from, old_size, size, flags, to));
     if (!ready || moved == MAP_FAILED) return moved;

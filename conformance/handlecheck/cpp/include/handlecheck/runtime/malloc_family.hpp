@@ -14,7 +14,8 @@
 namespace handlecheck::detail {
 
 // `caller` is the return address. An alignment of 0 is malloc's own.
-HANDLECHECK_BARE void* on_allocate(std::size_t size, std::size_t alignment, bool zeroed, void* caller);
+HANDLECHECK_BARE void* on_allocate(std::size_t size, std::size_t alignment, bool zeroed,
+                                   void* caller);
 HANDLECHECK_BARE void* on_reallocate(void* memory, std::size_t size, void* caller);
 HANDLECHECK_BARE void on_free(void* memory);
 HANDLECHECK_BARE std::size_t on_usable_size(void* memory);
@@ -52,7 +53,8 @@ HANDLECHECK_C_HOOK void* aligned_alloc(std::size_t alignment, std::size_t size) 
     return HANDLECHECK_ALLOCATE(size, alignment, false);
 }
 
-HANDLECHECK_C_HOOK int posix_memalign(void** result, std::size_t alignment, std::size_t size) noexcept {
+HANDLECHECK_C_HOOK int posix_memalign(void** result, std::size_t alignment,
+                                      std::size_t size) noexcept {
     if (alignment < sizeof(void*) || (alignment & (alignment - 1))) return EINVAL;
     void* memory = HANDLECHECK_ALLOCATE(size, alignment, false);
     if (!memory) return ENOMEM;

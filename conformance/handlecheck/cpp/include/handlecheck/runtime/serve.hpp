@@ -1,8 +1,6 @@
 // A driver's life: it finds out what it can see, greets, answers until the input ends, and exits.
 #pragma once
 
-#include <atomic>
-
 #include "channel.hpp"
 #include "hooks.hpp"
 #include "session.hpp"
@@ -10,7 +8,7 @@
 namespace handlecheck::detail {
 
 // Something else may have taken over an allocator, as Valgrind does, so each is tried.
-inline bool sees(void* (*volatile take)(), void (*give)(void*)) {
+inline bool sees(void* (*take)(), void (*give)(void*)) {
     void* probe = (Watching(), take());
     const bool seen = tracker->find(address_of(probe)).has_value();
     give(probe);
@@ -38,8 +36,9 @@ inline std::vector<Text> start_observing(const Options& options) {
     tracks_malloc = sees([] { return plain_malloc(1); }, std::free);
     if (tracks_malloc) seen.push_back("malloc");
     tracks_mmap = options.offers("mmap");
-    tracks_mmap = sees([] { return mmap(nullptr, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); },
-                       [](void* probe) { munmap(probe, 1); });
+    tracks_mmap =
+        sees([] { return mmap(nullptr, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); },
+             [](void* probe) { munmap(probe, 1); });
     if (tracks_mmap) seen.push_back("mmap");
 #endif
     if (options.offers("descriptors")) seen.push_back("descriptors");
@@ -67,12 +66,14 @@ inline std::string greeting(const Family& family, const Options& options, const 
     if (sees_heap) text += " observes=heap";
     if (!seen.empty()) text += " observes=" + list_reply(seen, [](Text word) { return word; });
     text += " accepts=references,inspect";
+    if (sees_heap && options.offers("failures")) text += ",failures";
     if (session.makes_dmabufs() && options.offers("dmabuf")) text += ",dmabuf";
     if (options.adds("scalars")) text += ",scalars";
     if (options.adds("managers")) text += ",managers";
     if (Feedback::instrumented) text += ",feedback";
     // On a 32-bit machine a larger size cannot even be handed to the adapter.
-    const std::size_t largest = options.largest || sizeof(void*) > 4 ? options.largest : PTRDIFF_MAX;
+    const std::size_t largest =
+        options.largest || sizeof(void*) > 4 ? options.largest : PTRDIFF_MAX;
     if (largest) text += " largest=" + std::to_string(largest);
     if (!options.spec.empty()) text += " spec=" + options.spec;
     return text;
@@ -82,7 +83,8 @@ inline std::string greeting(const Family& family, const Options& options, const 
 // over, the objects of an abandoned trace, and that is no finding.
 [[noreturn]] inline void exit_cleanly() {
     std::fflush(nullptr);
-    for (const int number : {SIGSEGV, SIGBUS, SIGABRT, SIGALRM}) std::signal(number, [](int) { std::_Exit(0); });
+    for (const int number : {SIGSEGV, SIGBUS, SIGABRT, SIGALRM})
+        std::signal(number, [](int) { std::_Exit(0); });
     alarm(2);
     std::exit(0);
 }

@@ -23,8 +23,11 @@ public:
             else if (options.offers(operation.name)) operations_.push_back(operation);
         }
         for (const NamedDataType& type : data_types) {
-            const bool listed = std::count(family.dtypes.begin(), family.dtypes.end(), type.name) > 0;
-            if ((listed || options.adds(type.name)) && options.offers(type.name)) dtypes_.push_back(type.name);
+            const bool listed =
+                std::count(family.dtypes.begin(), family.dtypes.end(), type.name) > 0;
+            if ((listed || options.adds(type.name)) && options.offers(type.name)) {
+                dtypes_.push_back(type.name);
+            }
         }
         if (options.offers("descriptors")) descriptors_.emplace();
     }
@@ -44,7 +47,8 @@ public:
     Reply answer(const Request& request) {
         const Text name = request.operation();
         if (name == "feedback") return Feedback::report();
-        const bool allowed = stage_ == Stage::running || (stage_ == Stage::starved && name == "end");
+        const bool allowed =
+            stage_ == Stage::running || (stage_ == Stage::starved && name == "end");
         if (!allowed && name != "trace") return "skipped";
         ++calls_;
         Reply reply = attempt(request);
@@ -58,7 +62,8 @@ public:
             return "out-of-memory";
         }
         if (reply[0] == '@' && request.size() > 1 && name != "inspect") {
-            caller->remember(request.word(1), address(Text(reply).substr(0, reply.find_first_of("/ "))));
+            caller->remember(request.word(1),
+                             address(Text(reply).substr(0, reply.find_first_of("/ "))));
         }
         return reply;
     }
@@ -68,7 +73,9 @@ private:
 
 #ifdef SYS_memfd_create
     static constexpr bool has_memfd = true;
-    static int memfd() { return static_cast<int>(syscall(SYS_memfd_create, "dmabuf", 1 /* MFD_CLOEXEC */)); }
+    static int memfd() {
+        return static_cast<int>(syscall(SYS_memfd_create, "dmabuf", 1 /* MFD_CLOEXEC */));
+    }
 #else
     static constexpr bool has_memfd = false;
     static int memfd() { return -1; }
@@ -97,8 +104,8 @@ private:
     }
 
     bool is_out_of_memory(Text reply) const {
-        const bool refused = tracker->starved();
-        if (!refused && !tracker->refuses_all()) return false;
+        const bool refused = failures.take_refusal();
+        if (!refused && !failures.refuses_all()) return false;
         if (reply == "error" || reply.substr(0, 7) == "throws ") return true;
         return refused && (reply == "null" || reply == "false");
     }
@@ -107,7 +114,9 @@ private:
         const Text name = request.operation();
         if (const Declared* operation = find(name)) {
             const auto dtype = request.find("dtype");
-            if (dtype && !std::count(dtypes_.begin(), dtypes_.end(), *dtype)) reject("no data type", *dtype);
+            if (dtype && !std::count(dtypes_.begin(), dtypes_.end(), *dtype)) {
+                reject("no data type", *dtype);
+            }
             return ServedCall(*world_, *operation, request, takes_managers_, words_).run();
         }
         if (name == "end") return end();
@@ -131,6 +140,7 @@ private:
         const bool abandoned = !std::exchange(swept_, false);
         delete std::exchange(caller, new Caller);
         if (abandoned && descriptors_) descriptors_->abandon_trace(calls_);
+        failures.stop();
         tracker->start_trace();
         Feedback::start_trace();
         calls_ = 0;
@@ -142,7 +152,7 @@ private:
     // What is kept once, as by a cache or an arena, is no leak once the total has stopped growing.
     Reply end() {
         stage_ = Stage::over;
-        tracker->stop_failing();
+        failures.stop();
         world_->destroy_all();
         caller->close_descriptors();
         std::size_t held = tracker->end_trace(), total = tracker->held_by_ended_traces();
@@ -160,14 +170,16 @@ private:
     static void* reachable(Text text, std::size_t size) {
         const std::uintptr_t at = address_of(address(text));
         const auto block = tracker->find(address_of(address(Caller::start_of(text))));
-        if (block && (block->freed || at < block->base || at + size > block->end())) throw Skipped{};
+        if (block && (block->freed || at < block->base || at + size > block->end())) {
+            throw Skipped{};
+        }
         return bytes_at(at);
     }
 
     static void poke(Text at, Text hex) { write_bytes(reachable(at, hex.size() / 2), hex); }
 
     static void fail(const Request& request) {
-        tracker->start_failing(number(request.value("size")), number(request.find("nth").value_or("0")));
+        failures.start(number(request.value("size")), number(request.find("nth").value_or("0")));
     }
 
     void make_buffer(const Request& request) {

@@ -41,7 +41,8 @@ namespace handlecheck::detail::system {
 
 HANDLECHECK_BARE inline void* map(void* at, std::size_t size, int access, int flags, int descriptor,
                                   std::int64_t offset) {
-    if (__interceptor_mmap64) return __interceptor_mmap64(at, size, access, flags, descriptor, offset);
+    if (__interceptor_mmap64)
+        return __interceptor_mmap64(at, size, access, flags, descriptor, offset);
 #ifdef SYS_mmap2
     if (offset % 4096) return errno = EINVAL, MAP_FAILED;
     const auto pages = static_cast<long>(offset / 4096);
@@ -106,7 +107,8 @@ private:
     static int size_class(std::size_t length) { return 64 - __builtin_clzll(length - 1); }
 
     static char* take_pages(std::size_t length) {
-        void* pages = map(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        void* pages =
+            map(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         return pages == MAP_FAILED ? nullptr : static_cast<char*>(pages);
     }
 
@@ -131,7 +133,8 @@ private:
 };
 
 // An alignment of 0 is malloc's own. Only such a block can be zeroed.
-HANDLECHECK_BARE inline void* allocate(std::size_t size, std::size_t alignment = 0, bool zeroed = false) {
+HANDLECHECK_BARE inline void* allocate(std::size_t size, std::size_t alignment = 0,
+                                       bool zeroed = false) {
     if (__interceptor_malloc) {
         if (alignment) return __interceptor_memalign(alignment, size);
         return zeroed ? __interceptor_calloc(1, size) : __interceptor_malloc(size);
@@ -167,7 +170,8 @@ HANDLECHECK_BARE inline std::size_t usable_size(void* memory) {
     if (!__libc_malloc) return StaticAllocator::usable_size(memory);
     // glibc has no second name for this one.
     static void* original;
-    if (!original && handlecheck_dlsym) original = handlecheck_dlsym(RTLD_NEXT, "malloc_usable_size");
+    if (!original && handlecheck_dlsym)
+        original = handlecheck_dlsym(RTLD_NEXT, "malloc_usable_size");
     return original ? reinterpret_cast<std::size_t (*)(void*)>(original)(memory) : 0;
 }
 
