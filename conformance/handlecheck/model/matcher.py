@@ -4,8 +4,10 @@ It judges what a caller can rely on: which tensors alias, which are disjoint, si
 liveness and bytes. Where the allocator put them plays no part.
 """
 
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 from handlecheck.model.contents import Contents, bytes_agree
 from handlecheck.model.places import Place, read_place
@@ -20,12 +22,14 @@ UNFREED = "this storage should have been freed"
 
 #: A block with this much to spare is taken for an arena, which outlives what it hands out.
 _ARENA_SLACK = 1024
+_LOW = attrgetter("low")
 
 
 @dataclass(slots=True, eq=False)
 class _Binding:
     """Where a block of the specification is in the implementation."""
 
+    key: str
     base: int
     block: int | None
     #: The span that tensors have been seen to cover.
@@ -41,7 +45,10 @@ class Matcher:
     def __init__(self, observes_heap: bool = True) -> None:
         self._observes_heap = observes_heap
         self._bound: dict[str, _Binding] = {}
+        #: All that each of the implementation's blocks has held, oldest first.
         self._in_block: dict[int | None, list[_Binding]] = {}
+        #: Of those, the live ones that cover any bytes, by address. They never overlap.
+        self._live_in: dict[int | None, list[_Binding]] = {}
         #: Replies already found right, which stay so until their block is freed.
         self._settled: dict[Step, str] = {}
         self.contents = Contents()
@@ -88,18 +95,25 @@ class Matcher:
 
     def abstract(self, position: int, block: int | None) -> Address | None:
         """The specification's name for a place in a block that the implementation has shown."""
-        known = [item for item in reversed(self._bound.items()) if item[1].block == block]
-        if not known:
-            return None
-        key, binding = min(
-            known, key=lambda b: max(b[1].low - position, position - b[1].high + 1, 0)
-        )
-        return Address(key, position - binding.base)
+        live = self._live_in.get(block, [])
+        at = bisect_right(live, position, key=_LOW)
+        if at and position < live[at - 1].high:
+            nearest = live[at - 1]
+        else:
+            known = [b for b in reversed(self._in_block.get(block, ())) if self._is_bound(b)]
+            if not known:
+                return None
+            nearest = min(known, key=lambda b: max(b.low - position, position - b.high + 1, 0))
+        return Address(nearest.key, position - nearest.base)
+
+    def _is_bound(self, binding: _Binding) -> bool:
+        return self._bound.get(binding.key) is binding
 
     def _retire(self, event: Took | Freed) -> None:
         """A block is freed, or its key now stands for a new one."""
         self.contents.forget(event.block)
         if binding := self._bound.get(event.block):
+            self._unlist(binding)
             binding.freed = True
             while binding.settled:
                 self._settled.pop(binding.settled.pop(), None)
@@ -114,7 +128,7 @@ class Matcher:
             return None
         neighbours = self._in_block.setdefault(block, [])
         known = self._bound.get(key)
-        binding = known or _Binding(start - offset, block, start, start, to_be_freed, [])
+        binding = known or _Binding(key, start - offset, block, start, start, to_be_freed, [])
         if binding.base != start - offset:
             self.why = MOVED
             return None
@@ -123,15 +137,25 @@ class Matcher:
             self.why = UNFREED
             return None
         low, high = min(binding.low, start), max(binding.high, start + extent)
-        for other in () if alone else neighbours:
-            meets = freed or (not to_be_freed and max(low, other.low) < min(high, other.high))
-            if meets and other is not binding and not other.freed:
-                self.why = OVERLAPS
-                return None
+        if not alone and (freed or not to_be_freed):
+            live = self._live_in.get(block, [])
+            # Freeing a block frees all that is in it. Otherwise only the nearest can overlap.
+            at = 2 if freed else bisect_left(live, high, key=_LOW)
+            for other in live[max(at - 2, 0) : at]:
+                if other is not binding and (freed or max(low, other.low) < min(high, other.high)):
+                    self.why = OVERLAPS
+                    return None
         if not known:
             self._bound[key] = binding
-            if len(neighbours) > 1:  # One that is freed is enough to show that a block is shared.
-                neighbours[1:] = [other for other in neighbours[1:] if not other.freed]
             neighbours.append(binding)
-        binding.low, binding.high = low, high
+        if low != binding.low or high != binding.high:
+            self._unlist(binding)
+            binding.low, binding.high = low, high
+            if not binding.freed:
+                insort(self._live_in.setdefault(binding.block, []), binding, key=_LOW)
         return binding
+
+    def _unlist(self, binding: _Binding) -> None:
+        if not binding.freed and binding.low < binding.high:
+            live = self._live_in[binding.block]
+            del live[bisect_left(live, binding.low, key=_LOW)]
