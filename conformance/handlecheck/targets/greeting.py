@@ -90,7 +90,7 @@ def _family_with(name: str, ops: list[str], given: Family | None, spec: str | No
             if not lacking:
                 return family
             mistake = unknown(f"{name} operation", lacking[0], family.ops)
-    remedy = "name its specification with --against FILE.py:NAME, or in the driver with spec="
+    remedy = "have the driver declare spec=FILE.py:NAME, or give --against FILE.py:NAME"
     raise InputError(f"{mistake}. If it is your own, {remedy}")
 
 

@@ -114,9 +114,14 @@ class Spec:
         return {label: row for table in self.tables for row, label in table.labels.items()}
 
     def rows_to_reach(self, misuse: bool) -> dict[str, Row]:
-        """Those that a search is allowed to fire."""
+        """Those that a search is allowed to fire, and could with any driver."""
+        additions = {op.name for op in COMMON_OPS if op.needs}
         most = MISUSE if misuse else DEFINED
-        return {name: row for name, row in self.rows.items() if row.status <= most}
+        return {
+            name: row
+            for name, row in self.rows.items()
+            if row.status <= most and row.op not in additions
+        }
 
     @cached_property
     def ops(self) -> tuple[str, ...]:
