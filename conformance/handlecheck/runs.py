@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-
 from handlecheck.collector import collecting_rarely
 from handlecheck.engine.accept import AcceptFile, Entry, read_accept_file, update_file
 from handlecheck.engine.campaign import Campaign
