@@ -110,6 +110,8 @@ class Finding:
     culprit: str = ""
     kind: str = ""
     follows: bool = False
+    #: Under the laws: what was due at the last call.
+    due: str = ""
 
     @classmethod
     def of(cls, failure: Failure, alternatives: list[list[Call]], **more: Any) -> Self:
@@ -127,6 +129,7 @@ class Finding:
             why,
             failure.output,
             [[call.text for call in line[1:]] for line in alternatives],
+            due=failure.due,
             **more,
         )
 

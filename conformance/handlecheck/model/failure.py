@@ -45,6 +45,8 @@ class Failure:
     rule: str = ""
     #: The last that the implementation printed.
     output: str = ""
+    #: Under the laws: what was due at the last call, in words or as a value.
+    due: str = ""
     #: The calls as the oracle planned them.
     steps: list[Step] = field(default_factory=list)
 
