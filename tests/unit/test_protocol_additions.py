@@ -60,6 +60,7 @@ def test_each_manager_has_pools_of_its_own():
         ("buffer u0 size=8 space=dmabuf", NEW, "import h0 u0+0 malloc"),
         ("new h0 dtype=uint8 shape=4294967296 kind=managed", "allocate h0", "copy_out h0"),
         (NEW, "device_read h0"),
+        (NEW, "subtensor h1 of=h0 shape=1x1 origin=0"),
         (NEW, "decorate h1 of=h0 dtype=uint8 shape=8", "copy_in h1 01"),
         (NEW, "decorate h1 of=h0 dtype=uint8 shape=4294967296", "copy_out h1"),
     ],

@@ -82,6 +82,8 @@ class Op:
     needs: str | None = None
     #: Says what is wrong with a combination of arguments, if anything.
     objects_to: Callable[[Mapping[str, Any]], str | None] | None = None
+    #: Arguments that a trace can hold, but that are undefined whatever the tables say.
+    undefined_if: Callable[[Mapping[str, Any]], bool] | None = None
 
     def __post_init__(self) -> None:
         with located(f"operation {self.name}"):

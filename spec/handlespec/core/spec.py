@@ -16,6 +16,9 @@ from handlespec.core.table import ABSENT, DEFINED, DESTROYED, MISUSE, UNBORN, UN
 from handlespec.core.values import BASIC_DTYPES, DTYPE, Space, Type, space_of
 from handlespec.core.world import LIVE, Draft, Memo, Memory, World, commit
 
+#: Stands for a row where no table need say that a call is undefined.
+BAD_ARGUMENT = "caller.bad-argument"
+
 
 @lru_cache(maxsize=1024)
 def _destroy(key: str) -> Call:
@@ -33,11 +36,17 @@ def _refuse_unknown_operations(table: Table, family: Family) -> None:
             raise InputError(f"row {table.labels[row]}: {mistake}. {remedy}")
 
 
-def _takes_descriptor_for_memory(call: Call, memory: Memory) -> bool:
-    """Only the caller can reach the bytes of a dma-buf without saying that it is one."""
-    if memory.space == "host" or call.op in COMMON_OPS:
+def _has_bad_argument(call: Call, firing: Firing) -> bool:
+    if call.op.undefined_if and call.op.undefined_if(call.args):
+        return True
+    if not (address := call.address):
         return False
-    return not call.args.get("source", "").startswith(memory.space)
+    if address.space in (Space.SHOWN, Space.REFERENCE):
+        return True  # Had anything shown that place, it would have been resolved to a block.
+    # Only the caller can reach the bytes of a dma-buf without saying that it is one.
+    space = firing.get(address.base).space
+    declared = call.op in COMMON_OPS or str(call.args.get("source")).startswith(space)
+    return space != "host" and not declared
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,10 +198,8 @@ class Spec:
             for name in call.names[call.subject in call.names[:1] :]:
                 if firing.get(name).state in (UNBORN, DESTROYED):
                     firing.note(NO_OBJECT, UNDEFINED)
-            if call.shown_block and call.shown_block.space is not Space.BLOCK:
-                firing.note(NO_OBJECT, UNDEFINED)  # Nothing has shown such a place.
-            elif call.address and _takes_descriptor_for_memory(call, firing.get(call.address.base)):
-                firing.note(NO_OBJECT, UNDEFINED)
+            if (call.address or call.op.undefined_if) and _has_bad_argument(call, firing):
+                firing.note(BAD_ARGUMENT, UNDEFINED)
             outcome = firing.send(call.subject, call.op.name, call.args)
             if type(outcome) is Read and outcome.size >= limits.MOVED_BYTES:
                 firing.note(next(iter(firing.rows)), UNDEFINED)  # No reply could hold it.

@@ -96,6 +96,8 @@ FAMILY = Family(
             (_MADE, _PARENT, key("shape", SHAPE), key("origin", _NUMBERS)),
             gives=MADE_OR_NULL,
             optional=True,
+            # Arm NN reads one number of the origin for each dimension.
+            undefined_if=lambda args: len(args["origin"]) != len(args["shape"]),
             means="the factory's CreateSubTensorHandle",
         ),
         Op(
