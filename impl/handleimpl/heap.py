@@ -1,74 +1,57 @@
 """A heap that keeps a ledger, and on which nothing works by luck."""
 
-import ctypes
-from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Callable
-from math import lcm
 from weakref import WeakSet
 
+from .blocks import (
+    FREED,
+    GUARD,
+    GUARD_SIZE,
+    LIVE,
+    POISON,
+    SMALL,
+    SPARE,
+    Block,
+    ExtentIndex,
+    GuardedBlock,
+    Kind,
+    Survivors,
+)
 from .errors import Segfault
-from .memory import Buffer, Memory, Pin, address_of, malloc
+from .memory import Buffer, Memory, Pin, malloc, raw_span
 
-LIVE, FREED, SPARE = range(3)
-"""The states of a block. A spare block belongs to no trace, and waits to be used again."""
+__all__ = ["FREED", "LIVE", "SPARE", "Block", "Heap"]
 
-_FRESH_BYTE = 0xA5
-_GUARD_SIZE = 64
-_GUARD = b"\xfd" * _GUARD_SIZE
-_BOTH_GUARDS = _GUARD * 2
+_BOTH_GUARDS = GUARD * 2
 _BUFFER_ALIGNMENT = 256
-_SMALL_BLOCK = 4096
 _RECENT_GUARDS = 128
-_MOST_KEPT_BLOCKS = 4096
 _MOST_KEPT_BYTES = 8 << 20
-
-_Kind = tuple[int, int, bool, str]
-"""Blocks of one size, alignment, filling and lender can stand in for each other."""
-
-
-class Block:
-    """An entry in the ledger: `size` bytes at `base`, between two guards."""
-
-    __slots__ = ("base", "data", "fresh", "guards", "lender", "reach", "size", "spares", "state")
-
-    def __init__(self, source: Callable[[int], Buffer], kind: _Kind, spares: list["Block"]) -> None:
-        size, alignment, zeroed, lender = kind
-        if size < 0:
-            raise ValueError(f"cannot allocate {size} bytes")
-        step = lcm(alignment or 1, 16)
-        raw = memoryview(source(size + 2 * step + 2 * _GUARD_SIZE)).cast("B")
-        origin = address_of(raw)
-        start = _GUARD_SIZE + (step - origin - _GUARD_SIZE) % (2 * step)  # an odd multiple of step
-        self.base = origin + start
-        self.size = size
-        self.lender = lender  # the name of a caller's buffer; empty for the implementation's own
-        self.state = SPARE
-        self.reach = raw[start : start + size + _GUARD_SIZE]
-        self.data = self.reach[:size]
-        self.guards = (raw[start - _GUARD_SIZE : start], self.reach[size:])
-        self.guards[0][:] = self.guards[1][:] = _GUARD
-        self.fresh = bytes([0 if zeroed else _FRESH_BYTE]) * (size if size <= _SMALL_BLOCK else 1)
-        self.spares = spares
+_MOST_POISONED_BYTES = 16 << 20
 
 
 class Heap(Memory):
     """Real memory with a ledger. No address is handed out twice until `reset`.
 
-    Mistakes are noted in `faults` as `double-free`, `foreign-free` or `overrun`, and do no harm.
-    `source` makes a writable buffer of a given size: `bytearray` will do, or an `mmap`.
+    Mistakes do no harm, and are noted in `faults`: `double-free`, `foreign-free`, `overrun` and
+    `use-after-free`. `source` makes a writable buffer of a given size, as `bytearray` does.
     """
 
     def __init__(self, source: Callable[[int], Buffer] = malloc) -> None:
         self.blocks: list[Block] = []
         self.faults: list[str] = []
-        self.generation = 0  # counts the times that all memory went back to the source
+        self.generation = 0  # counts the times that memory went back to the source
+        self.before_allocation: Callable[[int], None] | None = None
+        """Is told the size of each block to come, and may raise `MemoryError`."""
         self._source = source
         self._guards: list[memoryview] = []
-        self._spares: defaultdict[_Kind, list[Block]] = defaultdict(list)
-        self._by_base: dict[int, Block] = {}
-        self._bases: list[int] = []
-        self._kept_bytes = 0
+        self._poisoned: list[memoryview] = []
+        self._poisoned_bytes = 0
+        self._spares: defaultdict[Kind, list[GuardedBlock]] = defaultdict(list)
+        self._own: dict[int, GuardedBlock] = {}
+        self._noted: dict[int, Block] = {}
+        self._index: ExtentIndex[Block] = ExtentIndex()
+        self._new_bytes = 0  # taken from the source since the spares last went back
         self._pins: WeakSet[Pin] = WeakSet()
 
     def __enter__(self) -> "Heap":
@@ -79,7 +62,18 @@ class Heap(Memory):
 
     def allocate(self, size: int, alignment: int = 16, zeroed: bool = False) -> int:
         """A block filled with `a5` or zeros, aligned as asked and no better."""
+        if self.before_allocation:
+            self.before_allocation(size)
         return self._take((size, alignment, zeroed, ""))
+
+    def free(self, address: int) -> None:
+        if not address:
+            return
+        block = self._own.get(address)
+        if block is None or block.lender or block.state == SPARE:
+            self.faults.append("foreign-free")
+        else:
+            self._retire(block)
 
     def lend(self, size: int, name: str = "caller") -> int:
         """A zero-filled buffer that is the caller's: `drop` ends it, and `free` is a fault."""
@@ -87,36 +81,49 @@ class Heap(Memory):
 
     def drop(self, address: int) -> None:
         """End a buffer that `lend` made."""
-        self._retire(self._by_base[address])
+        self._retire(self._own[address])
 
-    def free(self, address: int) -> None:
-        if not address:
-            return
-        block = self._by_base.get(address)
-        if block is None or block.lender or block.state == SPARE:
-            self.faults.append("foreign-free")
-        else:
-            self._retire(block)
+    def note_allocation(self, address: int, size: int) -> None:
+        """Enter a block that another allocator has made."""
+        earlier = self._noted.get(address)
+        if earlier:
+            self._index.remove(earlier)
+        block = self._noted[address] = Block(address, size)
+        self._index.add(block)
+        self.blocks.append(block)
+
+    def note_release(self, address: int) -> bool:
+        """Say that such a block is about to be freed. If that is a fault, do not free it."""
+        block = self._noted.get(address)
+        if block and block.state == LIVE:
+            self._mark_freed(block)
+            return True
+        if address:
+            self.faults.append("double-free" if block else "foreign-free")
+        return False
 
     def find(self, address: int) -> Block | None:
         """The live or freed block that holds an address, or ends at it."""
-        block = self._by_base.get(address)
-        if block is None:
-            index = bisect_right(self._bases, address)
-            if not index:
-                return None
-            block = self._by_base[self._bases[index - 1]]
-            if address > block.base + block.size:
-                return None
-        return None if block.state == SPARE else block
+        own = self._own.get(address)
+        if own and not self._noted:
+            return None if own.state == SPARE else own
+        # Another allocator's blocks may touch, lie in an arena, or reuse freed addresses.
+        return min(
+            (block for block in self._index.at(address) if block.state != SPARE),
+            key=lambda block: (address >= block.base + (block.size or 1), block.state, block.size),
+            default=None,
+        )
 
     def span(self, address: int, size: int) -> memoryview:
         """The bytes at an address. As in C, they may be freed or run a little past the end."""
         block = self.find(address)
         if block is not None:
             start = address - block.base
-            if start + size <= block.size + _GUARD_SIZE:
-                return block.reach[start : start + size]
+            if isinstance(block, GuardedBlock):
+                if start + size <= block.size + GUARD_SIZE:
+                    return block.reach[start : start + size]
+            elif block.state == LIVE and start + size <= block.size:
+                return raw_span(address, size)
         for pin in self._pins:
             start = address - pin.address
             if start >= 0 and start + size <= len(pin.data):
@@ -132,8 +139,12 @@ class Heap(Memory):
         end = start + len(data)
         if end > block.size:
             self.faults.append("overrun")
-        else:
+        elif block.state == FREED and end > start:
+            self.faults.append("use-after-free")
+        elif isinstance(block, GuardedBlock):
             block.data[start:end] = data
+        else:
+            raw_span(address, len(data))[:] = data
 
     def pin(self, buffer: Buffer, size: int) -> Pin:
         pin = super().pin(buffer, size)
@@ -145,36 +156,51 @@ class Heap(Memory):
         return [block for block in self.blocks if block.state == LIVE and not block.lender]
 
     def check_guards(self, recent_only: bool = False) -> None:
-        """Note an overrun if a write through a raw pointer has hit a guard.
+        """Note a write through a raw pointer to a guard or a freed block.
 
-        `recent_only` stops at the newest 64 blocks, so that frequent checks stay linear.
+        `recent_only` looks at the guards of the newest 64 blocks, so that frequent checks stay
+        linear.
         """
         guards = self._guards
         if recent_only and len(guards) > _RECENT_GUARDS:
             guards = guards[-_RECENT_GUARDS:]
-        if b"".join(guards) != _GUARD * len(guards):
+        if b"".join(guards) != GUARD * len(guards):
             self.faults.append("overrun")
+        if self._poisoned and not recent_only:
+            freed = b"".join(self._poisoned)
+            if freed != POISON * len(freed):
+                self.faults.append("use-after-free")
 
-    def reset(self) -> None:
-        """Start a new ledger. A few megabytes are kept for reuse, and the rest goes back."""
-        self.check_guards()
-        too_much = len(self._bases) > _MOST_KEPT_BLOCKS or self._kept_bytes > _MOST_KEPT_BYTES
-        if too_much or "overrun" in self.faults:
-            self.close()
-            return
+    def reset(self, survivors: Survivors | None = None) -> None:
+        """Start a new ledger. A few megabytes are kept for reuse, and the rest goes back.
+
+        Blocks that are still held end too, unless `survivors` takes them.
+        """
+        damaged = b"".join(self._guards) != GUARD * len(self._guards)
         for block in self.blocks:
+            if type(block) is GuardedBlock:
+                if damaged:
+                    block.write_guards()
+                reusable = not block.is_lazy
+            else:
+                reusable = False
+            if block.state == LIVE and survivors and not block.lender and survivors.adopt(block):
+                continue
             block.state = SPARE
-            block.spares.append(block)
+            if reusable:
+                block.spares.append(block)  # type: ignore[attr-defined]
+            else:
+                self._forget(block)
+        if self._new_bytes > _MOST_KEPT_BYTES:
+            self._forget_spares()
         self._clear_ledger()
 
     def close(self) -> None:
         """Give all memory back. A block that an array still shows goes when that array does."""
-        for spares in self._spares.values():
-            spares.clear()  # blocks point back at these lists, and must not wait for the collector
-        self._spares.clear()
-        self._by_base.clear()
-        self._bases.clear()
-        self._kept_bytes = 0
+        self._forget_spares()
+        self._own.clear()
+        self._noted.clear()
+        self._index.clear()
         self.generation += 1
         self._clear_ledger()
 
@@ -182,28 +208,66 @@ class Heap(Memory):
         self.blocks.clear()
         self.faults.clear()
         self._guards.clear()
+        self._poisoned.clear()
+        self._poisoned_bytes = 0
 
-    def _take(self, kind: _Kind) -> int:
+    def _forget_spares(self) -> None:
+        for spares in self._spares.values():
+            while spares:  # blocks point back at these lists, and must not wait for the collector
+                self._forget(spares.pop())
+        self._new_bytes = 0
+
+    def _forget(self, block: Block) -> None:
+        if isinstance(block, GuardedBlock):
+            del self._own[block.base]
+            self.generation += 1
+        elif self._noted.get(block.base) is block:
+            del self._noted[block.base]
+        else:
+            return  # a later block has taken its address
+        self._index.remove(block)
+
+    def _take(self, kind: Kind) -> int:
         spares = self._spares[kind]
         if spares:
             block = spares.pop()
+            block.state = LIVE
         else:
-            block = Block(self._source, kind, spares)
-            self._by_base[block.base] = block
-            insort(self._bases, block.base)
-            self._kept_bytes += block.size + 2 * kind[1]
-        if block.size <= _SMALL_BLOCK:
+            block = GuardedBlock(self._source, kind, spares)
+            self._own[block.base] = block
+            self._index.add(block)
+            self._new_bytes += block.cost
+        if block.size <= SMALL:
             block.data[:] = block.fresh
         else:
-            ctypes.memset(block.base, block.fresh[0], block.size)
-        block.state = LIVE
+            block.fill(block.fresh, whole=not block.is_lazy)
         self.blocks.append(block)
         self._guards += block.guards
         return block.base
 
-    def _retire(self, block: Block) -> None:
+    def _retire(self, block: GuardedBlock) -> None:
         if block.state == FREED:
             self.faults.append("double-free")
-        elif b"".join(block.guards) != _BOTH_GUARDS:
+            return
+        if b"".join(block.guards) != _BOTH_GUARDS:
             self.faults.append("overrun")
+        if block.keeper:
+            self._guards += block.guards
+        self._mark_freed(block)
+        if block.size <= SMALL:
+            block.data[:] = block.poison
+            self._poisoned.append(block.data)
+            return
+        # A freed block keeps its addresses, but a long trace cannot afford all their pages.
+        whole = not block.is_lazy and self._poisoned_bytes + block.size <= _MOST_POISONED_BYTES
+        if whole:
+            self._poisoned_bytes += block.size
+        else:
+            block.discard_pages()
+        self._poisoned += block.fill(block.poison, whole)
+
+    def _mark_freed(self, block: Block) -> None:
         block.state = FREED
+        if block.keeper:
+            block.keeper.remove(block)
+            self.blocks.append(block)

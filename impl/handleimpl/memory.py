@@ -1,6 +1,8 @@
 """Where tensors get their bytes. Pointers are ints, and null is 0."""
 
 import ctypes
+import mmap
+import sys
 import weakref
 from abc import ABC, abstractmethod
 from typing import Any
@@ -10,6 +12,7 @@ from .errors import Segfault
 Buffer = Any
 """Anything with the buffer protocol, which has no type of its own before Python 3.12."""
 
+_MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0  # named by `mmap` from Python 3.13 on
 _libc = ctypes.CDLL(None)
 _libc.malloc.argtypes = [ctypes.c_size_t]
 _libc.malloc.restype = ctypes.c_void_p
@@ -47,6 +50,14 @@ def malloc(size: int) -> Buffer:
     buffer = (ctypes.c_char * size).from_address(address)
     weakref.finalize(buffer, _libc.free, address).atexit = False
     return buffer
+
+
+def map_lazily(size: int) -> Buffer:
+    """A buffer of zeros that takes no memory until it is written to."""
+    try:
+        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    except (OSError, OverflowError):
+        raise MemoryError(f"cannot allocate {size} bytes") from None
 
 
 class Pin:

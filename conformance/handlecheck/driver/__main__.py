@@ -58,7 +58,7 @@ def main(arguments: list[str]) -> int:
     faulthandler.enable()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends the child without a traceback
     try:
-        driver = load(arguments[0])
+        driver = load(arguments[0], own_process=sys.platform == "linux")
     except LoadError as error:
         print(error, file=sys.stderr)
         return 2

@@ -28,10 +28,17 @@ class Adapter:
     dtypes: ClassVar[Sequence[str]] = ("uint8", "float16", "int32", "float32")
 
     observes_heap: ClassVar[bool] = False
-    """Set this if the implementation takes *all* its tensor memory from `self.heap`.
+    """Set this if the implementation takes *all* its tensor memory from `self.heap`, or if you
+    report all the rest with `self.heap.note_allocation` and `note_release`.
 
     Leaks, bad frees and dangling addresses are then checked, and any other address is `wild`.
     """
+
+    largest: ClassVar[int | None] = None
+    """The bytes of the largest tensor that may be asked for, if there is a limit."""
+
+    scalars: ClassVar[bool] = False
+    """Set this if `new` takes the shape `()`."""
 
     exception_names: ClassVar[Mapping[type[BaseException], str]] = {}
     """The names to report for exceptions and their subclasses, in place of the class's own."""
@@ -40,7 +47,7 @@ class Adapter:
     """Where the caller's buffers live. It is there from the first `begin` on."""
 
     def begin(self) -> None:
-        """Start a trace: make a fresh memory manager, and keep nothing from the last trace."""
+        """Start a trace: make a fresh memory manager, and keep no object of the last trace."""
 
     def end(self) -> None:
         """Finish a trace whose objects have all been destroyed: destroy the memory manager."""

@@ -2,9 +2,13 @@
 
 import sys
 
-from handleimpl.heap import LIVE, Block, Heap
+from handleimpl import Heap
+from handleimpl.blocks import LIVE, Block, GuardedBlock
+from handleimpl.memory import raw_span
 
 from . import replies
+from .mappings import Mappings
+from .replies import Skipped
 
 _MOST_CACHED = 1 << 14
 
@@ -30,6 +34,8 @@ class Addresses:
         self._generation = heap.generation
         self._cached: list[Need] = []
         self._warned = False
+        self._nothing = Need(0, 0)
+        self.mappings = Mappings()
 
     def refresh(self) -> None:
         """Between traces, let go of blocks that the heap has given back."""
@@ -53,6 +59,10 @@ class Addresses:
         if block is None and self._observed:
             self._warn_once()
             return "wild"
+        if block is None and room is not None:
+            self.mappings.add(address, room, result)
+        elif address in self.mappings.by_base:
+            self.mappings.forget(address)
         if block is None or not (block.lender or self._observed):
             short = " short" if room is not None and room < need.size else ""
             return f"@{address:x}{short}{misaligned}"
@@ -64,9 +74,36 @@ class Addresses:
             place = f"@{block.base:x}+{offset}/{block.size}"
             flaws += misaligned
         live, freed = place + flaws, f"{place} freed{flaws}"
-        need.known[address] = block, (live, freed, "wild")
-        self._cached.append(need)
+        if isinstance(block, GuardedBlock):  # other allocators reuse their addresses
+            need.known[address] = block, (live, freed, "wild")
+            self._cached.append(need)
         return live if block.state == LIVE else freed
+
+    def inspect(self, address: int) -> str:
+        mapping = self.mappings.find(address)
+        if mapping:
+            return f"@{address:x}" + (" freed" if mapping.bytes_now() is None else "")
+        return self.reply(address, self._nothing)
+
+    def span(self, anchor: int, offset: int, size: int) -> memoryview:
+        """Bytes for the caller's own access, which must be live and in the block of `anchor`."""
+        block = self._heap.find(anchor)
+        if block:
+            base, live = block.base, block.state == LIVE
+            if isinstance(block, GuardedBlock):
+                whole = block.data if live else None
+            else:
+                whole = raw_span(base, block.size) if live else None
+        elif mapping := self.mappings.find(anchor):
+            base, whole = mapping.base, mapping.bytes_now()
+        elif self._observed:
+            raise Skipped
+        else:
+            return raw_span(anchor + offset, size)
+        start = anchor + offset - base
+        if whole is None or start < 0 or start + size > len(whole):
+            raise Skipped
+        return whole[start : start + size]
 
     def _warn_once(self) -> None:
         if not self._warned:

@@ -33,25 +33,30 @@ class LoadError(Exception):
     """The target does not load. The message is complete, and meant for the user."""
 
 
-def load(target: str) -> Driver:
-    """The driver for `ctypes:NAME`, `python:FILE.py:CLASS` or `python:MODULE:CLASS`."""
+def load(target: str, own_process: bool = False) -> Driver:
+    """The driver for `ctypes:NAME`, `python:FILE.py:CLASS` or `python:MODULE:CLASS`.
+
+    With `own_process`, nothing else runs here, so it may watch descriptors and limit memory.
+    """
     scheme, _, rest = target.partition(":")
     place, _, name = rest.rpartition(":")
     if scheme == "ctypes":
         if rest not in _BUILT_IN:
             raise LoadError(f"{target}: no such implementation; choose from {', '.join(BUILT_IN)}")
         module, name = _BUILT_IN[rest]
-        return drive(getattr(importlib.import_module(f".builtin.{module}", __package__), name)())
+        adapters = importlib.import_module(f".builtin.{module}", __package__)
+        return drive(getattr(adapters, name)(), own_process)
     if scheme == "python" and place and name:
         from .user import load_adapter  # its checks need modules that are slow to import
 
-        return drive(load_adapter(place, name))
+        return drive(load_adapter(place, name), own_process)
     raise LoadError(
         f"{target}: not a Python target; write ctypes:NAME, python:FILE.py:CLASS"
         " or python:MODULE:CLASS"
     )
 
 
-def drive(adapter: Adapter) -> Driver:
+def drive(adapter: Adapter, own_process: bool = False) -> Driver:
     """The driver for an adapter that you have made yourself."""
-    return Driver(next(world for world in WORLDS if isinstance(adapter, world.base))(adapter))
+    world = next(world for world in WORLDS if isinstance(adapter, world.base))
+    return Driver(world(adapter, own_process))

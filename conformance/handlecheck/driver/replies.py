@@ -67,6 +67,10 @@ def numbers(result: object, separator: str = ",") -> str:
     return separator.join(map(number, items(result))) or "ok"
 
 
+def shape(result: object) -> str:
+    return "x".join(map(number, items(result))) or "scalar"
+
+
 def pointer(result: Any) -> tuple[int, int | None]:
     """The address that a result stands for, and the bytes there if it is a buffer."""
     if result is None:

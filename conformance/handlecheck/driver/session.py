@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 from .adapter import Unsupported
+from .failures import OUT_OF_MEMORY, Armed
 from .replies import WrongType
 from .world import Probe, Step, World
 
@@ -31,21 +32,44 @@ class _TraceOver(Exception):
     """Carries the last reply of a trace, which spares the loop a check after every line."""
 
 
+def _greeting(world: World[Any]) -> str:
+    adapter = world.adapter
+    accepts = ["references", "inspect"]
+    if adapter.observes_heap or world.own_process:
+        accepts.append("failures")
+    if adapter.scalars:
+        accepts.append("scalars")
+    words = [
+        f"handlecheck 1 family={world.family}",
+        f"ops={','.join(world.offered)}",
+        f"dtypes={','.join(adapter.dtypes)}",
+        f"accepts={','.join(accepts)}",
+    ]
+    if adapter.largest:
+        words.append(f"largest={adapter.largest}")
+    if adapter.observes_heap:
+        # Tests that version 0.1 exported look for this very word. A later one overrides it.
+        words.append("observes=heap")
+        if world.own_process:
+            words.append("observes=heap,descriptors")
+    else:
+        words.append("observes=descriptors" if world.own_process else "observes=")
+    if adapter.spec:
+        words.append(f"spec={adapter.spec}")
+    return " ".join(words)
+
+
 class Driver:
     """Answers the line protocol for one adapter."""
 
     def __init__(self, world: World[Any]) -> None:
         adapter = world.adapter
-        self.greeting = (
-            f"handlecheck 1 family={world.family} ops={','.join(world.offered)}"
-            f" dtypes={','.join(adapter.dtypes)} accepts=references"
-            f" observes={'heap' if adapter.observes_heap else ''}"
-            + (f" spec={adapter.spec}" if adapter.spec else "")
-        )
+        self.greeting = _greeting(world)
         self._world = world
         self._steps = _Steps(self._compile)
         self._map_object = adapter.map
         self._over = True
+        self._out_of_memory = False
         self._transcript = world.transcript
         self._replies = world.transcript.replies
 
@@ -58,19 +82,29 @@ class Driver:
     def stream(self, lines: list[str], send: Callable[[list[str]], object]) -> None:
         """Answer requests, and `send` the replies so far before each trace and at the end."""
         self._transcript.start_batch(lines, send)
-        requests = iter(lines)
+        requests, failures = iter(lines), self._world.failures
         for line in requests:
-            if self._over and line != "trace":
+            if failures.armed and line in ("trace", "end"):
+                failures.disarm()
+                self._out_of_memory = False
+            if self._out_of_memory or (self._over and line != "trace"):
                 self._replies.append("skipped")
+            elif failures.armed:
+                self._run_while_failing(line)
             else:
-                self._over = False
                 self._over = self._run(chain((line,), requests))
         if not self._over:
             self._transcript.note_addresses()
         self._transcript.flush()
 
+    def _run_while_failing(self, line: str) -> None:
+        self._over = self._run((line,))
+        if self._world.failures.explains(self._replies[-1]):
+            self._replies[-1] = OUT_OF_MEMORY
+            self._out_of_memory = True
+
     def _run(self, requests: Iterable[str]) -> bool:
-        """Answer until the requests run out, or a trace is over. The latter returns True."""
+        """Answer up to the last request, a `fail` or the end of a trace. That returns True."""
         world, replies = self._world, self._replies
         objects, needs, thrown, faults = world.objects, world.needs, world.thrown, world.heap.faults
         map_object = self._map_object
@@ -92,6 +126,9 @@ class Driver:
             except Exception as error:
                 if type(error) in thrown:
                     replies.append(thrown[type(error)])
+                elif type(error) is Armed:
+                    replies.append("ok")
+                    return False
                 elif self._note_failure(error) and not faults:
                     return True
             if faults:

@@ -116,6 +116,9 @@ def _check_settings(adapter: Any, where: str) -> None:
         "spec must be None or a name in ASCII without spaces": adapter.spec is None
         or is_word(adapter.spec),
         "observes_heap must be True or False": isinstance(adapter.observes_heap, bool),
+        "scalars must be True or False": isinstance(adapter.scalars, bool),
+        "largest must be None or a number of bytes": adapter.largest is None
+        or (type(adapter.largest) is int and adapter.largest > 0),
         f"dtypes must list some of {', '.join(ELEMENT_SIZES)}": isinstance(dtypes, list | tuple)
         and bool(dtypes)
         and all(is_word(dtype) and dtype in ELEMENT_SIZES for dtype in dtypes),

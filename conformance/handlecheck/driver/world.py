@@ -12,12 +12,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from handleimpl import Heap, Segfault
 from handleimpl.dtypes import ELEMENT_SIZES
-from handleimpl.heap import FREED
-from handleimpl.memory import raw_span
 
 from . import replies
 from .adapter import Adapter, Shape, Unsupported
 from .addresses import Addresses, Need
+from .failures import Armed, Failures
+from .leaks import LeakWatch
 from .replies import Skipped, WrongType
 from .transcript import Transcript
 
@@ -32,8 +32,17 @@ def integers(text: str | None, separator: str = ",") -> Shape:
     return tuple(map(int, words(text, separator)))
 
 
+def extents(text: str) -> Shape:
+    return () if text == "scalar" else integers(text, "x")
+
+
 def words(text: str | None, separator: str = ",") -> list[str]:
     return text.split(separator) if text else []
+
+
+def _split_address(text: str) -> tuple[str, int]:
+    name, sign, distance = text.partition("+" if "+" in text else "-")
+    return name, int(sign + distance or 0)
 
 
 def _identity(made: object) -> int:
@@ -57,10 +66,13 @@ class World(ABC, Generic[A]):
     required: ClassVar[tuple[str, ...]] = ("new", "destroy")
     """The methods that an adapter must define."""
 
-    def __init__(self, adapter: A) -> None:
+    def __init__(self, adapter: A, own_process: bool) -> None:
         self.adapter = adapter
         self.heap = adapter.heap = Heap()
         self.addresses = Addresses(self.heap, adapter.observes_heap)
+        self.own_process = own_process
+        self.failures = Failures(self.heap, own_process)
+        self._leaks = LeakWatch(self.heap, adapter.observes_heap, own_process)
         self.transcript = Transcript()
         self.objects: dict[str, Any] = {}
         self.needs: dict[str, Need] = {}
@@ -76,7 +88,7 @@ class World(ABC, Generic[A]):
 
     def compile(self, line: str) -> Step | Probe:
         operation, *arguments = line.split(" ")
-        if operation not in (*self.offered, "buffer", "poke", "peek", "drop"):
+        if operation not in (*self.offered, "buffer", "poke", "peek", "drop", "inspect", "fail"):
             raise Unsupported
         options = dict(word.split("=", 1) for word in arguments if "=" in word)
         positional = [word for word in arguments if "=" not in word]
@@ -85,10 +97,12 @@ class World(ABC, Generic[A]):
 
     def begin(self) -> None:
         self.abandon(self.objects)
+        if self.addresses.mappings.by_base:
+            self.addresses.mappings.clear()
+        self._leaks.begin(len(self.names))
         self.needs.clear()
         self.names.clear()
         self.buffers.clear()
-        self.heap.reset()
         self.addresses.refresh()
         self.adapter.begin()
 
@@ -102,8 +116,10 @@ class World(ABC, Generic[A]):
         while self.objects:
             self.destroy(*self.objects.popitem())
         self.adapter.end()
+        if self.addresses.mappings.by_base:
+            self.addresses.mappings.clear()
         self.heap.check_guards()
-        return "leak" if self.adapter.observes_heap and self.heap.leaks() else "clean"
+        return "leak" if self._leaks.end(len(self.names)) else "clean"
 
     def failure(self, error: Exception) -> str:
         """The reply to a call that raised. `thrown` keeps those after which a trace goes on."""
@@ -147,21 +163,20 @@ class World(ABC, Generic[A]):
             raise WrongType(result, "an object of this trace")
         return self.names[_identity(result)]
 
-    def tensor(self, options: Options, aligned: bool = True) -> tuple[str, Shape, Need]:
+    def tensor(self, options: Options) -> tuple[str, Shape, Need]:
         """The data type and shape in a request, and what such a tensor needs."""
-        dtype, shape = options["dtype"], integers(options["shape"], "x")
-        if dtype not in self.adapter.dtypes:
+        dtype, shape = options["dtype"], extents(options["shape"])
+        if dtype not in self.adapter.dtypes or not (shape or self.adapter.scalars):
             raise Unsupported
         element_size = ELEMENT_SIZES[dtype]
-        return dtype, shape, Need(element_size * prod(shape), element_size if aligned else 0)
+        return dtype, shape, Need(element_size * prod(shape), element_size)
 
     def address(self, text: str) -> Callable[[], int]:
         """What finds the address that an argument names in the current trace."""
-        if text == "null" or text.startswith("@"):
-            raw = 0 if text == "null" else int(text[1:], 16)
+        name, offset = _split_address(text)
+        if name == "null" or name.startswith("@"):
+            raw = 0 if name == "null" else int(name[1:], 16) + offset
             return lambda: raw
-        name, sign, distance = text.partition("+" if "+" in text else "-")
-        offset = int(sign + distance or 0)
         find = self.buffers.get if name.startswith("u") else self.transcript.shown
 
         def locate() -> int:
@@ -227,6 +242,7 @@ class World(ABC, Generic[A]):
         size = int(options["size"])
 
         def step() -> str:
+            self.failures.make_room(size)
             self.buffers[name] = self.heap.lend(size, name)
             return "ok"
 
@@ -240,28 +256,36 @@ class World(ABC, Generic[A]):
         self.heap.drop(base)
 
     def on_poke(self, options: Options, address: str, digits: str = "") -> Step:
-        locate, data = self.address(address), bytes.fromhex(digits)
+        data = bytes.fromhex(digits)
+        span = self._bytes_at(address, len(data))
 
         def step() -> str:
-            self._span(locate(), len(data))[:] = data
+            span()[:] = data
             return "ok"
 
         return step
 
     def on_peek(self, options: Options, address: str) -> Step:
-        locate, size = self.address(address), int(options["size"])
+        span = self._bytes_at(address, int(options["size"]))
+        return lambda: span().hex() or "ok"
 
-        return lambda: self._span(locate(), size).hex() or "ok"
+    def _bytes_at(self, address: str, size: int) -> Callable[[], memoryview]:
+        name, offset = _split_address(address)
+        locate, span = self.address(name), self.addresses.span
+        return lambda: span(locate(), offset, size)
 
-    def _span(self, address: int, size: int) -> memoryview:
-        """The bytes for the caller's own access, unless they are known to be no live memory."""
-        block = self.heap.find(address)
-        if block is None and not self.adapter.observes_heap:
-            return raw_span(address, size)
-        if block is None or block.state == FREED or address + size > block.base + block.size:
-            raise Skipped
-        start = address - block.base
-        return block.data[start : start + size]
+    def on_inspect(self, options: Options, address: str) -> Step:
+        locate = self.address(address)
+        return lambda: self.addresses.inspect(locate())
+
+    def on_fail(self, options: Options) -> Step:
+        size, nth = int(options["size"]), int(options["nth"]) if "nth" in options else None
+
+        def step() -> str:
+            self.failures.arm(size, nth)
+            raise Armed
+
+        return step
 
 
 def _show_origin(error: Exception) -> None:

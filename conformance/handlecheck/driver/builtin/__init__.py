@@ -14,6 +14,7 @@ class LibraryAdapter(Adapter):
     """What all adapters of `handleimpl` share."""
 
     observes_heap = True
+    scalars = True
     exception_names: ClassVar = {
         ComputeError: "runtime_error",
         OutOfRange: "out_of_range",

@@ -105,6 +105,10 @@ class AllocatorAdapter(BasicTensorAdapter[T]):
         raise Unsupported
 
 
+def _need_of(size: int, alignment: int, element_size: int) -> Need:
+    return Need(size, max(alignment, element_size))
+
+
 B = TypeVar("B", bound=BasicTensorAdapter[Any])
 
 
@@ -135,9 +139,9 @@ class AllocatorWorld(BasicTensorWorld[AllocatorAdapter[Any]]):
     )
     required = ("new", "info", "destroy")
 
-    def __init__(self, adapter: AllocatorAdapter[Any]) -> None:
-        super().__init__(adapter)
-        self._need = lru_cache(maxsize=1024)(Need)
+    def __init__(self, adapter: AllocatorAdapter[Any], own_process: bool) -> None:
+        super().__init__(adapter, own_process)
+        self._need = lru_cache(maxsize=1024)(_need_of)
         self._extra_owners: Counter[int] = Counter()
 
     def begin(self) -> None:
@@ -217,7 +221,9 @@ class AllocatorWorld(BasicTensorWorld[AllocatorAdapter[Any]]):
             if type(address) is int and not address:
                 return "null"
             description = info(objects[name])
-            return reply(address, need(description.size, description.alignment))
+            strides = description.strides
+            element_size = strides[0] if len(strides) else 0
+            return reply(address, need(description.size, description.alignment, element_size))
 
         return step
 

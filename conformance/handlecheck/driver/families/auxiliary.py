@@ -67,8 +67,8 @@ class AuxWorld(BasicTensorWorld[AuxAdapter[Any, Any, Any]]):
     )
     required = ("new", "describe", "description_of", "tensor_of", "destroy_handler", "destroy")
 
-    def __init__(self, adapter: AuxAdapter[Any, Any, Any]) -> None:
-        super().__init__(adapter)
+    def __init__(self, adapter: AuxAdapter[Any, Any, Any], own_process: bool) -> None:
+        super().__init__(adapter, own_process)
         self._handlers: dict[str, Any] = {}
         self._descriptions: dict[str, Any] = {}
 
@@ -83,7 +83,7 @@ class AuxWorld(BasicTensorWorld[AuxAdapter[Any, Any, Any]]):
         return super().destroy(name, doomed)
 
     def on_new(self, options: Options, name: str) -> Step:
-        dtype, shape, need = self.tensor(options, aligned=False)
+        dtype, shape, need = self.tensor(options)
         return lambda: self.keep(name, self.adapter.new(dtype, shape), need)
 
     def on_add(self, options: Options, name: str) -> Step:
@@ -119,7 +119,7 @@ class AuxWorld(BasicTensorWorld[AuxAdapter[Any, Any, Any]]):
         )
 
     def _constructing(self, options: Options, name: str, construct: Callable[[Any], Any]) -> Step:
-        requested = None if "info" in options else self.tensor(options, aligned=False)
+        requested = None if "info" in options else self.tensor(options)
 
         def step() -> str:
             if requested:

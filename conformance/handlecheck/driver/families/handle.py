@@ -9,7 +9,7 @@ from handleimpl.memory import Buffer
 from .. import replies
 from ..adapter import Adapter, Pointer, Shape, Unsupported
 from ..addresses import Need
-from ..world import Options, Probe, Step, World, integers
+from ..world import Options, Probe, Step, World, extents, integers
 
 H = TypeVar("H")
 
@@ -91,8 +91,8 @@ B = TypeVar("B", bound=BasicHandleAdapter[Any])
 
 
 class BasicHandleWorld(World[B]):
-    def __init__(self, adapter: B) -> None:
-        super().__init__(adapter)
+    def __init__(self, adapter: B, own_process: bool) -> None:
+        super().__init__(adapter, own_process)
         self._destroy: Callable[[Any], object] = adapter.destroy
 
     def destroy(self, name: str, doomed: Any) -> str:
@@ -172,7 +172,7 @@ class HandleWorld(BasicHandleWorld[HandleAdapter[Any]]):
         return step
 
     def on_subtensor(self, options: Options, name: str) -> Step:
-        shape, origin = integers(options["shape"], "x"), integers(options.get("origin"))
+        shape, origin = extents(options["shape"]), integers(options.get("origin"))
 
         def step() -> str:
             view = self.adapter.subtensor(self.get(options["of"]), shape, origin)
@@ -187,7 +187,7 @@ class HandleWorld(BasicHandleWorld[HandleAdapter[Any]]):
         return self.call(self.adapter.parent, name, self.name_of)
 
     def on_shape(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.shape, name, lambda shape: replies.numbers(shape, "x"))
+        return self.call(self.adapter.shape, name, replies.shape)
 
     def on_strides(self, options: Options, name: str) -> Step:
         return self.call(self.adapter.strides, name, replies.numbers)

@@ -100,8 +100,8 @@ class WorkmemWorld(BasicHandleWorld[WorkmemAdapter[Any, Any]]):
     own_operations = ("layer", "input", "output", "block", "place", "held", "complaint")
     required = ("new", "destroy", "construct", "destroy_memory")
 
-    def __init__(self, adapter: WorkmemAdapter[Any, Any]) -> None:
-        super().__init__(adapter)
+    def __init__(self, adapter: WorkmemAdapter[Any, Any], own_process: bool) -> None:
+        super().__init__(adapter, own_process)
         self.thrown[BadAlloc] = "throws bad_alloc"
         self.failing: str | None = None
         self.held: dict[int, int] = {}
