@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import TYPE_CHECKING, Any
 
-from .dtypes import ELEMENT_SIZES, dense_size
+from .dtypes import ELEMENT_SIZES, dense_size, numpy_name
 from .errors import InvalidArgumentException, Segfault
 from .memory import Buffer, Memory, Pin
 from .pools import MemoryManager, Pool
@@ -91,7 +91,7 @@ class TensorHandle(ABC):
         import numpy
 
         data = self.memory.span(self.map(), self.info.size)
-        return numpy.frombuffer(data, self.info.dtype).reshape(self.info.shape)
+        return numpy.frombuffer(data, numpy_name(self.info.dtype)).reshape(self.info.shape)
 
 
 class StorageHandle(TensorHandle):

@@ -81,20 +81,26 @@ class Heap(Memory):
 
     def drop(self, address: int) -> None:
         """End a buffer that `lend` made."""
-        self._retire(self._own[address])
+        noted = self._noted.get(address)
+        if noted and noted.lender:
+            noted.state = FREED
+        else:
+            self._retire(self._own[address])
 
-    def note_allocation(self, address: int, size: int) -> None:
-        """Enter a block that another allocator has made."""
+    def note_allocation(self, address: int, size: int, lender: str = "") -> None:
+        """Enter a block that another allocator has made. With `lender`, it is as from `lend`."""
         earlier = self._noted.get(address)
         if earlier:
             self._index.remove(earlier)
-        block = self._noted[address] = Block(address, size)
+        block = self._noted[address] = Block(address, size, lender)
         self._index.add(block)
         self.blocks.append(block)
 
     def note_release(self, address: int) -> bool:
         """Say that such a block is about to be freed. If that is a fault, do not free it."""
         block = self._noted.get(address)
+        if block and block.lender:
+            block = None
         if block and block.state == LIVE:
             self._mark_freed(block)
             return True
@@ -253,7 +259,8 @@ class Heap(Memory):
             self.faults.append("overrun")
         if block.keeper:
             self._guards += block.guards
-        self._mark_freed(block)
+            self._mark_freed(block)
+        block.state = FREED
         if block.size <= SMALL:
             block.data[:] = block.poison
             self._poisoned.append(block.data)

@@ -1,4 +1,4 @@
-"""Four versions of Arm NN's `RefTensorHandle`, each written as its changes to the one before."""
+"""The versions of Arm NN's `RefTensorHandle`, each written as its changes to the one before."""
 
 from .errors import NullPointerException
 from .handles import MALLOC, MALLOC_FLAG, StorageHandle, TensorHandle, TensorInfo
@@ -45,7 +45,7 @@ class Ref2008Handle(StorageHandle):
 
 
 class LegacyHandle(Ref2008Handle):
-    """`ref-legacy`: imports need only the alignment of an element, and can be probed."""
+    """`ref-21.11`: imports need only an element's alignment. `ref-legacy` adds `can_import`."""
 
     def is_aligned(self, address: int) -> bool:
         return address % self.info.element_size == 0
@@ -99,7 +99,7 @@ class OverlayHandle(LegacyHandle):
 
 
 class Ref24Handle(OverlayHandle):
-    """`ref-24`: adds views. It goes with a `Ref24MemoryManager`, which makes misuse throw."""
+    """`ref-23.08` adds views. With a `Ref24MemoryManager`, misuse throws, as in `ref-24`."""
 
     def decorate(self, info: TensorInfo) -> "Ref24View | None":
         """A view of this handle's data under another description."""

@@ -80,7 +80,7 @@ def test_a_module_is_found_in_the_current_folder(tmp_path):
         (ADAPTER.replace("destroy", "close"), "adapter.py:4: Mine lacks destroy"),
         (ADAPTER + "    def alocate(self, h): pass", ":9: no operation 'alocate'; did you mean"),
         (ADAPTER + "    def map(self): pass", ":9: Mine.map must be a method map(self, handle)"),
-        (ADAPTER + "    dtypes = ['float']", "Mine.dtypes must list some of uint8"),
+        (ADAPTER + "    dtypes = ['float']", "Mine.dtypes must list some of float32"),
         (ADAPTER + "    def __init__(self, heap): pass", "adapter.py:4: TypeError"),
     ],
 )
@@ -125,7 +125,7 @@ def test_a_hung_driver_dies_with_its_parent(target):
 def test_a_child_starts_without_the_heavy_packages():
     code = (
         "import sys, handlecheck.driver as d; [d.load('ctypes:' + name) for name in d.BUILT_IN];"
-        "print({'numpy', 'handlespec'} & set(sys.modules))"
+        "print({'numpy', 'hypothesis', 'transitions'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

@@ -1,6 +1,6 @@
 """The Python driver for the line protocol, and the base classes for users' adapters."""
 
-from .adapter import Adapter, Unsupported
+from .adapter import Adapter, ErrorStatus, Unsupported
 from .families.allocator import AllocatorAdapter
 from .families.auxiliary import AuxAdapter
 from .families.handle import HandleAdapter
@@ -14,6 +14,7 @@ __all__ = [
     "AllocatorAdapter",
     "AuxAdapter",
     "Driver",
+    "ErrorStatus",
     "HandleAdapter",
     "LoadError",
     "Unsupported",

@@ -5,6 +5,8 @@ from typing import ClassVar
 
 from handleimpl import Heap
 from handleimpl.memory import Buffer
+from handlespec.core.family import Family
+from handlespec.core.spec import Spec
 
 Shape = tuple[int, ...]
 
@@ -16,14 +18,22 @@ class Unsupported(Exception):
     """Raise this from an adapter for an option that the implementation does not have."""
 
 
+class ErrorStatus(Exception):
+    """Raise this from an adapter for a call that the implementation refused by status."""
+
+
 class Adapter:
     """Turns the calls of a trace into calls on an implementation. One instance serves all traces.
 
-    Subclass your family's adapter. The operations on offer are the methods that you define.
+    Subclass your family's adapter or, for a family of your own, this class.
+    The operations on offer are the methods that you define.
     """
 
-    spec: ClassVar[str | None] = None
-    """The specification that the implementation claims to meet."""
+    spec: ClassVar[str | Spec | None] = None
+    """The specification that the implementation claims to meet: a name, or one of your own."""
+
+    family: ClassVar[Family | None] = None
+    """A family of your own, or one that you have extended, if `spec` does not bring it."""
 
     dtypes: ClassVar[Sequence[str]] = ("uint8", "float16", "int32", "float32")
 

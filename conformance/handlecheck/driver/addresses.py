@@ -1,4 +1,4 @@
-"""Addresses as reply lines."""
+"""Addresses as reply lines, and the bytes that the caller may touch at them."""
 
 import sys
 
@@ -14,13 +14,17 @@ _MOST_CACHED = 1 << 14
 
 
 class Need:
-    """What a tensor asks of an address, with the replies worked out so far for such tensors."""
+    """What a tensor asks of an address, with the replies worked out so far for such tensors.
 
-    __slots__ = ("alignment", "known", "size")
+    `element_size` binds only addresses that the implementation chose, and `alignment` all.
+    """
 
-    def __init__(self, size: int, alignment: int) -> None:
+    __slots__ = ("alignment", "element_size", "known", "size")
+
+    def __init__(self, size: int, alignment: int, element_size: int) -> None:
         self.size = size
         self.alignment = alignment or 1
+        self.element_size = element_size or 1
         # Blocks come back in later traces, so each address has one reply for each block state.
         self.known: dict[int, tuple[Block, tuple[str, str, str]]] = {}
 
@@ -29,42 +33,51 @@ class Addresses:
     """Says where an address lies in the heap, and what is wrong with it."""
 
     def __init__(self, heap: Heap, observed: bool) -> None:
+        self.mappings = Mappings()
+        self.lent: set[int] = set()
+        """The addresses in the implementation's own memory that the caller has passed back."""
+        self.has_dmabufs = False
         self._heap = heap
         self._observed = observed
         self._generation = heap.generation
         self._cached: list[Need] = []
         self._warned = False
-        self._nothing = Need(0, 0)
-        self.mappings = Mappings()
+        self._nothing = Need(0, 0, 0)
 
     def refresh(self) -> None:
         """Between traces, let go of blocks that the heap has given back."""
+        self.lent.clear()
         if self._generation != self._heap.generation or len(self._cached) > _MOST_CACHED:
             self._generation = self._heap.generation
             for need in self._cached:
                 need.known.clear()
             self._cached.clear()
 
-    def reply(self, result: object, need: Need) -> str:
+    def reply(self, result: object, need: Need, name: str = "") -> str:
+        """For the result of a call on the object `name`."""
         address, room = (
             (result, None) if type(result) is int and result >= 0 else replies.pointer(result)
         )
         if not address:
             return "null"
-        if address in need.known:
+        if room is None and address in need.known:
             known, by_state = need.known[address]
             return by_state[known.state]
-        misaligned = " misaligned" if address % need.alignment else ""
+        splits_element = address % need.element_size
+        is_misaligned = address % need.alignment or (splits_element and address not in self.lent)
+        misaligned = " misaligned" if is_misaligned else ""
+        short = " short" if room is not None and room < need.size else ""
         block = self._heap.find(address)
-        if block is None and self._observed:
-            self._warn_once()
-            return "wild"
-        if block is None and room is not None:
-            self.mappings.add(address, room, result)
-        elif address in self.mappings.by_base:
-            self.mappings.forget(address)
+        if block is None:
+            # The implementation may map the caller's descriptor for itself.
+            if self._observed and not self.has_dmabufs:
+                self._warn_once()
+                return "wild"
+            if room is not None:
+                self.mappings.add(name, address, room, result)
+            elif self.mappings.by_base:
+                self.mappings.note_bare_address(address)
         if block is None or not (block.lender or self._observed):
-            short = " short" if room is not None and room < need.size else ""
             return f"@{address:x}{short}{misaligned}"
         offset = address - block.base
         flaws = " short" if offset + need.size > block.size else ""
@@ -74,29 +87,28 @@ class Addresses:
             place = f"@{block.base:x}+{offset}/{block.size}"
             flaws += misaligned
         live, freed = place + flaws, f"{place} freed{flaws}"
-        if isinstance(block, GuardedBlock):  # other allocators reuse their addresses
+        # Other allocators reuse their addresses, and what was lent depends on the trace.
+        if room is None and isinstance(block, GuardedBlock) and not splits_element:
             need.known[address] = block, (live, freed, "wild")
             self._cached.append(need)
         return live if block.state == LIVE else freed
 
     def inspect(self, address: int) -> str:
-        mapping = self.mappings.find(address)
-        if mapping:
-            return f"@{address:x}" + (" freed" if mapping.bytes_now() is None else "")
-        return self.reply(address, self._nothing)
+        return (
+            f"@{address:x}" if self.mappings.find(address) else self.reply(address, self._nothing)
+        )
 
     def span(self, anchor: int, offset: int, size: int) -> memoryview:
         """Bytes for the caller's own access, which must be live and in the block of `anchor`."""
-        block = self._heap.find(anchor)
-        if block:
-            base, live = block.base, block.state == LIVE
-            if isinstance(block, GuardedBlock):
-                whole = block.data if live else None
-            else:
-                whole = raw_span(base, block.size) if live else None
+        whole: memoryview | None
+        if block := self._heap.find(anchor):
+            if block.state != LIVE:
+                raise Skipped
+            base = block.base
+            whole = block.data if type(block) is GuardedBlock else raw_span(base, block.size)
         elif mapping := self.mappings.find(anchor):
             base, whole = mapping.base, mapping.bytes_now()
-        elif self._observed:
+        elif self._observed and not self.has_dmabufs:
             raise Skipped
         else:
             return raw_span(anchor + offset, size)
@@ -109,7 +121,7 @@ class Addresses:
         if not self._warned:
             self._warned = True
             print(
-                "An address lies outside the heap. If the implementation takes memory from"
-                " anywhere but self.heap, its adapter must not set observes_heap.",
+                "An address lies outside the heap. With observes_heap, all memory must come from"
+                " self.heap, or be reported to self.heap.note_allocation.",
                 file=sys.stderr,
             )

@@ -1,27 +1,36 @@
 """From the name of a target to a driver."""
 
 import importlib
+import sys
 from typing import Any
+
+from handlespec import InputError
 
 from .adapter import Adapter
 from .families.allocator import AllocatorWorld
 from .families.auxiliary import AuxWorld
 from .families.handle import HandleWorld
 from .families.workmem import WorkmemWorld
+from .feedback import Feedback
 from .session import Driver
 from .world import World
 
 _BUILT_IN = {
     "ref-20.08": ("handle", "Ref2008"),
+    "ref-21.11": ("handle", "Ref2111"),
     "ref-legacy": ("handle", "RefLegacy"),
     "ref-overlay": ("handle", "RefOverlay"),
+    "ref-23.08": ("handle", "Ref2308"),
     "ref-24": ("handle", "Ref24"),
     "sample": ("handle", "Sample"),
     "acl-18.05": ("acl", "Acl1805"),
     "acl-23.11": ("acl", "Acl2311"),
+    "acl-24.11": ("acl", "Acl2411"),
     "acl-aux": ("acl", "AclAux"),
     "workmem-legacy": ("workmem", "WorkmemLegacy"),
+    "workmem-22.08": ("workmem", "Workmem2208"),
     "workmem-overlay": ("workmem", "WorkmemOverlay"),
+    "workmem-23.02": ("workmem", "Workmem2302"),
 }
 BUILT_IN = tuple(_BUILT_IN)
 """The names that may follow `ctypes:`."""
@@ -49,7 +58,14 @@ def load(target: str, own_process: bool = False) -> Driver:
     if scheme == "python" and place and name:
         from .user import load_adapter  # its checks need modules that are slow to import
 
-        return drive(load_adapter(place, name), own_process)
+        adapter = load_adapter(place, name)
+        # Under a debugger or coverage.py, the one hook for tracing is taken.
+        may_trace = own_process and sys.gettrace() is None
+        feedback = Feedback(type(adapter).__module__) if may_trace else None
+        try:
+            return Driver(_world_of(adapter, own_process), feedback)
+        except InputError as error:
+            raise LoadError(f"{place}: {error}") from None
     raise LoadError(
         f"{target}: not a Python target; write ctypes:NAME, python:FILE.py:CLASS"
         " or python:MODULE:CLASS"
@@ -58,5 +74,12 @@ def load(target: str, own_process: bool = False) -> Driver:
 
 def drive(adapter: Adapter, own_process: bool = False) -> Driver:
     """The driver for an adapter that you have made yourself."""
-    world = next(world for world in WORLDS if isinstance(adapter, world.base))
-    return Driver(world(adapter, own_process))
+    return Driver(_world_of(adapter, own_process))
+
+
+def world_for(adapter: type[Adapter]) -> type[World[Any]]:
+    return next((world for world in WORLDS if issubclass(adapter, world.base)), World)
+
+
+def _world_of(adapter: Adapter, own_process: bool) -> World[Any]:
+    return world_for(type(adapter))(adapter, own_process)

@@ -1,26 +1,24 @@
 """Python buffers that `map` has returned, such as NumPy arrays, outside the heap."""
 
 from collections import deque
-from collections.abc import Callable
-from typing import Any
-from weakref import ref
 
 from handleimpl.blocks import ExtentIndex
 from handleimpl.memory import Buffer, address_of, raw_span
 
-_MOST_HELD_BYTES = 32 << 20
+_MOST_RETIRED_BYTES = 32 << 20
 
 
 class Mapping:
-    def __init__(self, base: int, size: int, owner: Callable[[], Any]) -> None:
+    def __init__(self, base: int, size: int, owner: Buffer) -> None:
         self.base = base
         self.size = size
-        self.owner = owner
+        self.owner = owner  # None once it has been let go
+        self.holds = 0
 
     def bytes_now(self) -> memoryview | None:
-        """None if the owner has been closed, resized or collected."""
+        """None if the owner has been closed, resized or let go."""
         try:
-            whole = memoryview(self.owner())
+            whole = memoryview(self.owner)
         except (TypeError, ValueError):
             return None
         if 0 <= self.base - address_of(whole) <= whole.nbytes - self.size:
@@ -31,52 +29,65 @@ class Mapping:
 class Mappings:
     """Keeps them alive as a caller would, so that `poke` and `peek` never meet freed memory.
 
-    What is held is the object that owns the bytes. A view would stop an `mmap` from closing.
+    Each object's latest is held, and earlier ones while there is room. What is held is the object
+    that owns the bytes: a view or a weak reference would stop it from being closed or resized.
     """
 
     def __init__(self) -> None:
+        self.latest: dict[str, Mapping] = {}
         self.by_base: dict[int, Mapping] = {}
         self._index: ExtentIndex[Mapping] = ExtentIndex()
-        self._held: deque[tuple[Any, int]] = deque()
-        self._held_bytes = 0
+        self._retired: deque[Mapping] = deque()
+        self._retired_bytes = 0
 
-    def add(self, address: int, size: int, buffer: Buffer) -> None:
+    def add(self, name: str, address: int, size: int, buffer: Buffer) -> None:
         owner = _owner_of(buffer)
-        earlier = self.by_base.get(address)
-        if earlier:
-            if earlier.owner() is owner and earlier.size >= size:
-                return
-            self.forget(address)
-        try:
-            mapping = Mapping(address, size, ref(owner))
-        except TypeError:  # a bytearray takes no weak reference
-            mapping = Mapping(address, size, lambda: owner)
-        self.by_base[address] = mapping
-        self._index.add(mapping)
-        self._held.append((owner, size))
-        self._held_bytes += size
-        while self._held_bytes > _MOST_HELD_BYTES and len(self._held) > 1:
-            self._held_bytes -= self._held.popleft()[1]
+        mapping = self.by_base.get(address)
+        if not (mapping and mapping.owner is owner and mapping.size >= size):
+            if mapping:
+                self._forget(mapping)
+            mapping = self.by_base[address] = Mapping(address, size, owner)
+            self._index.add(mapping)
+        if self.latest.get(name) is not mapping:
+            mapping.holds += 1
+            self.retire(name)
+            self.latest[name] = mapping
 
-    def forget(self, address: int) -> None:
-        self._index.remove(self.by_base.pop(address))
+    def retire(self, name: str) -> None:
+        if name in self.latest:
+            self._retired.append(self.latest.pop(name))
+            self._retired_bytes += self._retired[-1].size
+        while self._retired_bytes > _MOST_RETIRED_BYTES:
+            oldest = self._retired.popleft()
+            self._retired_bytes -= oldest.size
+            oldest.holds -= 1
+            if not oldest.holds:
+                oldest.owner = None
+
+    def note_bare_address(self, address: int) -> None:
+        """An address that came as a number may lie where a buffer once was."""
+        while (mapping := self.find(address)) and mapping.bytes_now() is None:
+            self._forget(mapping)
 
     def find(self, address: int) -> Mapping | None:
-        found = self.by_base.get(address)
-        inside = (each for each in self._index.at(address) if address < each.base + each.size)
-        return found or next(inside, None)
+        inside = [each for each in self._index.at(address) if address < each.base + each.size]
+        return self.by_base.get(address) or min(
+            inside, key=lambda each: each.bytes_now() is None, default=None
+        )
 
     def clear(self) -> None:
-        self.by_base.clear()
-        self._index.clear()
-        self._held.clear()
-        self._held_bytes = 0
+        for collection in (self.latest, self.by_base, self._index, self._retired):
+            collection.clear()
+        self._retired_bytes = 0
+
+    def _forget(self, mapping: Mapping) -> None:
+        self._index.remove(self.by_base.pop(mapping.base))
 
 
 def _owner_of(buffer: Buffer) -> Buffer:
     """The last contiguous buffer in a chain of memoryviews and NumPy views."""
-    under = buffer.obj if isinstance(buffer, memoryview) else getattr(buffer, "base", None)
+    under: Buffer = buffer.obj if isinstance(buffer, memoryview) else getattr(buffer, "base", None)
     try:
-        return _owner_of(under) if memoryview(under).c_contiguous else buffer  # type: ignore[arg-type]
+        return _owner_of(under) if memoryview(under).c_contiguous else buffer
     except (TypeError, ValueError):
         return buffer

@@ -6,6 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, SupportsFloat
 
 from handleimpl.memory import address_of
+from handlespec.core.values import Type
+
+Step = Callable[[], str]
+"""Makes a call, and returns the reply."""
 
 
 class Skipped(Exception):
@@ -24,11 +28,6 @@ def nothing(result: object) -> str:
     if result is None:
         return "ok"
     raise WrongType(result, "None")
-
-
-def void(method: Callable[..., object], *arguments: object) -> str:
-    """Call a method that must return None."""
-    return nothing(method(*arguments))
 
 
 def flag(result: object) -> str:
@@ -63,12 +62,39 @@ def items(result: object) -> Iterable[Any]:
     return result
 
 
-def numbers(result: object, separator: str = ",") -> str:
-    return separator.join(map(number, items(result))) or "ok"
+def numbers(result: object) -> str:
+    return ",".join(map(number, items(result))) or "ok"
 
 
 def shape(result: object) -> str:
     return "x".join(map(number, items(result))) or "scalar"
+
+
+def text(gives: object, result: Any) -> str:
+    """A value of a type of one's own, written as that type does."""
+    if not isinstance(gives, Type):
+        if not isinstance(result, str):
+            raise WrongType(result, "a str")
+        return result
+    try:
+        written = gives.write(result)
+        if written:
+            gives.read(written)
+    except Exception:
+        raise WrongType(result, f"a value of the type {gives.label or gives.kind}") from None
+    return written or "ok"
+
+
+RENDERERS: dict[str, Callable[[Any], str]] = {
+    "nothing": nothing,
+    "flag": flag,
+    "status": status,
+    "number": number,
+    "numbers": numbers,
+    "shape": shape,
+    "bytes": data,
+}
+"""By the kind of an operation's result."""
 
 
 def pointer(result: Any) -> tuple[int, int | None]:

@@ -4,10 +4,14 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any
 
+from handlespec import InputError
+
 from .adapter import Unsupported
 from .failures import OUT_OF_MEMORY, Armed
-from .replies import WrongType
-from .world import Probe, Step, World
+from .feedback import Feedback
+from .greeting import greeting
+from .replies import Step, WrongType
+from .world import Probe, World
 
 _MOST_STEPS = 1 << 14
 _LONGEST_CACHED_LINE = 512
@@ -32,42 +36,15 @@ class _TraceOver(Exception):
     """Carries the last reply of a trace, which spares the loop a check after every line."""
 
 
-def _greeting(world: World[Any]) -> str:
-    adapter = world.adapter
-    accepts = ["references", "inspect"]
-    if adapter.observes_heap or world.own_process:
-        accepts.append("failures")
-    if adapter.scalars:
-        accepts.append("scalars")
-    words = [
-        f"handlecheck 1 family={world.family}",
-        f"ops={','.join(world.offered)}",
-        f"dtypes={','.join(adapter.dtypes)}",
-        f"accepts={','.join(accepts)}",
-    ]
-    if adapter.largest:
-        words.append(f"largest={adapter.largest}")
-    if adapter.observes_heap:
-        # Tests that version 0.1 exported look for this very word. A later one overrides it.
-        words.append("observes=heap")
-        if world.own_process:
-            words.append("observes=heap,descriptors")
-    else:
-        words.append("observes=descriptors" if world.own_process else "observes=")
-    if adapter.spec:
-        words.append(f"spec={adapter.spec}")
-    return " ".join(words)
-
-
 class Driver:
     """Answers the line protocol for one adapter."""
 
-    def __init__(self, world: World[Any]) -> None:
-        adapter = world.adapter
-        self.greeting = _greeting(world)
+    def __init__(self, world: World[Any], feedback: Feedback | None = None) -> None:
+        self.greeting = greeting(world, [*world.accepts, "feedback"] if feedback else world.accepts)
         self._world = world
+        self._feedback = feedback
         self._steps = _Steps(self._compile)
-        self._map_object = adapter.map
+        self._map_object: Any = getattr(world.adapter, "map", None)
         self._over = True
         self._out_of_memory = False
         self._transcript = world.transcript
@@ -84,10 +61,13 @@ class Driver:
         self._transcript.start_batch(lines, send)
         requests, failures = iter(lines), self._world.failures
         for line in requests:
-            if failures.armed and line in ("trace", "end"):
+            operation = line.partition(" ")[0]
+            if failures.armed and operation in ("trace", "end"):
                 failures.disarm()
                 self._out_of_memory = False
-            if self._out_of_memory or (self._over and line != "trace"):
+            if operation == "feedback":
+                self._replies.append(self._report_feedback())
+            elif self._out_of_memory or (self._over and operation != "trace"):
                 self._replies.append("skipped")
             elif failures.armed:
                 self._run_while_failing(line)
@@ -107,7 +87,7 @@ class Driver:
         """Answer up to the last request, a `fail` or the end of a trace. That returns True."""
         world, replies = self._world, self._replies
         objects, needs, thrown, faults = world.objects, world.needs, world.thrown, world.heap.faults
-        map_object = self._map_object
+        map_object, dmabufs = self._map_object, world.caller.dmabufs
         step: Any
         for step in map(self._steps.__getitem__, requests):
             try:
@@ -120,7 +100,7 @@ class Driver:
                         block, by_state = known[address]
                         replies.append(by_state[block.state])
                     else:
-                        replies.append(world.addresses.reply(address, needs[step]))
+                        replies.append(world.addresses.reply(address, needs[step], step))
                 else:
                     replies.append("skipped")
             except Exception as error:
@@ -131,6 +111,8 @@ class Driver:
                     return False
                 elif self._note_failure(error) and not faults:
                     return True
+            if dmabufs:
+                world.caller.check_descriptors()
             if faults:
                 replies[-1] = f"fault {faults[0]}"
                 return True
@@ -145,19 +127,28 @@ class Driver:
         return isinstance(error, WrongType) or self._replies[-1].startswith("crash")
 
     def _compile(self, line: str) -> Step | Probe:
-        if line == "trace":
+        line = line.partition(" ->")[0]  # a file of test vectors has the outcomes too
+        if line == "trace" or line.startswith("trace "):
             return self._begin
+        if line == "feedback":
+            return self._report_feedback
         if line == "end":
             return self._end
         try:
             return self._world.compile(line)
         except Unsupported:
             return lambda: "unsupported"
-        except (LookupError, TypeError, ValueError):
-            return lambda: f"invalid: the {self._world.family} family has no call {line[:80]!r}"
+        except (InputError, LookupError, ValueError):
+            family = self._world.family.name
+            return lambda: f"invalid: the {family} family has no call {line[:80]!r}"
+
+    def _report_feedback(self) -> str:
+        return self._feedback.report() if self._feedback else "unsupported"
 
     def _begin(self) -> str:
         self._transcript.start_trace()
+        if self._feedback:
+            self._feedback.start_trace()
         try:
             self._world.begin()
         except Exception as error:

@@ -13,11 +13,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from handleimpl.dtypes import ELEMENT_SIZES
+from handlespec import Family, Spec
+from handlespec.core.values import ELEMENT_BYTES
 
 from .adapter import Adapter
-from .loading import WORLDS, LoadError
-from .world import World
+from .loading import WORLDS, LoadError, world_for
+from .world import World, method_name
 
 _WORD = re.compile(r"[!-~]+")
 
@@ -36,7 +37,7 @@ def load_adapter(place: str, name: str) -> Adapter:
         bases = ", ".join(each.base.__name__ for each in WORLDS)
         raise LoadError(
             f"{_where(found, place)}: {name} is not an adapter; subclass one of {bases}"
-            " from handlecheck.driver"
+            " from handlecheck.driver, or for a family of your own Adapter, with spec or family set"
         )
     _check_settings(found, _where(found, place))
     _check_methods(found, world, place)
@@ -90,9 +91,11 @@ _OUR_FILES = (__file__, importlib.__file__, inspect.getfile(contextmanager))
 
 
 def _world_for(found: object) -> type[World[Any]] | None:
-    if not isinstance(found, type):
+    if not (isinstance(found, type) and issubclass(found, Adapter)):
         return None
-    return next((world for world in WORLDS if issubclass(found, world.base)), None)
+    world = world_for(found)
+    has_family = world.package or isinstance(found.family, Family) or isinstance(found.spec, Spec)
+    return world if has_family else None
 
 
 def _is_users_adapter(found: object) -> bool:
@@ -113,15 +116,16 @@ def _check_settings(adapter: Any, where: str) -> None:
 
     dtypes, names = adapter.dtypes, adapter.exception_names
     rules = {
-        "spec must be None or a name in ASCII without spaces": adapter.spec is None
+        "spec must be None, a Spec or a name in ASCII without spaces": adapter.spec is None
+        or isinstance(adapter.spec, Spec)
         or is_word(adapter.spec),
         "observes_heap must be True or False": isinstance(adapter.observes_heap, bool),
         "scalars must be True or False": isinstance(adapter.scalars, bool),
         "largest must be None or a number of bytes": adapter.largest is None
         or (type(adapter.largest) is int and adapter.largest > 0),
-        f"dtypes must list some of {', '.join(ELEMENT_SIZES)}": isinstance(dtypes, list | tuple)
+        f"dtypes must list some of {', '.join(ELEMENT_BYTES)}": isinstance(dtypes, list | tuple)
         and bool(dtypes)
-        and all(is_word(dtype) and dtype in ELEMENT_SIZES for dtype in dtypes),
+        and all(is_word(dtype) and dtype in ELEMENT_BYTES for dtype in dtypes),
         "exception_names must be a dict from exception classes to names without spaces": isinstance(
             names, dict
         )
@@ -134,8 +138,14 @@ def _check_settings(adapter: Any, where: str) -> None:
 
 def _check_methods(adapter: Any, world: type[World[Any]], place: str) -> None:
     where, base = _where(adapter, place), world.base
-    known = [name for name, _ in inspect.getmembers(base, inspect.isfunction) if name[0] != "_"]
-    left_out = [name for name in known if getattr(adapter, name) is getattr(base, name)]
+    family = world.family_of(adapter)
+    if world.package and not family.includes(world.built_in_family()):
+        raise LoadError(
+            f"{where}: {adapter.__name__} subclasses {base.__name__}, but its specification or"
+            f" family is of the {family.name} family"
+        )
+    known = _parameters_by_method(world, family)
+    left_out = [name for name in known if getattr(adapter, name, None) is getattr(base, name, None)]
     for name, method in inspect.getmembers(adapter, inspect.isfunction):
         meant = difflib.get_close_matches(name, known, n=1, cutoff=0.85)
         if name[0] != "_" and meant and meant[0] in left_out and name not in known:
@@ -143,27 +153,44 @@ def _check_methods(adapter: Any, world: type[World[Any]], place: str) -> None:
                 f"{_where(method, place)}: no operation {name!r}; did you mean {meant[0]!r}?"
                 " Start a helper's name with an underscore"
             )
-    for name in known:
-        method = getattr(adapter, name)
+    for name, parameters in known.items():
+        method = getattr(adapter, name, None)
         if name in world.required and (method is None or name in left_out):
             raise LoadError(
                 f"{where}: {adapter.__name__} lacks {name};"
                 f" required are {', '.join(world.required)}"
             )
-        parameters = list(inspect.signature(getattr(base, name)).parameters)
-        if method is not None and not _takes(adapter, name, parameters):
+        if name in left_out or method is None:
+            continue
+        keywords = {}
+        if getattr(adapter, "managers", False) is True and name in ("new", "acquire", "release"):
+            keywords = {"manager": 1}
+        if not _takes(adapter, name, parameters, keywords):
             raise LoadError(
                 f"{_where(method, where)}: {adapter.__name__}.{name} must be a method"
-                f" {name}({', '.join(parameters)})"
+                f" {name}({', '.join([*parameters, *(f'{key}=0' for key in keywords)])})"
             )
 
 
-def _takes(adapter: type, name: str, parameters: list[str]) -> bool:
+def _parameters_by_method(world: type[World[Any]], family: Family) -> dict[str, list[str]]:
+    """From the operations, unless the base class spells a method out."""
+    known = {
+        method_name(op.name): ["self", *(param.name for param in world.passed(op))]
+        for op in family.own_ops
+        if op.name not in world.own_operations
+    }
+    for name, method in inspect.getmembers(world.base, inspect.isfunction):
+        if name[0] != "_":
+            known[name] = list(inspect.signature(method).parameters)
+    return known
+
+
+def _takes(adapter: type, name: str, parameters: list[str], keywords: dict[str, int]) -> bool:
     method = getattr(adapter, name)
     if not inspect.isfunction(inspect.getattr_static(adapter, name)):
         return callable(method)
     try:
-        inspect.signature(method).bind(*parameters)
+        inspect.signature(method).bind(*parameters, **keywords)
     except TypeError:
         return False
     return True

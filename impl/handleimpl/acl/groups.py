@@ -101,7 +101,18 @@ class MemoryGroup(ABC, Generic[Target]):
         """Make the pool, with the sizes that are planned now."""
         self.require(not self.running, "a lifetime is still running")
         self.require(self.pool is None, "the pool exists already")
-        self.pool = [self.make_region(blob) for blob in self.plan]
+        self.pool = []
+        try:
+            for blob in self.plan:
+                self.pool.append(self.make_region(blob))
+        except MemoryError:
+            self.clear_pool()
+            raise
+
+    def clear_pool(self) -> None:
+        for region in self.pool or ():
+            region.destroy()
+        self.pool = None
 
     def acquire(self) -> None:
         if not self.table:
@@ -124,8 +135,7 @@ class MemoryGroup(ABC, Generic[Target]):
 
     def destroy(self) -> None:
         """The manager's destructor, which frees the pool."""
-        for region in self.pool or ():
-            region.destroy()
+        self.clear_pool()
 
 
 class MemoryGroup1805(MemoryGroup[Region]):
@@ -161,3 +171,23 @@ class MemoryGroup2311(MemoryGroup[Tensor]):
         if target.destroyed:
             raise Segfault("a member has been destroyed")
         target.set_region(region, owned=False)
+
+
+class MemoryGroup2411(MemoryGroup2311):
+    """`acl-24.11`: `acquire` makes a pool if there is none, and the next `release` frees it."""
+
+    def __init__(self, memory: Memory) -> None:
+        super().__init__(memory)
+        self.made_own_pool = False
+
+    def acquire(self) -> None:
+        if self.table and self.pool is None:
+            self.populate()
+            self.made_own_pool = True
+        super().acquire()
+
+    def release(self) -> None:
+        super().release()
+        if self.made_own_pool:
+            self.made_own_pool = False
+            self.clear_pool()

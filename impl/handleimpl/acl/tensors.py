@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..dtypes import ELEMENT_SIZES
+from ..dtypes import ELEMENT_SIZES, numpy_name
 from ..errors import ComputeError, Segfault
 from ..memory import Buffer, Memory
 from .info import TensorInfo
@@ -131,7 +131,9 @@ class Tensor(ABC):
             raise ValueError("the tensor has no description")
         last = info.offset_of([extent - 1 for extent in info.shape]) - info.offset
         data = self.memory.span(self.element_address(), last + ELEMENT_SIZES[info.dtype])
-        return numpy.ndarray(info.shape, info.dtype, data, strides=info.strides[: info.rank])
+        return numpy.ndarray(
+            info.shape, numpy_name(info.dtype), data, strides=info.strides[: info.rank]
+        )
 
     def destroy(self) -> None:
         """The destructor."""

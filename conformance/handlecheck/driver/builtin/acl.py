@@ -99,6 +99,11 @@ class Acl2311(_Tensors, AllocatorAdapter[Tensor]):
         tensor.write(data, coords)
 
 
+class Acl2411(Acl2311):
+    spec = "acl-24.11"
+    group_class = acl.MemoryGroup2411
+
+
 class Acl1805(Acl2311):
     spec = "acl-18.05"
     tensor_class = acl.Tensor1805

@@ -1,13 +1,15 @@
 """Adapters for the handles of `handleimpl`."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, ClassVar
 
 import handleimpl
 from handleimpl import MemoryManager, TensorInfo
-from handleimpl.handles import StorageHandle
+from handleimpl.dtypes import ELEMENT_SIZES
+from handleimpl.handles import MALLOC_FLAG, StorageHandle
 
-from ..adapter import Shape
+from ..adapter import Shape, Unsupported
 from ..families.handle import BasicHandleAdapter, HandleAdapter
 from . import LibraryAdapter
 
@@ -37,15 +39,25 @@ class BasicHandles(LibraryAdapter, BasicHandleAdapter[Any]):
     handle_class: ClassVar[type[StorageHandle]]
     manager_class: ClassVar[type[MemoryManager]] = MemoryManager
     assertions: ClassVar[bool] = True
+    _other_managers: dict[int, MemoryManager] = {}  # noqa: RUF012
 
     def begin(self) -> None:
         self.manager = self.manager_class(self.memory(), self.assertions)
+        self._other_managers = {}
 
     def end(self) -> None:
+        for manager in self._other_managers.values():
+            manager.destroy()
         self.manager.destroy()
 
-    def new(self, dtype: str, shape: Shape, kind: str) -> Any:
-        return self.handle_class(_info(dtype, shape), self.manager, kind == "importable")
+    def _other_manager(self, number: int) -> MemoryManager:
+        if number not in self._other_managers:
+            self._other_managers[number] = self.manager_class(self.manager.memory, self.assertions)
+        return self._other_managers[number]
+
+    def new(self, dtype: str, shape: Shape, kind: str, manager: int = 0) -> Any:
+        chosen = self._other_manager(manager) if manager else self.manager
+        return self.handle_class(_info(dtype, shape), chosen, kind == "importable")
 
     destroy: Any = _Forward()
     allocate: Any = _Forward()
@@ -54,6 +66,9 @@ class BasicHandles(LibraryAdapter, BasicHandleAdapter[Any]):
 
 
 class _Handles(BasicHandles, HandleAdapter[Any]):
+    dtypes: ClassVar[Sequence[str]] = [dtype for dtype in ELEMENT_SIZES if dtype != "int64"]
+    managers = True
+    dmabuf = False
     manage: Any = _Forward()
     unmap: Any = _Forward()
     import_flags: Any = _Forward()
@@ -62,11 +77,21 @@ class _Handles(BasicHandles, HandleAdapter[Any]):
     shape: Any = _Forward()
     strides: Any = _Forward()
 
-    def acquire(self) -> None:
-        self.manager.acquire()
+    def acquire(self, manager: int = 0) -> None:
+        (self._other_manager(manager) if manager else self.manager).acquire()
 
-    def release(self) -> None:
-        self.manager.release()
+    def release(self, manager: int = 0) -> None:
+        (self._other_manager(manager) if manager else self.manager).release()
+
+    def device_write(self, handle: Any, data: bytes) -> None:
+        """A workload runs on the host, and goes through `map`."""
+        self.manager.memory.write(self.map(handle), data)
+        self.unmap(handle)
+
+    def device_read(self, handle: Any) -> bytes:
+        data = self.manager.memory.span(self.map(handle), handle.info.size).tobytes()
+        self.unmap(handle)
+        return data
 
 
 class Sample(_Handles):
@@ -81,13 +106,25 @@ class Ref2008(_Handles):
     copy_in: Any = _Forward()
     copy_out: Any = _Forward()
 
+    def factory_flags(self, side: str) -> int:
+        return MALLOC_FLAG
 
-class RefLegacy(Ref2008):
-    spec = "ref-legacy"
-    dtypes = (*Ref2008.dtypes, "int64")
+    def capability(self, name: str) -> bool:
+        if name not in ("subtensors", "map-unmap"):
+            raise Unsupported
+        return name == "map-unmap"
+
+
+class Ref2111(Ref2008):
+    spec = "ref-21.11"
+    dtypes = tuple(ELEMENT_SIZES)
     handle_class = handleimpl.LegacyHandle
-    can_import: Any = _Forward()
     unimport: Any = _Forward()
+
+
+class RefLegacy(Ref2111):
+    spec = "ref-legacy"
+    can_import: Any = _Forward()
 
 
 class RefOverlay(RefLegacy):
@@ -95,10 +132,14 @@ class RefOverlay(RefLegacy):
     handle_class = handleimpl.OverlayHandle
 
 
-class Ref24(RefOverlay):
-    spec = "ref-24"
+class Ref2308(RefOverlay):
+    spec = "ref-23.08"
     handle_class = handleimpl.Ref24Handle
-    manager_class = handleimpl.Ref24MemoryManager
 
     def decorate(self, handle: Any, dtype: str, shape: Shape) -> Any:
         return handle.decorate(_info(dtype, shape))
+
+
+class Ref24(Ref2308):
+    spec = "ref-24"
+    manager_class = handleimpl.Ref24MemoryManager

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from handleimpl import LegacyHandle, OverlayHandle, TensorHandle
 from handleimpl.workmem import Layer, Layout, Slot, WorkingMemHandle
 
-from ..adapter import Shape
+from ..adapter import Shape, Unsupported
 from ..families.workmem import WorkmemAdapter
 from .handle import BasicHandles
 
@@ -42,7 +42,7 @@ class WorkmemLegacy(BasicHandles, WorkmemAdapter[Any, WorkingMemHandle]):
         super().begin()
         self._synced: list[_Watched] = []
 
-    def new(self, dtype: str, shape: Shape, kind: str) -> Any:
+    def new(self, dtype: str, shape: Shape, kind: str, manager: int = 0) -> Any:
         return _Watched(super().new(dtype, shape, kind), self._synced)
 
     def map(self, handle: Any) -> Any:
@@ -88,4 +88,18 @@ class WorkmemLegacy(BasicHandles, WorkmemAdapter[Any, WorkingMemHandle]):
 
 class WorkmemOverlay(WorkmemLegacy):
     spec = "workmem-overlay"
+    handle_class = OverlayHandle
+
+
+class Workmem2208(WorkmemLegacy):
+    spec = "workmem-22.08"
+
+    def slots(self, memory: WorkingMemHandle, layer: int, by_guid: bool) -> Layer:
+        if by_guid:
+            raise Unsupported
+        return super().slots(memory, layer, by_guid)
+
+
+class Workmem2302(Workmem2208):
+    spec = "workmem-23.02"
     handle_class = OverlayHandle

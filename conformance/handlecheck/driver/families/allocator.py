@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import Any, Generic, Protocol, TypeVar
+from functools import partial
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from handleimpl.memory import Buffer
 
 from .. import replies
 from ..adapter import Adapter, Pointer, Shape, Unsupported
-from ..addresses import Need
-from ..world import Options, Step, World, integers
+from ..replies import Step
+from ..requests import Arguments
+from ..world import Probe, World
 
 T = TypeVar("T")
 
@@ -105,112 +106,65 @@ class AllocatorAdapter(BasicTensorAdapter[T]):
         raise Unsupported
 
 
-def _need_of(size: int, alignment: int, element_size: int) -> Need:
-    return Need(size, max(alignment, element_size))
-
-
-B = TypeVar("B", bound=BasicTensorAdapter[Any])
-
-
-class BasicTensorWorld(World[B]):
-    def destroy(self, name: str, doomed: Any) -> str:
-        return replies.void(self.adapter.destroy, doomed)
-
-    def on_allocate(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.allocate, name)
-
-    def on_free(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.free, name)
-
-    def on_import(self, options: Options, name: str, address: str) -> Step:
-        import_, locate = self.adapter.import_, self.address(address)
-        return self.call(lambda tensor: import_(tensor, locate()), name, replies.status)
-
-    def on_resizable(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.resizable, name, replies.flag)
-
-
-class AllocatorWorld(BasicTensorWorld[AllocatorAdapter[Any]]):
-    family = "allocator"
+class AllocatorWorld(World[AllocatorAdapter[Any]]):
     base = AllocatorAdapter
-    operations = (
-        *("new", "move", "allocate", "free", "import", "subtensor", "manage", "populate"),
-        *("acquire", "release", "map", "lock", "resizable", "info", "read", "write", "destroy"),
-    )
+    package = "allocator"
+    signatures: ClassVar = {
+        "import": ("tensor", "address"),
+        "read": ("tensor", "at", "size"),
+        "write": ("tensor", "at", "data"),
+    }
     required = ("new", "info", "destroy")
 
     def __init__(self, adapter: AllocatorAdapter[Any], own_process: bool) -> None:
         super().__init__(adapter, own_process)
-        self._need = lru_cache(maxsize=1024)(_need_of)
         self._extra_owners: Counter[int] = Counter()
+        self.caller.release = self._release_share
 
     def begin(self) -> None:
         self._extra_owners.clear()
         super().begin()
 
-    def drop(self, base: int) -> None:
+    def _release_share(self, base: int) -> None:
         """The last owner of a buffer frees it, be that the caller or a tensor."""
         if self._extra_owners[base]:
             self._extra_owners[base] -= 1
         else:
-            super().drop(base)
+            self.heap.drop(base)
 
-    def on_new(self, options: Options, name: str) -> Step:
-        if "from" in options:
-            return lambda: self.keep(name, self.adapter.move_new(self.get(options["from"])))
-        dtype, shape = self.tensor(options)[:2] if "dtype" in options else (None, ())
-        alignment = int(options.get("alignment", 0))
-        return lambda: self.keep(name, self.adapter.new(dtype, shape, alignment))
+    def on_new(self, arguments: Arguments) -> Step:
+        keep = partial(self.keep, arguments["tensor"], self.need(0, 0, 0))
+        if arguments["from"]:
+            return lambda: keep(self.adapter.move_new(self.get(arguments["from"])))
+        description = arguments["dtype"], arguments["shape"] or (), arguments["alignment"]
+        return lambda: keep(self.adapter.new(*description))
 
-    def on_move(self, options: Options, name: str) -> Step:
-        return self.call(lambda tensor: self.adapter.move(tensor, self.get(options["from"])), name)
-
-    def on_import(self, options: Options, name: str, address: str) -> Step:
-        if options.get("owning") != "true":
-            return super().on_import(options, name, address)
-        if not self.defines("import_owning") or not address.startswith("u"):
+    def on_import(self, arguments: Arguments) -> Step | Probe:
+        if not arguments["owning"]:
+            return self.derived("import")(arguments)
+        if not self.defines("import_owning") or not arguments["address"].startswith("u"):
             raise Unsupported
-        locate = self.address(address)
-        locate_buffer = self.address(address.partition("+")[0])
+        locate_buffer = self.caller.locator(arguments["address"].partition("+")[0])
 
-        def import_owning(tensor: Any) -> bool:
+        def import_owning(tensor: Any, address: int) -> bool:
             base = locate_buffer()
             self._extra_owners[base] += 1
-            return self.adapter.import_owning(tensor, locate(), lambda: self.drop(base))
+            return self.adapter.import_owning(tensor, address, partial(self._release_share, base))
 
-        return self.call(import_owning, name, replies.status)
+        return self.derive("import", import_owning)(arguments)
 
-    def on_subtensor(self, options: Options, name: str, parent: str) -> Step:
-        dtype, shape, _ = self.tensor(options)
-        arguments = integers(options.get("coords")), dtype, shape, options.get("format") != "false"
-        return self.call(
-            lambda view: self.adapter.subtensor(view, self.get(parent), *arguments), name
-        )
+    def on_map(self, arguments: Arguments) -> Step:
+        return self._locating_by_description(self.adapter.map, arguments["tensor"])
 
-    def on_manage(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.manage, name)
+    def on_lock(self, arguments: Arguments) -> Step:
+        return self._locating_by_description(self.adapter.lock, arguments["tensor"])
 
-    def on_populate(self, options: Options) -> Step:
-        return self.call_alone(self.adapter.populate)
-
-    def on_acquire(self, options: Options) -> Step:
-        return self.call_alone(self.adapter.acquire)
-
-    def on_release(self, options: Options) -> Step:
-        return self.call_alone(self.adapter.release)
-
-    def on_map(self, options: Options, name: str) -> Step:
-        return self._locating(self.adapter.map, name)
-
-    def on_lock(self, options: Options, name: str) -> Step:
-        return self._locating(self.adapter.lock, name)
-
-    def _locating(self, method: Callable[[Any], object], name: str) -> Step:
+    def _locating_by_description(self, method: Callable[[Any], object], name: str) -> Step:
         """Moves and views change what a tensor needs, so its description is read each time."""
         objects, info, need, reply = (
             self.objects,
             self.adapter.info,
-            self._need,
+            self.need,
             self.addresses.reply,
         )
 
@@ -223,25 +177,18 @@ class AllocatorWorld(BasicTensorWorld[AllocatorAdapter[Any]]):
             description = info(objects[name])
             strides = description.strides
             element_size = strides[0] if len(strides) else 0
-            return reply(address, need(description.size, description.alignment, element_size))
+            return reply(address, need(description.size, description.alignment, element_size), name)
 
         return step
 
-    def on_info(self, options: Options, name: str, field: str) -> Step:
-        dimension = int(options.get("dim", 0))
+    def on_info(self, arguments: Arguments) -> Step:
+        name, fact, dimension = arguments["tensor"], arguments["fact"], arguments["dim"] or 0
 
-        def render(description: Description) -> str:
-            if field != "stride":
-                return replies.number(getattr(description, field))
+        def step() -> str:
+            description = self.adapter.info(self.get(name))
+            if fact != "stride":
+                return replies.number(getattr(description, fact))
             strides = description.strides
             return replies.number(strides[dimension]) if dimension < len(strides) else "0"
 
-        return self.call(self.adapter.info, name, render)
-
-    def on_read(self, options: Options, name: str) -> Step:
-        coords, size = integers(options.get("at")), int(options["size"])
-        return self.moving_bytes(self.adapter.read, name, replies.data, coords, size)
-
-    def on_write(self, options: Options, name: str, digits: str = "") -> Step:
-        coords, data = integers(options.get("at")), bytes.fromhex(digits)
-        return self.moving_bytes(self.adapter.write, name, replies.nothing, coords, data)
+        return step

@@ -1,13 +1,18 @@
 """The `aux` family: Compute Library's auxiliary tensor handler and its tensor pack."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from math import prod
+from typing import Any, ClassVar, Generic, TypeVar
+
+from handlespec.core.values import ELEMENT_BYTES
 
 from .. import replies
 from ..adapter import Shape, Unsupported
 from ..addresses import Need
-from ..world import Options, Probe, Step
-from .allocator import BasicTensorAdapter, BasicTensorWorld
+from ..replies import Step
+from ..requests import Arguments
+from ..world import World
+from .allocator import BasicTensorAdapter
 
 T = TypeVar("T")
 H = TypeVar("H")
@@ -58,13 +63,10 @@ class AuxAdapter(BasicTensorAdapter[T], Generic[T, H, D]):
         raise Unsupported
 
 
-class AuxWorld(BasicTensorWorld[AuxAdapter[Any, Any, Any]]):
-    family = "aux"
+class AuxWorld(World[AuxAdapter[Any, Any, Any]]):
     base = AuxAdapter
-    operations = (
-        *("new", "allocate", "free", "import", "add", "remove", "get", "handler", "wrap"),
-        *("map", "resizable", "destroy"),
-    )
+    package = "auxiliary"
+    signatures: ClassVar = {"add": ("slot", "tensor", "const")}
     required = ("new", "describe", "description_of", "tensor_of", "destroy_handler", "destroy")
 
     def __init__(self, adapter: AuxAdapter[Any, Any, Any], own_process: bool) -> None:
@@ -73,72 +75,58 @@ class AuxWorld(BasicTensorWorld[AuxAdapter[Any, Any, Any]]):
         self._descriptions: dict[str, Any] = {}
 
     def begin(self) -> None:
-        self.abandon(self._handlers)
+        if self._handlers:
+            self.abandon(self._handlers)
         self._descriptions.clear()
         super().begin()
 
     def destroy(self, name: str, doomed: Any) -> str:
         if name in self._handlers:
-            return replies.void(self.adapter.destroy_handler, self._handlers.pop(name))
+            return replies.nothing(self.adapter.destroy_handler(self._handlers.pop(name)))
         return super().destroy(name, doomed)
 
-    def on_new(self, options: Options, name: str) -> Step:
-        dtype, shape, need = self.tensor(options)
-        return lambda: self.keep(name, self.adapter.new(dtype, shape), need)
+    def need_of(self, element_size: int, shape: Shape) -> Need:
+        return self.need(element_size * prod(shape), 0, element_size)
 
-    def on_add(self, options: Options, name: str) -> Step:
-        slot, const = int(options["slot"]), options.get("const") == "true"
-        return self.call(lambda tensor: self.adapter.add(slot, tensor, const), name)
-
-    def on_remove(self, options: Options) -> Step:
-        slot = int(options["slot"])
-        return self.call_alone(lambda: self.adapter.remove(slot))
-
-    def on_get(self, options: Options) -> Step:
-        slot, const = int(options["slot"]), options.get("const") == "true"
+    def on_get(self, arguments: Arguments) -> Step:
+        get, slot, const = self.adapter.get, arguments["slot"], arguments["const"]
 
         def step() -> str:
-            name = self.name_of(self.adapter.get(slot, const))
+            name = self.name_of(get(slot, const))
             return name if name == "null" or name in self.objects else f"{name} freed"
 
         return step
 
-    def on_handler(self, options: Options, name: str) -> Step:
-        slot = int(options["slot"])
-        flags = [
-            options.get(key) == "true" for key in ("pack_inject", "bypass_alloc", "bypass_import")
-        ]
+    def on_handler(self, arguments: Arguments) -> Step:
+        slot = arguments["slot"]
+        flags = [arguments[key] for key in ("pack_inject", "bypass_alloc", "bypass_import")]
+        return self._constructing(arguments, lambda info: self.adapter.handler(slot, info, *flags))
+
+    def on_wrap(self, arguments: Arguments) -> Step:
+        source, bypass = arguments["source"], arguments["bypass_import"]
         return self._constructing(
-            options, name, lambda info: self.adapter.handler(slot, info, *flags)
+            arguments, lambda info: self.adapter.wrap(info, self.get(source), bypass)
         )
 
-    def on_wrap(self, options: Options, name: str, wrapped: str) -> Step:
-        bypass = options.get("bypass_import") == "true"
-        return self._constructing(
-            options, name, lambda info: self.adapter.wrap(info, self.get(wrapped), bypass)
-        )
-
-    def _constructing(self, options: Options, name: str, construct: Callable[[Any], Any]) -> Step:
-        requested = None if "info" in options else self.tensor(options)
+    def _constructing(self, arguments: Arguments, construct: Callable[[Any], Any]) -> Step:
+        name, dtype, shape, shared = (arguments[k] for k in ("handler", "dtype", "shape", "info"))
+        requested = None if shared else self.need_of(ELEMENT_BYTES[dtype], shape)
 
         def step() -> str:
             if requested:
-                info, need = self.adapter.describe(*requested[:2]), requested[2]
+                info, need = self.adapter.describe(dtype, shape), requested
             else:
-                info, need = self._shared_description(options["info"])
+                info, need = self._shared_description(shared), self.needs[shared]
             handler = construct(info)
             if handler is None:
                 raise replies.WrongType(handler, "a handler")
             self._handlers[name], self._descriptions[name] = handler, info
-            return self.keep(name, self.adapter.tensor_of(handler), need)
+            return self.keep(name, need, self.adapter.tensor_of(handler))
 
         return step
 
-    def _shared_description(self, name: str) -> tuple[Any, Need]:
+    def _shared_description(self, name: str) -> Any:
         tensor = self.get(name)
         if name in self._handlers:
-            return self._descriptions[name], self.needs[name]
-        return self.adapter.description_of(tensor), self.needs[name]
-
-    def on_map(self, options: Options, name: str) -> Probe:
-        return name
+            return self._descriptions[name]
+        return self.adapter.description_of(tensor)

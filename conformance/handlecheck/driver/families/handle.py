@@ -1,15 +1,14 @@
 """The `handle` family: Arm NN's tensor handles and their memory manager."""
 
-from collections.abc import Callable, Sequence
-from math import prod
-from typing import Any, Generic, TypeVar
+import os
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, TypeVar
 
 from handleimpl.memory import Buffer
 
-from .. import replies
 from ..adapter import Adapter, Pointer, Shape, Unsupported
-from ..addresses import Need
-from ..world import Options, Probe, Step, World, extents, integers
+from ..dmabuf import memfd
+from ..world import World
 
 H = TypeVar("H")
 
@@ -38,7 +37,20 @@ class BasicHandleAdapter(Adapter, Generic[H]):
 
 
 class HandleAdapter(BasicHandleAdapter[H]):
-    """Adapts a tensor handle of type `H`. `new` and `destroy` are required."""
+    """Adapts a tensor handle of type `H`. `new` and `destroy` are required.
+
+    These are optional too: `device_write(handle, data)`, `device_read(handle)`, `kept(handle)`,
+    `factory_flags(side)`, `capability(name)`, and `make_dmabuf(size)` in place of a memfd.
+    """
+
+    managers: ClassVar[bool] = False
+    """Set this if `new`, `acquire` and `release` take the keyword `manager`, 0 by default."""
+
+    dmabuf: ClassVar[bool | None] = None
+    """Whether `import_` reads the address of a `dmabuf` source as a pointer to an `int` descriptor.
+
+    By default it does if the adapter has `device_write`, `device_read` or `make_dmabuf`.
+    """
 
     def manage(self, handle: H, /) -> None:
         raise Unsupported
@@ -87,107 +99,21 @@ class HandleAdapter(BasicHandleAdapter[H]):
         raise Unsupported
 
 
-B = TypeVar("B", bound=BasicHandleAdapter[Any])
-
-
-class BasicHandleWorld(World[B]):
-    def __init__(self, adapter: B, own_process: bool) -> None:
-        super().__init__(adapter, own_process)
-        self._destroy: Callable[[Any], object] = adapter.destroy
-
-    def destroy(self, name: str, doomed: Any) -> str:
-        return replies.nothing(self._destroy(doomed))
-
-    def on_new(self, options: Options, name: str) -> Step:
-        dtype, shape, need = self.tensor(options)
-        new, keep, kind = self.adapter.new, self.keep, options["kind"]
-        return lambda: keep(name, new(dtype, shape, kind), need)
-
-    def on_allocate(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.allocate, name)
-
-    def on_map(self, options: Options, name: str) -> Probe:
-        return name
-
-    def on_import(self, options: Options, name: str, address: str, source: str) -> Step:
-        return self.offering(self.adapter.import_, name, address, source)
-
-    def offering(
-        self, method: Callable[[Any, int, str], bool], name: str, address: str, source: str
-    ) -> Step:
-        objects, locate = self.objects, self.address(address)
-
-        def step() -> str:
-            if name not in objects:
-                return "skipped"
-            answer = method(objects[name], locate(), source)
-            return "true" if answer is True else replies.flag(answer)
-
-        return step
-
-
-class HandleWorld(BasicHandleWorld[HandleAdapter[Any]]):
-    family = "handle"
+class HandleWorld(World[HandleAdapter[Any]]):
     base = HandleAdapter
-    operations = (
-        *("new", "manage", "allocate", "acquire", "release", "map", "unmap", "import"),
-        *("can_import", "import_flags", "unimport", "copy_in", "copy_out", "decorate"),
-        *("subtensor", "parent", "shape", "strides", "destroy"),
-    )
+    package = "handle"
 
-    def on_manage(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.manage, name)
+    def __init__(self, adapter: HandleAdapter[Any], own_process: bool) -> None:
+        super().__init__(adapter, own_process)
+        if "dmabuf" in self.accepts:
+            self.caller.make_descriptor = getattr(adapter, "make_dmabuf", memfd)
 
-    def on_acquire(self, options: Options) -> Step:
-        return self.call_alone(self.adapter.acquire)
-
-    def on_release(self, options: Options) -> Step:
-        return self.call_alone(self.adapter.release)
-
-    def on_unmap(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.unmap, name)
-
-    def on_can_import(self, options: Options, name: str, address: str, source: str) -> Step:
-        return self.offering(self.adapter.can_import, name, address, source)
-
-    def on_import_flags(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.import_flags, name, replies.number)
-
-    def on_unimport(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.unimport, name)
-
-    def on_copy_in(self, options: Options, name: str, digits: str = "") -> Step:
-        return self.moving_bytes(self.adapter.copy_in, name, replies.nothing, bytes.fromhex(digits))
-
-    def on_copy_out(self, options: Options, name: str) -> Step:
-        return self.moving_bytes(self.adapter.copy_out, name, replies.data)
-
-    def on_decorate(self, options: Options, name: str) -> Step:
-        dtype, shape, need = self.tensor(options)
-
-        def step() -> str:
-            view = self.adapter.decorate(self.get(options["of"]), dtype, shape)
-            return "null" if view is None else self.keep(name, view, need)
-
-        return step
-
-    def on_subtensor(self, options: Options, name: str) -> Step:
-        shape, origin = extents(options["shape"]), integers(options.get("origin"))
-
-        def step() -> str:
-            view = self.adapter.subtensor(self.get(options["of"]), shape, origin)
-            if view is None:
-                return "null"
-            element_size = self.needs[options["of"]].alignment
-            return self.keep(name, view, Need(element_size * prod(shape), element_size))
-
-        return step
-
-    def on_parent(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.parent, name, self.name_of)
-
-    def on_shape(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.shape, name, replies.shape)
-
-    def on_strides(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.strides, name, replies.numbers)
+    def additions(self) -> list[str]:
+        words, dmabuf = super().additions(), self.adapter.dmabuf
+        if dmabuf is None:
+            dmabuf = any(map(self.defines, ("device_write", "device_read", "make_dmabuf")))
+        if dmabuf is True and (hasattr(os, "memfd_create") or self.defines("make_dmabuf")):
+            words.append("dmabuf")
+        if self.adapter.managers is True:
+            words.append("managers")
+        return words

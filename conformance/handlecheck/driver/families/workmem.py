@@ -1,15 +1,17 @@
 """The `workmem` family: Arm NN's working memory handle."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, TypeVar
 
 from handleimpl.workmem import Block, Input, Layer, Layout, Output, Place, Slot
 
 from .. import replies
 from ..adapter import Unsupported
-from ..world import Options, Step, integers, words
-from .handle import BasicHandleAdapter, BasicHandleWorld
+from ..replies import Step
+from ..requests import Arguments
+from ..world import Probe, World
+from .handle import BasicHandleAdapter
 
 H = TypeVar("H")
 W = TypeVar("W")
@@ -78,25 +80,18 @@ class _Allocator:
             raise BadAlloc
         address = self._world.heap.allocate(size, alignment)
         self._world.held[address] = size
+        self._world.held_bytes += size
         return address
 
     def free(self, address: int) -> None:
-        self._world.held.pop(address, None)
+        self._world.held_bytes -= self._world.held.pop(address, 0)
         self._world.heap.free(address)
 
 
-def _slots(text: str | None) -> list[Slot]:
-    pairs = (word.split(":") for word in words(text))
-    return [(int(layer), int(position)) for layer, position in pairs]
-
-
-class WorkmemWorld(BasicHandleWorld[WorkmemAdapter[Any, Any]]):
-    family = "workmem"
+class WorkmemWorld(World[WorkmemAdapter[Any, Any]]):
     base = WorkmemAdapter
-    operations = (
-        *("new", "allocate", "import", "map", "construct", "free", "is_allocated", "handle"),
-        *("connections", "swap", "slots", "validate", "sync", "destroy"),
-    )
+    package = "workmem"
+    signatures: ClassVar = {"allocate": ("object",)}
     own_operations = ("layer", "input", "output", "block", "place", "held", "complaint")
     required = ("new", "destroy", "construct", "destroy_memory")
 
@@ -105,13 +100,15 @@ class WorkmemWorld(BasicHandleWorld[WorkmemAdapter[Any, Any]]):
         self.thrown[BadAlloc] = "throws bad_alloc"
         self.failing: str | None = None
         self.held: dict[int, int] = {}
+        self.held_bytes = 0
         self._layout: Any = None
         self._block_numbers: dict[str, int] = {}
-        self._owned: dict[str, list[str]] = {}
+        self._owned: dict[str, tuple[str, ...]] = {}
         self._complaints: dict[str, str] = {}
 
     def begin(self) -> None:
         self._layout = Layout([], [], [], [], [])
+        self.held_bytes = 0
         for table in (self.held, self._block_numbers, self._owned, self._complaints):
             table.clear()
         super().begin()
@@ -120,144 +117,120 @@ class WorkmemWorld(BasicHandleWorld[WorkmemAdapter[Any, Any]]):
         if name not in self._owned:
             return super().destroy(name, doomed)
         self._forget(self._owned.pop(name))
-        return replies.void(self.adapter.destroy_memory, doomed)
+        return replies.nothing(self.adapter.destroy_memory(doomed))
 
-    def _forget(self, names: list[str]) -> None:
+    def _forget(self, names: tuple[str, ...]) -> None:
         for name in names:
             self.objects.pop(name, None)
 
-    def _handles(self, names: list[str]) -> list[Any]:
-        return [self.get(name) for name in names]
+    def on_layer(self, arguments: Arguments) -> Step:
+        inputs, outputs = arguments["in"], arguments["out"]
+        return lambda: _add(self._layout.layers, Layer(self.get_all(inputs), self.get_all(outputs)))
 
-    def _names(self, handles: object) -> list[str]:
-        return [self.name_of(handle) for handle in replies.items(handles)]
+    def on_input(self, arguments: Arguments) -> Step:
+        binding = Input(arguments["id"], arguments["reads"])
+        return lambda: _add(self._layout.inputs, binding)
 
-    def on_layer(self, options: Options, number: str) -> Step:
-        inputs, outputs = words(options.get("in")), words(options.get("out"))
-        return self.call_alone(
-            lambda: self._layout.layers.append(Layer(self._handles(inputs), self._handles(outputs)))
-        )
+    def on_output(self, arguments: Arguments) -> Step:
+        binding = Output(arguments["ids"], arguments["from"], arguments["reads"])
+        return lambda: _add(self._layout.outputs, binding)
 
-    def on_input(self, options: Options) -> Step:
-        binding = Input(int(options["id"]), tuple(_slots(options.get("reads"))))
-        return self.call_alone(lambda: self._layout.inputs.append(binding))
-
-    def on_output(self, options: Options) -> Step:
-        reads = tuple(_slots(options.get("reads")))
-        binding = Output(integers(options.get("ids")), _slots(options["from"])[0], reads)
-        return self.call_alone(lambda: self._layout.outputs.append(binding))
-
-    def on_block(self, options: Options, name: str) -> Step:
-        block = Block(_Allocator(self, name), int(options["size"]), options["source"])
-
-        def declare() -> None:
-            self._block_numbers[name] = len(self._layout.blocks)
-            self._layout.blocks.append(block)
-
-        return self.call_alone(declare)
-
-    def on_place(self, options: Options, block: str) -> Step:
-        offset = int(options["offset"])
-
-        def declare() -> None:
-            if block not in self._block_numbers:
-                raise replies.Skipped
-            self._layout.places.append(Place(self._block_numbers[block], offset))
-
-        return self.call_alone(declare)
-
-    def on_construct(self, options: Options, name: str) -> Step:
-        managed, unmanaged = words(options.get("managed")), words(options.get("unmanaged"))
+    def on_block(self, arguments: Arguments) -> Step:
+        name = arguments["block"]
+        block = Block(_Allocator(self, name), arguments["size"], arguments["source"])
 
         def step() -> str:
-            lists = self._handles(managed), self._handles(unmanaged)
+            self._block_numbers[name] = len(self._layout.blocks)
+            return _add(self._layout.blocks, block)
+
+        return step
+
+    def on_place(self, arguments: Arguments) -> Step:
+        block, offset, numbers = arguments["block"], arguments["offset"], self._block_numbers
+        return lambda: (
+            _add(self._layout.places, Place(numbers[block], offset))
+            if block in numbers
+            else "skipped"
+        )
+
+    def on_construct(self, arguments: Arguments) -> Step:
+        name, managed, unmanaged = arguments["memory"], arguments["managed"], arguments["unmanaged"]
+
+        def step() -> str:
+            lists = self.get_all(managed), self.get_all(unmanaged)
             try:
                 memory = self.adapter.construct(self._layout, *lists)
             except Exception:
                 self._forget(managed + unmanaged)
                 raise
             self._owned[name] = managed + unmanaged
-            return self.keep(name, memory)
+            return self.keep(name, self.need(0, 0, 0), memory)
 
         return step
 
-    def on_allocate(self, options: Options, name: str) -> Step:
+    def on_allocate(self, arguments: Arguments) -> Step | Probe:
+        name = arguments["object"]
         if not name.startswith("w"):
-            return super().on_allocate(options, name)
+            return self.derived("allocate")(arguments)
 
-        def allocate(memory: Any) -> str:
-            self.failing = options.get("fail")
+        def step() -> str:
+            memory, self.failing = self.get(name), arguments["fail"]
             try:
-                return replies.void(self.adapter.allocate_memory, memory)
+                return replies.nothing(self.adapter.allocate_memory(memory))
             finally:
                 self.failing = None
 
-        return self.call(allocate, name, str)
+        return step
 
-    def on_free(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.free, name)
+    def on_held(self, arguments: Arguments) -> Step:
+        return lambda: str(self.held_bytes)
 
-    def on_is_allocated(self, options: Options, name: str) -> Step:
-        return self.call(self.adapter.is_allocated, name, replies.flag)
+    def on_slots(self, arguments: Arguments) -> Step:
+        name, layer, by_guid = arguments["memory"], arguments["layer"], arguments["by"] == "guid"
+        side = 1 if arguments["side"] == "out" else 0
 
-    def on_held(self, options: Options) -> Step:
-        return lambda: str(sum(self.held.values()))
-
-    def on_handle(self, options: Options, name: str, side: str, id_: str) -> Step:
-        return self._look_up(self.adapter.handle, name, side, int(id_), self.name_of)
-
-    def on_connections(self, options: Options, name: str, side: str, id_: str) -> Step:
-        def render(slots: object) -> str:
-            return ",".join(replies.numbers(slot, ":") for slot in replies.items(slots)) or "ok"
-
-        return self._look_up(self.adapter.connections, name, side, int(id_), render)
-
-    def _look_up(
-        self,
-        method: Callable[[Any, str, int], object],
-        name: str,
-        side: str,
-        id_: int,
-        render: Callable[[Any], str],
-    ) -> Step:
-        return self.call(lambda memory: method(memory, side, id_), name, render)
-
-    def on_swap(self, options: Options, name: str, side: str, id_: str, handle: str) -> Step:
-        return self.call(
-            lambda memory: self.adapter.swap(memory, side, int(id_), self.get(handle)), name
-        )
-
-    def on_slots(self, options: Options, name: str, layer: str, side: str) -> Step:
-        arguments = int(layer), options.get("by") == "guid"
-
-        def render(sides: Any) -> str:
+        def step() -> str:
+            sides = self.adapter.slots(self.get(name), layer, by_guid)
             if not isinstance(sides, list | tuple) or len(sides) != 2:
                 raise replies.WrongType(sides, "a pair of inputs and outputs")
-            return ",".join(self._names(sides[side == "out"])) or "ok"
+            return self.names_of(sides[side])
 
-        return self.call(lambda memory: self.adapter.slots(memory, *arguments), name, render)
+        return step
 
-    def on_validate(self, options: Options, name: str) -> Step:
-        ids = integers(options.get("ids"))
+    def on_connections(self, arguments: Arguments) -> Step | Probe:
+        def render(slots: object) -> str:
+            written = (replies.numbers(slot).replace(",", ":") for slot in replies.items(slots))
+            return ",".join(written) or "ok"
 
-        def validate(memory: Any) -> str:
+        return self.derive("connections", render=render)(arguments)
+
+    def on_validate(self, arguments: Arguments) -> Step:
+        name = arguments["memory"]
+
+        def step() -> str:
+            memory = self.get(name)
             self._complaints.pop(name, None)
             try:
-                return replies.void(self.adapter.validate, memory, ids)
+                return replies.nothing(self.adapter.validate(memory, arguments["ids"]))
             except Exception as error:
                 found = _COMPLAINT.search(str(error).lower())
                 self._complaints[name] = ",".join(found.groups()) if found else "unsupported"
                 raise
 
-        return self.call(validate, name, str)
+        return step
 
-    def on_complaint(self, options: Options, name: str) -> Step:
-        return self.call(lambda memory: self._complaints.get(name, "ok"), name, str)
+    def on_complaint(self, arguments: Arguments) -> Step:
+        name = arguments["memory"]
+        return lambda: self._complaints.get(name, "ok") if name in self.objects else "skipped"
 
-    def on_sync(self, options: Options, name: str) -> Step:
+    def on_sync(self, arguments: Arguments) -> Step | Probe:
         def render(handles: object) -> str:
-            return (
-                ",".join(sorted(self._names(handles), key=lambda each: (len(each), each))) or "ok"
-            )
+            names = self.names_of(handles).split(",")
+            return ",".join(sorted(names, key=lambda each: (len(each), each)))
 
-        return self.call(self.adapter.sync, name, render)
+        return self.derive("sync", render=render)(arguments)
+
+
+def _add(declared: list[Any], part: object) -> str:
+    declared.append(part)
+    return "ok"
