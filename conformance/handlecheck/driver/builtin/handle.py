@@ -93,6 +93,14 @@ class _Handles(BasicHandles, HandleAdapter[Any]):
         self.unmap(handle)
         return data
 
+    def factory_flags(self, side: str) -> int:
+        return MALLOC_FLAG
+
+    def capability(self, name: str) -> bool:
+        if name not in ("subtensors", "map-unmap"):
+            raise Unsupported
+        return name == "map-unmap"
+
 
 class Sample(_Handles):
     spec = "sample"
@@ -105,14 +113,6 @@ class Ref2008(_Handles):
     handle_class = handleimpl.Ref2008Handle
     copy_in: Any = _Forward()
     copy_out: Any = _Forward()
-
-    def factory_flags(self, side: str) -> int:
-        return MALLOC_FLAG
-
-    def capability(self, name: str) -> bool:
-        if name not in ("subtensors", "map-unmap"):
-            raise Unsupported
-        return name == "map-unmap"
 
 
 class Ref2111(Ref2008):
