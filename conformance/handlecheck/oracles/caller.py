@@ -8,7 +8,8 @@ only up to one that is answered otherwise. Either way it is then planned again w
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from handlecheck.engine.oracle import Run
@@ -20,16 +21,19 @@ from handlecheck.targets.greeting import Offer
 from handlespec import Address
 from handlespec.core.caller import COMMON_OPS, END
 from handlespec.core.calls import Call, Effect
-from handlespec.core.outcomes import OK, OUT_OF_MEMORY, TRUE, ends_trace, is_failure
+from handlespec.core.outcomes import MARKS, OK, OUT_OF_MEMORY, ends_trace, is_failure
 from handlespec.core.step import Step
 from handlespec.core.table import DEFINED, MISUSE
-from handlespec.core.values import Space
-from handlespec.core.world import commit
+from handlespec.core.world import Draft, Memo, commit
 from handlespec.laws.contract import Contract
-from handlespec.laws.monitor import Monitor, Spot, Topic
+from handlespec.laws.monitor import Spot, Topic
 
 #: Classes of answer: the implementation's own memory, a caller's buffer, and not always the same.
 _OWN, _LENT, _VARIES = "own memory", "a buffer", "varies"
+#: What the monitor said that most backends reply.
+_USUAL = "as usual"
+#: The risks of a call.
+_DUTIFUL, _HARMLESS, _HARMFUL = range(3)
 
 
 class Backend:
@@ -61,12 +65,20 @@ class Caller:
         self.ops = frozenset[str]().union(*(offer.ops for offer in offers))
         #: The choices that the implementations make now become their profiles.
         self.learning = False
+        self.outlook = Memo(partial(_outlook, contract), _weight)
+        self.remedies = Memo(partial(_remedies, contract), _weight)
+        self.aftermath = Memo(partial(_aftermath, contract), lambda given: _weight(given[0]))
+        self._taken: dict[str, bool] = {}
 
     def takes(self, call: Call) -> bool:
-        offers = [backend.offer for backend in self.backends]
-        if call.op.name in self.contract.ignored and not self.careless:
-            return False
-        return is_taken_by_any(call, offers)
+        if (taken := self._taken.get(call.text)) is None:
+            name, offers = call.op.name, [backend.offer for backend in self.backends]
+            known = name in self.contract.guide.family.ops
+            lawed = self.careless or name not in self.contract.ignored
+            taken = known and lawed and is_taken_by_any(call, offers)
+            if len(self._taken) < 1 << 15 and len(call.text) < 200:
+                self._taken[call.text] = taken
+        return taken
 
     def referee(self, backend: Backend, learns: bool, applied: Counter[str] | None) -> Referee:
         return Referee(self.contract, backend.profile, learns, applied, self.ops)
@@ -79,7 +91,8 @@ class Caller:
         call = self.contract.guide.family.call
         for experiment in self.contract.experiments:
             calls = list(map(call, experiment.calls))
-            if all(backend.offer.takes(each) for backend in self.backends for each in calls):
+            is_open = any(experiment.topic not in backend.profile for backend in self.backends)
+            if is_open and all(b.offer.takes(each) for b in self.backends for each in calls):
                 steps = [Step(each, "", MISUSE, ()) for each in calls]
                 ((_, replies),) = run([Plan([steps], [True] * len(steps))])
                 for backend, seen in zip(self.backends, replies, strict=True):
@@ -93,6 +106,10 @@ class Caller:
         self.learning = False
 
 
+def _weight(call: Call) -> int:
+    return 1 + len(call.text) // 200
+
+
 def is_taken_by_any(call: Call, offers: Sequence[Offer]) -> bool:
     """That one side lacks an operation is a difference. What the drivers can do is none."""
     within = all(
@@ -102,10 +119,26 @@ def is_taken_by_any(call: Call, offers: Sequence[Offer]) -> bool:
     return within and any(offer.takes(call) for offer in offers)
 
 
+class _Outlook(NamedTuple):
+    """What a monitor makes of a call before it is answered."""
+
+    step: Step
+    risk: int
+    #: The laws cannot vouch for it.
+    unlawed: bool
+    #: Ever narrower situations. None, if the answer has no bearing on the duties.
+    keys: tuple[str, ...]
+    #: With keys, what most backends reply. Without, what to take as the answer, if anything.
+    usual: str | None
+
+
+_risk = attrgetter("risk")
+
+
 class _Assumption(NamedTuple):
     at: int
     side: int
-    keys: tuple[Hashable, ...]
+    outlook: _Outlook
     #: None if there was no precedent.
     answer: str | None
 
@@ -124,7 +157,6 @@ class _Draft:
         self._caller, self._contract, self._steering = caller, caller.contract, steering
         self._calls, self._probing, self._known = calls, probing, known
         self._worlds = [self._contract.start(caller.ops, each.profile) for each in caller.backends]
-        self._lent: list[dict[str, Address]] = [{} for _ in self._worlds]
         #: Vouches for the calls about which the laws say nothing.
         self._guide = Planner(self._contract.guide, caller.takes, False, None)
         self._steps: list[Step] = []
@@ -162,42 +194,56 @@ class _Draft:
                 self._add(probe, False)
 
     def _add(self, call: Call, proposed: bool) -> bool:
-        caller, contract = self._caller, self._contract
+        caller = self._caller
         if self._over or not caller.takes(call):
             # What follows a refusal that cannot be arranged could take gigabytes.
             self._over = self._over or call.op.name == "fail"
             return False
         if call.op.name == "fail":
             return self._append(Step(call, "", DEFINED, ()), proposed)
-        monitors = [contract.monitor(world, call) for world in self._worlds]
+        outlooks = [caller.outlook(world, call)[0] for world in self._worlds]
+        worst = max(outlooks, key=_risk) if len(outlooks) > 1 else outlooks[0]
         # A replay gets no help, or shrinking could never drop a call. But it must end safely.
-        if proposed and (self._steering or call is END):
-            remedies = next((each.remedies() for each in monitors if each.duty), [])
-            if [remedy for remedy in remedies if self._add(remedy, True)]:
-                monitors = [contract.monitor(world, call) for world in self._worlds]
-        duty = next((each.duty for each in monitors if each.duty), None)
-        rows = _rows(monitors[0].situation[:-1], duty and duty.name)
-        step = Step(call, "", MISUSE if duty else DEFINED, rows)
-        unlawed = call.op.name in contract.ignored or any(each.lost for each in monitors)
+        if worst.risk and proposed and (self._steering or call is END) and self._remedy(call):
+            outlooks = [caller.outlook(world, call)[0] for world in self._worlds]
+            worst = max(outlooks, key=_risk)
+        step = worst.step
         if self._over or call is END:
             return not self._over and self._append(step, proposed)
-        if duty and not (caller.careless and proposed and all(map(_is_safe, monitors))):
+        if worst.risk > (_HARMLESS if caller.careless and proposed else _DUTIFUL):
             return False
         steering = self._steering if proposed else None
         if steering and steering.score and steering.avoids(step, self._makers.get(call.subject)):
             return False
-        assumptions = [self._assume(side, each) for side, each in enumerate(monitors)]
-        deadly = any(each and ends_trace(each.answer or "") for each in assumptions)
-        if deadly and self._steering and (len(self._steps), 0) not in self._known:
-            return False  # It has been seen once, and each time costs a process.
+        at, answers = len(self._steps), []
+        for side, outlook in enumerate(outlooks):
+            answer = self._foresee(at, side, outlook) if outlook.keys else outlook.usual
+            if answer and self._steering and ends_trace(answer) and (at, 0) not in self._known:
+                return False  # It has been seen once, and each time costs a process.
+            answers.append(answer)
         vouched = caller.careless and self._guide.add(call)
-        if unlawed and not vouched:
+        if not vouched and any(outlook.unlawed for outlook in outlooks):
             return False
         self._append(step, proposed)
-        if call.op.name not in contract.ignored:
-            for side, (monitor, assumption) in enumerate(zip(monitors, assumptions, strict=True)):
-                self._observe(side, monitor, assumption)
+        for side, outlook in enumerate(outlooks):
+            answer, world = answers[side], self._worlds[side]
+            if outlook.keys:
+                self._assumptions.append(_Assumption(at, side, outlook, answer))
+                self._over = self._over or answer is None or ends_trace(answer)
+            if answer is not None:
+                commit(world, caller.aftermath(world, (call, answer))[1])
         return True
+
+    def _remedy(self, call: Call) -> bool:
+        """Returns whether it made any of the calls that should come before this one."""
+        each_sides = (self._caller.remedies(world, call)[0] for world in self._worlds)
+        return sum(self._add(remedy, True) for remedy in next(filter(None, each_sides), ())) > 0
+
+    def _foresee(self, at: int, side: int, outlook: "_Outlook") -> str | None:
+        earlier, answer = self._known.get((at, side), (None, ""))
+        if earlier == outlook.step.call:
+            return answer
+        return self._caller.backends[side].foresee(outlook.keys)
 
     def _append(self, step: Step, proposed: bool) -> bool:
         self._steps.append(step)
@@ -205,43 +251,47 @@ class _Draft:
         self._over = step.call is END
         return True
 
-    def _assume(self, side: int, monitor: Monitor) -> _Assumption | None:
-        """None for a call whose answer has no bearing on the duties."""
-        call, at = monitor.call, len(self._steps)
-        kind, name = call.op.result.kind, call.op.name
-        if call.op.on == "caller" or call.op in COMMON_OPS:
-            return None
-        if call.op.effect is Effect.QUERY and kind not in ("address", "number"):
-            return None
-        free = name in monitor.may_throw or name in monitor.refusable
-        if not (free or monitor.duty or call.made or kind in ("address", "number")):
-            return None
-        situation, classes = monitor.situation, _classes(call)
-        keys: tuple[Hashable, ...] = ((situation, classes),)
-        if not (call.made or call.address):
-            keys = ((situation[:-1], classes), *keys)
-        earlier, answer = self._known.get((at, side), (None, ""))
-        foreseen = answer if earlier == call else self._caller.backends[side].foresee(keys)
-        return _Assumption(at, side, keys, foreseen)
 
-    def _observe(self, side: int, monitor: Monitor, assumption: _Assumption | None) -> None:
-        call, lent = monitor.call, self._lent[side]
-        seen: str | Spot | None = OK
-        if assumption:
-            self._assumptions.append(assumption)
-            seen = assumption.answer
-            self._over = self._over or seen is None or ends_trace(seen)
-        elif call.op.effect is Effect.QUERY:
-            seen = None
-        if seen == _OWN:
-            seen = Spot(Address("m"))
-        elif seen == _LENT:
-            seen = Spot(lent[call.subject]) if call.subject in lent else None
-        elif seen in (OK, TRUE) and call.address and call.address.space is Space.BUFFER:
-            lent[call.subject] = call.address
-        if seen is not None:
-            monitor.observe(seen)
-            commit(self._worlds[side], monitor.world.writes.items())
+def _outlook(contract: Contract, world: Draft, call: Call) -> _Outlook:
+    monitor, op = contract.monitor(world, call), call.op
+    duty, situation = monitor.duty, monitor.situation
+    # These stand for the rows of a specification, by which the engine tells calls apart.
+    rows = f"{op.name} breaks {duty.name}" if duty else str(situation[:-1])
+    step = Step(call, "", MISUSE if duty else DEFINED, (rows,))
+    risk = _DUTIFUL if not duty else _HARMLESS if monitor.harmless else _HARMFUL
+    ignored = op.name in contract.ignored
+    if ignored or risk == _HARMFUL:
+        return _Outlook(step, risk, ignored or monitor.lost, (), None)
+    usual = None if monitor.lost else monitor.usual_answer()
+    tells = op.result.kind in ("address", "number") or usual
+    free = op.name in monitor.may_throw or op.name in monitor.refusable or duty or call.made
+    if op in COMMON_OPS or not (tells or (free and op.effect is not Effect.QUERY)):
+        return _Outlook(step, risk, monitor.lost, (), None if op.effect is Effect.QUERY else OK)
+    classes = _classes(call)
+    keys: list[Hashable] = [(situation, classes)]
+    if not (call.made or call.address):
+        keys.insert(0, (situation[:-1], classes))
+    if usual or "shape" in call.args:
+        keys.append((situation, usual or call.text.split(None, 2)[2]))
+    return _Outlook(step, risk, monitor.lost, tuple(map(str, keys)), usual)
+
+
+def _remedies(contract: Contract, world: Draft, call: Call) -> list[Call]:
+    return contract.monitor(world, call).remedies()
+
+
+def _aftermath(contract: Contract, world: Draft, answered: tuple[Call, str]) -> None:
+    """Writes what the caller knows after a call that is given an answer of some class."""
+    call, answer = answered
+    monitor = contract.monitor(world, call)
+    seen: str | Spot = answer
+    if answer == _USUAL:
+        seen = monitor.usual_answer() or OK
+    elif answer.startswith((_OWN, _LENT)):
+        lent = answer.startswith(_LENT) and (monitor.imported_at() or Address("u0"))
+        seen = Spot(lent or Address("m"), *(mark in answer for mark in MARKS))
+    monitor.observe(seen)
+    world.writes = monitor.world.writes
 
 
 def _review(
@@ -254,28 +304,30 @@ def _review(
     """Learns from the replies, as far as the plan was valid."""
     known: dict[tuple[int, int], tuple[Call, str]] = {}
     wrong_at, final = None, False
-    for at, side, keys, foreseen in assumptions:
+    for at, side, outlook, foreseen in assumptions:
         if at >= len(replies[side]) or (wrong_at is not None and at > wrong_at):
             break
         call, reply = steps[at].call, replies[side][at]
         if reply in (OUT_OF_MEMORY, "skipped"):
             break
-        answer = _class_of_answer(call, reply)
+        answer = _class_of_answer(call, reply, outlook.usual)
         known[at, side] = call, answer
         if answer != foreseen or foreseen is None:
-            caller.backends[side].learn(keys, answer)
+            caller.backends[side].learn(outlook.keys, answer)
             wrong_at, final = at, final or ends_trace(reply)
     if wrong_at is None or final:
         return None
     return Review(wrong_at + 1, wrong_at + 1 < len(steps), lambda: again(known).plan())
 
 
-def _class_of_answer(call: Call, reply: str) -> str:
+def _class_of_answer(call: Call, reply: str, usual: str | None) -> str:
     kind = call.op.result.kind
     if is_failure(reply):
         return reply
+    if usual and f",{reply}".endswith(f",{usual}"):
+        return _USUAL
     if kind == "address" and reply[0] in "@u" and reply[1:2] != "n":
-        return _OWN if reply[0] == "@" else _LENT
+        return " ".join([_OWN if reply[0] == "@" else _LENT, *reply.split()[1:]])
     return OK if kind == "bytes" else reply
 
 
@@ -285,13 +337,3 @@ def _classes(call: Call) -> Hashable:
         value.offset & -value.offset & 0xFF if type(value) is Address else value
         for _, value in call.classed_args()
     )
-
-
-def _is_safe(monitor: Monitor) -> bool:
-    return not monitor.duty or monitor.harmless
-
-
-@cache
-def _rows(situation: Topic, duty: str | None) -> tuple[str]:
-    """Stands for the rows of a specification, by which the engine tells calls apart."""
-    return (f"{situation[0]} breaks {duty}" if duty else str(situation),)

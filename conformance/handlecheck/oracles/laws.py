@@ -87,19 +87,15 @@ def audit(
     promised: dict[int, str] = {}
     for at, (step, reply) in enumerate(zip(steps, replies, strict=False)):
         call = step.call
-        if reply == "skipped" or call.op.name == "fail" or call.op.name in ignored:
+        if reply == "skipped" or call.op.name in ignored:
             continue
-        monitor = referee.monitor(call)
-        if monitor.duty and call is not END:
-            if not (caller.careless and monitor.harmless):
-                return Audit(at, breaches, promised)
-            referee.choices_count = False
-        outcome = reply if reply[:1] == "@" else written_outcome(call, reply)
-        breach = referee.judge(monitor, outcome)
-        if breach and not (monitor.duty and caller.careless):
+        ruling = referee.judge(call, reply if reply[:1] == "@" else written_outcome(call, reply))
+        if ruling.duty and not (caller.careless and (ruling.harmless or call is END)):
+            return Audit(at, breaches, promised)
+        if ruling.breaches and not ruling.duty and (breach := ruling.breach):
             breaches[at] = breach
         if call.op.effect is Effect.READ:
-            promised[at] = referee.known
+            promised[at] = ruling.reading.promised if ruling.reading else ""
         if ends_trace(reply):
             return Audit(at + 1, breaches, promised)
     return Audit(min(len(steps), len(replies)), breaches, promised)

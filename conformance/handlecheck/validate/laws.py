@@ -2,64 +2,78 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Self
+from typing import NamedTuple
 
-from handlecheck.families import families_in
-from handlecheck.model.lawful import Referee, own_memory
-from handlecheck.model.places import read_place
-from handlecheck.report.text import CALLERS_FAULT, plural, wrap
+from handlecheck.model.lawful import Referee, Ruling
+from handlecheck.report.text import CALLERS_FAULT, abridged, plural, wrap
+from handlespec.core.calls import Effect
 from handlespec.core.family import Family
-from handlespec.core.outcomes import OK
+from handlespec.core.outcomes import ERROR, NULL, OK, is_failure
 from handlespec.core.traces import Line, Trace
 from handlespec.laws import laws_of
 from handlespec.laws.monitor import Breach, Topic
 from handlespec.laws.terms import Duty
 
 
+class Lapse(NamedTuple):
+    duty: Duty
+    line: int
+
+
 class Audit:
     """For the traces of one implementation, whose first choice in each matter is its profile."""
 
     def __init__(self, family: Family) -> None:
-        self.family, self._book = family, laws_of(family)
+        self._contract = contract = laws_of(family)
+        self._ops = family.root.ops.keys() - contract.ignored
         self._profile: dict[Topic, str] = {}
         self._applied: Counter[str] = Counter()
         self._judged_in_part = 0
-
-    @classmethod
-    def of(cls, path: Path) -> Self:
-        return cls(families_in(path)[0])
+        #: The operations in which this implementation has let a broken duty pass.
+        self._forgives: set[tuple[str, str]] = set()
 
     def describe_fault(self, trace: Trace) -> list[str]:
         """The first one, if there is any, beginning with the number of its line."""
-        referee = Referee(self._book, self._profile, learns=True, applied=self._applied)
-        lapse: tuple[Duty, int] | None = None
+        contract, ops = self._contract, self._ops
+        referee = Referee(contract, self._profile, True, self._applied, ops)
+        lapse: Lapse | None = None
+        #: For each object, the last line that broke a duty which most backends forgive.
+        forgiven: dict[str, Lapse] = {}
         in_part = False
         for line in trace.lines:
             call, outcome, number = line
-            if call.op.name in self._book.ignored:
+            op = call.op
+            if op.name not in ops:
+                if op.name not in contract.ignored and op.effect is not Effect.QUERY:
+                    referee.give_up()
                 continue
-            if place := call.shown_block and read_place(str(call.shown_block)):
-                call = call.with_address(own_memory(place.position))
-            monitor = referee.monitor(call)
-            if monitor.duty and monitor.strict:
-                return _describe(line, None, (monitor.duty, number))
-            if monitor.duty and not lapse:
-                lapse, referee.choices_count = (monitor.duty, number), False
-            if outcome is None and call.op.returns:
+            if outcome is None and op.name in contract.monitor.refusable:
+                referee.give_up()
+            ruling = referee.judge(call, outcome or ("skipped" if op.returns else OK))
+            in_part = ruling.lost
+            if not (ruling.duty or ruling.breaches or ruling.reading):
                 continue
-            if outcome is None and call.op.name in monitor.refusable:
-                monitor.give_up()
-            breach = referee.judge(monitor, outcome or OK)
-            harm = (breach for breach in monitor.breaches if lapse and breach.law.plain)
-            if breach := breach or next(harm, None):
+            if duty := ruling.duty:
+                if ruling.strict:
+                    return _describe(line, None, Lapse(duty, number))
+                case = duty.name, op.name
+                if duty.forgiven and (case in self._forgives or not _is_refusal(outcome or OK)):
+                    self._forgives.add(case)
+                    forgiven[call.subject] = Lapse(duty, number)
+                elif not lapse and (ruling.breaches or not duty.forgiven):
+                    lapse = Lapse(duty, number)
+            if ruling.reading and (duty := ruling.reading.misread):
+                subject = call.address.base if call.address else call.subject
+                earlier = forgiven.get(subject) or next(reversed(forgiven.values()), None)
+                blamed = earlier if earlier and earlier.duty is duty else Lapse(duty, number)
+                return _describe(line, None, blamed)
+            if breach := _harm(ruling, lapse):
                 return _describe(line, breach, lapse)
-            in_part = monitor.lost
         self._judged_in_part += in_part
         return []
 
     def notes(self) -> Iterator[str]:
-        laws = (law.name for law in self._book.laws if not law.hazard)
+        laws = (law.name for law in self._contract.laws if not law.hazard)
         if unused := [name for name in laws if not self._applied[name]]:
             yield f"not exercised: {', '.join(unused)}"
         if self._judged_in_part:
@@ -69,13 +83,24 @@ class Audit:
             )
 
 
-def _describe(line: Line, breach: Breach | None, lapse: tuple[Duty, int] | None) -> list[str]:
+def _is_refusal(outcome: str) -> bool:
+    return is_failure(outcome) or outcome in (NULL, ERROR)
+
+
+def _harm(ruling: Ruling, lapse: Lapse | None) -> Breach | None:
+    """A hazard counts only as what came of a caller's lapse."""
+    return ruling.breach or next((b for b in ruling.breaches if lapse and b.law.plain), None)
+
+
+def _describe(line: Line, breach: Breach | None, lapse: Lapse | None) -> list[str]:
     call, outcome, number = line
     blame = CALLERS_FAULT if lapse else "the implementation is at fault"
     lines = [f"{number}: {call} -> {outcome or '...'}: {blame}"]
     if breach:
         lines.append(wrap(f"law       {breach.law.name}: {breach.law.statement}", 2, 10))
         lines.append(wrap(f"because   {breach.reason}", 2, 10))
+    if breach and breach.due:
+        lines.append(abridged(f"  expected  {breach.due}"))
     if lapse:
         duty, at = lapse
         lines.append(wrap(f"duty      {duty.name}, broken on line {at}: {duty.statement}", 2, 10))

@@ -73,10 +73,9 @@ class Inspector(Oracle):
             monitor.observe(str(outcome))
         if self.dutiful:
             _judge_transfer(monitor, step)
-            sound = all(breach.law.hazard for breach in monitor.breaches)
-            if terms.PROFILE in self._laws and monitor.choices:
-                monitor.applied.append(terms.PROFILE)
-                monitor.breaches += self._referee.judge_choices(monitor.choices, sound)
+            if self._referee.choices_count:
+                monitor.applied += (choice.law for choice in monitor.choices)
+                monitor.breaches += self._referee.judge_choices(monitor.choices, monitor.breaches)
         known.writes.update(monitor.world.writes)
         monitor.breaches = [breach for breach in monitor.breaches if breach.law in self._laws]
         notes = {APPLIED + law.name for law in monitor.applied if self.dutiful}

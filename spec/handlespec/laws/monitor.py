@@ -12,7 +12,6 @@ from typing import Any, ClassVar, NamedTuple
 from handlespec.core import outcomes as o
 from handlespec.core.calls import Call
 from handlespec.core.family import Family
-from handlespec.core.step import Freed, Wrote
 from handlespec.core.values import Address, Space, space_of
 from handlespec.core.world import LIVE, Draft, Memory, Readable
 from handlespec.laws import terms as t
@@ -27,6 +26,8 @@ Remedy = Callable[[], Iterable[str]]
 #: The key of the mark that a broken duty has made the caller's knowledge worthless.
 LOST = "lost"
 BACKEND = "backend"
+#: The key of how far a trace has got since `fail`.
+_SCARCITY, _ARRANGED, _MET = "scarcity", ("arranged",), ("met",)
 #: A caller's buffer begins at an odd multiple of this.
 BUFFER_ALIGNMENT = Memory(LIVE).alignment
 #: The ways to a tensor's bytes.
@@ -63,6 +64,13 @@ class Breach(NamedTuple):
     reason: str
     #: What the call should have given: an outcome, or a few words.
     due: str = ""
+
+
+class Choice(NamedTuple):
+    topic: Topic
+    choice: str
+    #: Broken if the backend has chosen otherwise before.
+    law: Law
 
 
 class Transfer(NamedTuple):
@@ -139,8 +147,9 @@ class Monitor:
         self.get, self.put = self.world.get, self.world.put
         self.applied: list[Law] = []
         self.breaches: list[Breach] = []
-        self.choices: list[tuple[Topic, str]] = []
-        self.forgotten: list[Freed] = []
+        self.choices: list[Choice] = []
+        #: The tensors, buffers and pools whose bytes are no longer known.
+        self.forgotten: list[str] = []
         self.lost = bool(self.get(LOST))
         if self.lost:
             return
@@ -164,10 +173,11 @@ class Monitor:
         self.outcome, op = outcome, self.call.op.name
         if outcome in (o.UNSUPPORTED, "skipped"):
             return
-        if self._ruinous or outcome == o.OUT_OF_MEMORY:
+        if self._ruinous:
             self.give_up()
-        if outcome == o.OUT_OF_MEMORY:
-            self.applied.append(t.ALLOCATION_FAILURE)
+        if op == "fail":
+            self.put(_SCARCITY, _ARRANGED)
+        elif (outcome == o.LEAK or self.failed) and self._judge_scarcity():
             return
         if isinstance(outcome, Spot):
             if op != "inspect":
@@ -187,6 +197,21 @@ class Monitor:
         if not self.lost and (op in self.may_throw or not self.failed):
             self.after()
 
+    def _judge_scarcity(self) -> bool:
+        """Returns whether a refused allocation explains the outcome."""
+        scarcity, outcome, law = self.get(_SCARCITY), str(self.outcome), t.ALLOCATION_FAILURE
+        if scarcity and outcome == o.OUT_OF_MEMORY:
+            self.applied.append(law)
+            self.put(_SCARCITY, _MET)
+            self.give_up()
+        elif scarcity == _MET and outcome == o.LEAK:
+            self.check(law, False, "what was taken before an allocation failed is lost", o.CLEAN)
+        elif scarcity and outcome.startswith("crash ") and self.call.op.name != "end":
+            self.check(law, False, "a failed allocation must be reported", "an exception or error")
+        else:
+            return False
+        return True
+
     def _judge_failure(self, op: str) -> None:
         if self.outcome == o.ERROR:
             excused = self.lost or op in self.may_throw or op in self.refusable
@@ -198,6 +223,14 @@ class Monitor:
             self.applied.append(t.CALLS_SUCCEED)
         else:
             self.must_succeed(self.guarded_by.get(op, t.CALLS_SUCCEED))
+
+    def imported_at(self) -> Address | None:
+        """Where the subject should map to, if that is in a caller's buffer."""
+        return None
+
+    def usual_answer(self) -> str | None:
+        """What most backends reply, if that depends on more than the `situation`."""
+        return None
 
     def must_succeed(self, law: Law = t.CALLS_SUCCEED) -> None:
         self.check(law, not self.refused, "the call is valid", self._usual_outcome())
@@ -241,10 +274,11 @@ class Monitor:
         strict: bool = True,
         harmless: bool = False,
         remedy: Remedy | None = None,
+        survivable: bool = False,
     ) -> None:
         if kept:
             return
-        self._ruinous |= not (harmless or duty.survivable)
+        self._ruinous |= not (harmless or survivable or duty.survivable)
         self.harmless = harmless and (self.harmless or not self.duty)
         if remedy:
             self._remedies += (remedy,)
@@ -265,23 +299,13 @@ class Monitor:
             self.breaches.append(Breach(law, reason, str(due)))
         return bool(holds)
 
-    def choose(self, topic: Topic, choice: str) -> None:
-        self.choices.append((topic, choice))
+    def choose(self, topic: Topic, choice: str, law: Law = t.PROFILE) -> None:
+        self.choices.append(Choice(topic, choice, law))
 
     def give_up(self) -> None:
         """From here on, only what an outcome shows by itself is judged."""
         self.lost = True
         self.put(LOST, (LOST,))
-
-    @property
-    def writes(self) -> list[Wrote]:
-        if not (transfer := self.transfer) or transfer.data is None:
-            return []
-        done, writes = 0, []
-        for span in transfer.spans:
-            writes.append(Wrote(span.address, transfer.data[done : done + span.size]))
-            done += span.size
-        return writes
 
     def buffer_at(self, address: Address | None) -> Buffer | None:
         """The live buffer that an address names."""
@@ -299,4 +323,4 @@ class Monitor:
 
     def after_drop(self) -> None:
         self.put(self.key, None)
-        self.forgotten.append(Freed(self.key))
+        self.forgotten.append(self.key)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from handlespec.core.outcomes import NULL, Read
-from handlespec.core.step import Freed
 from handlespec.core.values import Address, Space
 from handlespec.laws import terms as t
 from handlespec.laws.index import Index
@@ -103,13 +102,13 @@ class StorageMonitor(Monitor):
             self.views(tensor.parent).discard(key)
         self._count_importer(tensor.imported, -1)
         self.put(key, None)
-        self.forgotten.append(Freed(key))
+        self.forgotten.append(key)
 
     def restock(self, key: str, backing: str, shown: str = DOUBTFUL, **fields: Any) -> None:
         """The tensor's own storage is no longer what it was."""
         self.withdraw(key, shown)
         self.update(key, backing=backing, contents="", **fields)
-        self.forgotten.append(Freed(key))
+        self.forgotten.append(key)
 
     def withdraw(self, key: str, shown: str) -> None:
         """The addresses that a tensor and its views have shown may no longer be used."""
@@ -194,7 +193,7 @@ class StorageMonitor(Monitor):
         for name in index.names():
             self.restock(name, NONE, shown)
             index.discard(name)
-        self.forgotten.append(Freed(pool))
+        self.forgotten.append(pool)
 
     def before_acquire(self) -> None:
         pool = self.pool()
@@ -245,6 +244,10 @@ class StorageMonitor(Monitor):
         self.owe(t.KEEP_BUFFER, not root.imported or self.get(root.imported.base), not root.doubt)
         if needs_storage:
             self.owe(t.NEED_STORAGE, self.has_storage(root), strict=False)
+
+    def imported_at(self) -> Address | None:
+        _, root, offset = self.root(self.key)
+        return root.imported and _moved(root.imported, offset)
 
     def is_staged(self, root: Tensor) -> bool:
         """Whether what a tensor has imported maps to an address of the implementation's."""

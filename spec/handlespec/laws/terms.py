@@ -21,6 +21,8 @@ class Duty(NamedTuple):
     statement: str
     #: What the caller knows of its tensors still holds once this is broken.
     survivable: bool = False
+    #: Arm NN's own runtime breaks it, on backends that do not mind.
+    forgiven: bool = False
 
 
 # fmt: off
@@ -103,7 +105,7 @@ USE_LIVE_OBJECTS = Duty("use-live-objects", "name only objects that exist")
 STAY_INSIDE = Duty("stay-inside", "touch only bytes inside a live buffer or a mapped tensor")
 WHILE_MAPPED = Duty("touch-while-mapped",
     "use a mapped address only until the tensor is unmapped, or its storage is freed or replaced")
-MAP_IN_TURN = Duty("map-and-unmap-in-turn", survivable=True, statement=
+MAP_IN_TURN = Duty("map-and-unmap-in-turn", survivable=True, forgiven=True, statement=
     "unmap each map once, before the tensor's memory is mapped again, copied, used by the "
     "device, replaced or freed")
 WITHIN_LIFETIME = Duty("read-within-lifetime",
@@ -120,6 +122,8 @@ KEEP_BUFFER = Duty("keep-buffer-alive", "do not use a tensor whose buffer has be
 KEEP_PARENT = Duty("keep-parent-alive",
     "keep a tensor, and its storage, for as long as a view or a borrower uses it")
 DESCRIBE_VIEW = Duty("describe-the-view", "give a view a description that its parent can have")
+PLAN_ON_PARENT = Duty("plan-on-the-parent", survivable=True, forgiven=True, statement=
+    "manage and allocate the tensor that a view is part of, and not the view")
 LEAVE_VIEWS = Duty("leave-views-alone", "give a view no storage of its own, and do not move it")
 MANAGE_ONCE = Duty("manage-once", "manage a tensor at most once")
 MANAGE_FIRST = Duty("manage-before-allocate", "manage a tensor before it has storage")

@@ -150,9 +150,9 @@ class AllocatorMonitor(TensorMonitor):
         self.owe(t.MANAGE_FIRST, not (me.allocated or me.imported))
         self.owe(t.LEAVE_VIEWS, not me.parent, strict=False)
         self.owe(t.LEAVE_POOLED, me.kind != _MOVED and not pool.bereft, strict=False)
-        # 18.05 has one round of lifetimes only.
-        in_time = not pool.populated and (pool.open_lifetimes or not pool.used)
-        self.owe(t.PLAN_FIRST, in_time, strict=False)
+        self.owe(t.PLAN_FIRST, not pool.populated, strict=False)
+        # 18.05 has one round of lifetimes only. Later versions begin another.
+        self.owe(t.PLAN_FIRST, pool.open_lifetimes or not pool.used, strict=False, survivable=True)
 
     def after_manage(self) -> None:
         self.begin_lifetime()

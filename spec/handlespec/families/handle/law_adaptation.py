@@ -9,6 +9,7 @@ from handlespec.core.world import Readable
 from handlespec.families.handle.operations import FAMILY
 from handlespec.laws.monitor import BACKEND, BUFFER_ALIGNMENT
 from handlespec.laws.records import Backend, Tensor
+from handlespec.laws.storage import LARGE
 
 #: Added to a buffer's number to name the dma-buf that stands in for it.
 _STAND_IN = 500_000
@@ -110,8 +111,10 @@ def _on_dmabuf(world: Readable, call: Call) -> list[Call]:
 
 
 def probes(world: Readable, names: Sequence[str]) -> list[Call]:
-    """Maps every handle. Unless its address must stay the same, its bytes show that it is intact."""
-    handles = [name for name in names if name[0] == "h" and not world.get(name).maps]
+    """Maps every handle. Where the address may change, the bytes show that it is intact."""
+    # To map a large tensor may be to copy it.
+    tensors = ((name, world.get(name)) for name in names if name[0] == "h")
+    handles = [name for name, tensor in tensors if not tensor.maps and tensor.size < LARGE]
     if not world.get(BACKEND).pairs_maps:
         return [FAMILY.call(f"map {name}") for name in handles]
     # Only the addresses of mappings that are held together are known to be apart.

@@ -66,15 +66,16 @@ class HandleMonitor(PairingMonitor):
         elif op in ("import", "can_import"):
             buffer = self.buffer_at(args["address"])
             more = args["source"], buffer and buffer.dmabuf, self.me.flags
-        elif op in ("shape", "strides", "parent"):
-            more = self.me.shape, self.me.parent and (self.me.parent, self.me.strides)
         elif op in ("subtensor", "decorate"):
             parent = self.get(args["of"])
-            more = parent.kind, parent.dtype, parent.shape, args["shape"], args.get("origin")
+            more = parent.kind, parent.dtype, self._is_inside(parent)
         elif op in ("acquire", "release"):
             pool = self.pool()
             more = pool.used, pool.acquired, pool.muddled
         return *usual, more, last
+
+    def usual_answer(self) -> str | None:
+        return ",".join(map(str, self.me.steps)) if self.call.op.name == "strides" else None
 
     def after(self) -> None:
         super().after()
@@ -110,8 +111,9 @@ class HandleMonitor(PairingMonitor):
 
     def _owe_for_planning(self, me: Tensor) -> bool:
         """Returns whether the call may have an effect."""
-        self.owe(t.LEAVE_VIEWS, not me.parent, strict=False, harmless=True)
-        self.owe_unmapped()
+        self.owe(t.PLAN_ON_PARENT, not me.parent, strict=False, harmless=True)
+        if not me.parent:
+            self.owe_unmapped()
         return not me.parent
 
     def after_manage(self) -> None:
@@ -144,11 +146,10 @@ class HandleMonitor(PairingMonitor):
         bound = me.imported or (me.backing != NONE and not me.allocated)
         if not (me.kind == "importable" or bound or me.parent or not 0 < me.size < LARGE):
             self.must_succeed()
-        if self.duty not in (None, t.MAP_IN_TURN):
-            key, root, _ = self.root(self.key)
-            if root.lifetime or (self.call.op.name == "manage" and not me.parent):
-                self.muddle(root.pool)
-            self.restock(key, NONE if root.lifetime else MAYBE)
+        if self.duty and not self.duty.forgiven:
+            if me.lifetime or self.call.op.name == "manage":
+                self.muddle(me.pool)
+            self.restock(self.key, NONE if me.lifetime else MAYBE)
 
     # Addresses and bytes.
 
@@ -274,22 +275,25 @@ class HandleMonitor(PairingMonitor):
         rebinding = me.imported or me.backing == MAYBE
         if flagged is False:
             self.check(t.FLAGS, not accepted, "its import flags lack that source", _A_REFUSAL)
+        fair = self._is_honest() and me.size and (not self.duty or self.duty.forgiven)
+        answer = profile.ACCEPTED if accepted else profile.REFUSED
+        if fair and self._is_as_good(address):
+            self._judge_rebinding(answer)
         if self.backend.binds_once and rebinding:
             return
         if self.get(_PROBED) == (self.key, address, source) and bare:
             self.check(t.PROBE, accepted, "can_import has just said true", TRUE)
-        if not self._is_honest() or self.duty not in (None, t.MAP_IN_TURN) or not me.size:
+        if not fair or me.imported:
             return
-        if self._is_as_good(address):
-            reason = "it has accepted a buffer that is no better aligned"
-            self.check(t.LAST_IMPORT_WINS, accepted, reason, TRUE)
-        elif flagged and bare and me.kind != "managed" and alignment == BUFFER_ALIGNMENT:
+        if flagged and bare and me.kind != "managed" and alignment == BUFFER_ALIGNMENT:
             self.check(t.FLAGS, accepted, "its import flags offer that source", TRUE)
-        if not (me.parent or me.imported) and (bare or me.backing != MAYBE):
+        if not me.parent and (bare or me.backing != MAYBE):
             holding = "pool" if me.lifetime else "nothing" if bare else "own"
             offered = alignment if source == "malloc" else source
-            answer = profile.ACCEPTED if accepted else profile.REFUSED
             self.choose(("import", me.kind, holding, me.dtype, offered), answer)
+
+    def _judge_rebinding(self, answer: str) -> None:
+        self.choose(profile.SECOND_IMPORT, answer, t.LAST_IMPORT_WINS)
 
     def _cast_doubt(self, cause: str, law: t.Law = t.REFUSAL_IS_CLEAN) -> None:
         me = self.me
@@ -348,10 +352,16 @@ class HandleMonitor(PairingMonitor):
     def before_decorate(self) -> None:
         self.owe(t.KEEP_PARENT, not self.get(self.args["of"]).orphan)
 
+    def _is_inside(self, parent: Tensor) -> bool:
+        if self.call.op.name == "decorate":
+            return self.call.described_bytes <= parent.extent
+        spans = zip(self.args["origin"], self.args["shape"], parent.shape, strict=False)
+        return all(start + extent <= whole for start, extent, whole in spans)
+
     def after_subtensor(self) -> None:
         of, shape, origin = self.args["of"], self.args["shape"], self.args["origin"]
         parent, promised = self.get(of), self.get(_PROMISED)
-        inside = all(a + b <= c for a, b, c in zip(origin, shape, parent.shape, strict=True))
+        inside = self._is_inside(parent)
         whole = inside and shape == parent.shape and parent.size and parent.kind == "managed"
         if whole and promised and promised.subtensors:
             self.check(t.FACTORY, self.outcome == OK, "the factory supports sub-tensors", OK)
@@ -361,7 +371,7 @@ class HandleMonitor(PairingMonitor):
     def after_decorate(self) -> None:
         of = self.args["of"]
         view = Tensor(self.args["dtype"], self.args["shape"], kind=_DECORATION, parent=of)
-        self._made_view(view, inside=view.size <= self.get(of).extent)
+        self._made_view(view, self._is_inside(self.get(of)))
 
     def _made_view(self, view: Tensor, inside: bool) -> None:
         if not inside:

@@ -21,7 +21,7 @@ MADE, ACCEPTED, REFUSED = "made", "accepted", "refused"
 _ORDINARY, _NESTS, _A_COPY = "rank 1 to 4", "nests", "a copy"
 _SHAPES = ("2x2", "0", "scalar", "1x1x1x1x2", "1x1x1x1x1x2")
 _SECOND_MAP, _LONE_UNMAP = ("second map",), ("unmap without a map",)
-_SECOND_IMPORT, _IMPORT_MAPS_TO = ("second import",), ("imported host memory maps to",)
+SECOND_IMPORT, _IMPORT_MAPS_TO = ("second import",), ("imported host memory maps to",)
 _DMABUF, _POOL_MEMORY = ("import of a dma-buf",), ("pooled memory is taken by",)
 _ALIGNMENTS = [1 << bit for bit in range(BUFFER_ALIGNMENT.bit_length())]
 _HOLDINGS = {
@@ -99,7 +99,7 @@ _READINGS = {
     "new": _was_made,
     _SECOND_MAP[0]: _second_map,
     _LONE_UNMAP[0]: lambda replies: "ignored" if replies[1] == OK else REFUSED,
-    _SECOND_IMPORT[0]: _was_accepted,
+    SECOND_IMPORT[0]: _was_accepted,
     _DMABUF[0]: _was_accepted,
     _IMPORT_MAPS_TO[0]: lambda replies: _A_COPY if replies[1][0] in "@m" else "itself",
     _POOL_MEMORY[0]: _pool_memory,
@@ -120,7 +120,7 @@ def _experiments() -> Iterator[Experiment]:
         backings = [[new, "allocate h0"], [new]]
         for buffers, source in ((host, "malloc"), (dmabuf, "dmabuf")):
             backings.append([*buffers, new, f"import h0 u0+0 {source}"])
-            yield _experiment(_SECOND_IMPORT, backings[-1], f"import h0 u1+0 {source}")
+            yield _experiment(SECOND_IMPORT, backings[-1], f"import h0 u1+0 {source}")
         for backed in backings:
             mapped = [*backed, "map h0"]
             yield _experiment(_SECOND_MAP, mapped, "map h0", "unmap h0", "unmap h0", "end")
@@ -150,7 +150,7 @@ def backend(ops: Collection[str], profile: Profile) -> Backend:
         stages_imports=profile.get(_IMPORT_MAPS_TO) == _A_COPY,
         takes_dmabuf=takes_dmabuf,
         takes_only_dmabuf=takes_dmabuf and not takes_host_memory,
-        binds_once=profile.get(_SECOND_IMPORT) == REFUSED,
+        binds_once=profile.get(SECOND_IMPORT) == REFUSED,
         acquire_allocates=profile.get(_POOL_MEMORY) == "acquire",
         makes=tuple(each for each in types if profile.get(("new", *each, _ORDINARY)) == MADE),
     )
@@ -229,7 +229,7 @@ def describe(profile: Profile) -> Iterator[str]:
     for cause in (WRONG_SOURCE, WRONG_ADDRESS, "unimport"):
         yield f"earlier import after {cause}: {by_kind('earlier import', cause)}"
     yield f"map with no storage: {by_kind('no storage')}"
-    for topic in (_SECOND_IMPORT, _IMPORT_MAPS_TO, _DMABUF, _SECOND_MAP, _LONE_UNMAP, _POOL_MEMORY):
+    for topic in (SECOND_IMPORT, _IMPORT_MAPS_TO, _DMABUF, _SECOND_MAP, _LONE_UNMAP, _POOL_MEMORY):
         if topic in profile:
             yield f"{topic[0]}: {profile[topic]}"
     if capable := [name for name in CAPABILITIES if profile.get(("capability", name)) == TRUE]:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from handlespec.catalog import built_in
 from handlespec.core.family import Progress
-from handlespec.core.outcomes import OK, flag, throws
+from handlespec.core.outcomes import OK, TRUE, flag, throws
 from handlespec.families.handle.generators import tensor
 from handlespec.families.handle.laws import HandleMonitor
 from handlespec.families.workmem.operations import FAMILY
@@ -127,6 +127,10 @@ class WorkmemMonitor(HandleMonitor):
         self.owe(t.LEAVE_MANAGED, not self.me.parent, strict=False)
         super().before_import()
 
+    def _judge_rebinding(self, answer: str) -> None:
+        reason = "it has accepted a buffer that is no better aligned"
+        self.check(t.LAST_IMPORT_WINS, self.outcome == TRUE, reason, TRUE)
+
     def before_map(self) -> None:
         if self.me.parent:
             self.owe(t.WHILE_ACQUIRED, self.get(self.me.parent).backing == SURE, strict=False)
@@ -160,6 +164,9 @@ class WorkmemMonitor(HandleMonitor):
                 self.expect_back(name)
             for block in self.plan.blocks:
                 self.restock(block, SURE if allocated else NONE, FREED)
+
+    def before_destroy(self) -> None:
+        """Only a working memory is destroyed, and its handles go with it."""
 
     def after_destroy(self) -> None:
         self._set_allocated(False)
