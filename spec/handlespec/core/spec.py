@@ -124,12 +124,14 @@ class Spec:
 
     def rows_to_reach(self, misuse: bool) -> dict[str, Row]:
         """Those that a search is allowed to fire, and could with any driver."""
-        additions = {op.name for op in COMMON_OPS if op.needs}
+        params = (param for op in self.family.own_ops for param in op.params)
+        uses_buffers = any(param.type.kind == "address" for param in params)
+        left_out = {op.name for op in COMMON_OPS if op.needs or not uses_buffers}
         most = MISUSE if misuse else DEFINED
         return {
             name: row
             for name, row in self.rows.items()
-            if row.status <= most and row.op not in additions
+            if row.status <= most and row.op not in left_out
         }
 
     @cached_property
