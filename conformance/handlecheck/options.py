@@ -15,6 +15,9 @@ class Effort(NamedTuple):
     #: The number of tests of random walks, and the calls in each.
     walk_shards: int
     walk_calls: int
+    #: The same for the wide search, in which a call with new or large arguments counts as several.
+    wide_shards: int
+    wide_calls: int
     #: The number of Hypothesis tests, and the examples in each.
     example_shards: int
     examples: int
@@ -26,10 +29,13 @@ class Effort(NamedTuple):
     fails_all: bool = False
 
 
+#: Where a run with `--time` keeps its traces, unless it is told another place.
+DEFAULT_CORPUS = "handlecheck-corpus"
+
 DEPTHS = {
-    "quick": Effort(0.1, 4_000, 1, 12_000, 1, 6, 500, stride=7),
-    "default": Effort(1, 1_000_000, 2, 60_000, 1, 16, 8_000),
-    "deep": Effort(4, 20_000_000, 8, 1_000_000, 2, 50, 100_000, fails_all=True),
+    "quick": Effort(0.1, 4_000, 1, 12_000, 1, 20_000, 1, 6, 500, stride=7),
+    "default": Effort(1, 1_000_000, 2, 60_000, 2, 150_000, 1, 16, 8_000),
+    "deep": Effort(4, 20_000_000, 8, 1_000_000, 4, 1_000_000, 2, 50, 100_000, fails_all=True),
 }
 
 
@@ -47,6 +53,9 @@ class Options:
     stop_at_first: bool = False
     #: Files whose calls are run too.
     traces: tuple[Path, ...] = ()
+    #: The seconds that a run is to take, and the folder of the traces that it keeps.
+    time: float | None = None
+    corpus: Path | None = None
     #: Under the laws: the choices that the target is held to, and where to write those it makes.
     profile: Path | None = None
     write_profile: Path | None = None
@@ -58,6 +67,7 @@ class Options:
         if seed is None:  # A gate must give the same answer every time.
             gating = named.get("accept") or named.get("write_accept")
             seed = 0 if gating else int.from_bytes(os.urandom(3))
+        corpus = named.get("corpus") or (named.get("time") and DEFAULT_CORPUS)
         return cls(
             DEPTHS[given.depth],
             given.objects,
@@ -68,5 +78,7 @@ class Options:
             in_process=bool(named.get("in_process")),
             stop_at_first=named.get("maxfail") == 1,
             traces=tuple(map(Path, named.get("traces") or ())),
+            time=named.get("time"),
+            corpus=Path(corpus) if corpus else None,
             **{key: Path(named[key]) for key in ("profile", "write_profile") if named.get(key)},
         )

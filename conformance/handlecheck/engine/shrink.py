@@ -95,8 +95,15 @@ def _without_spare_calls(reproducer: Reproducer, failure: Failure) -> Failure:
     # It takes two looks to see that two objects share memory.
     latest = {call: at for at, call in enumerate(failure.calls)}
     attempt(lambda at, call: not call.op.access or latest[call] == at)
-    for made in [call.made for call in failure.calls if call.made]:
-        attempt(lambda _, call: made not in call.mentions)  # noqa: B023
+    # Objects go by halves, so that thousands of them cost a few runs of the whole trace.
+    size = len(failure.calls)
+    while size > 1:
+        needed = failure.calls[-1].mentions
+        made = [call.made for call in failure.calls if call.made and call.made not in needed]
+        size = (min(size, len(made)) + 1) // 2 if len(made) > _SHORT else 1
+        for start in range(0, len(made), size):
+            spare = set(made[start : start + size])
+            attempt(lambda _, call: spare.isdisjoint(call.mentions))  # noqa: B023
     for op in dict.fromkeys(call.op for call in failure.calls):
         attempt(lambda _, call: call.op is not op)  # noqa: B023
     size = len(failure.calls)

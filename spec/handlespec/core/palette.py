@@ -1,0 +1,258 @@
+"""The values of one random trace: its sizes, shapes, offsets and contents.
+
+Each trace draws its own few ways of choosing, and comes back to values that it has had, since
+most faults need two things to be equal. *Hints* are numbers that the implementation is known to
+compare with. They turn up in every role, as nobody knows which they have.
+"""
+
+import struct
+from collections.abc import Callable, Hashable, Sequence
+from math import inf, nan, prod
+from random import Random
+from typing import Any, TypeVar
+
+from handlespec.core.boundaries import Tensor
+from handlespec.core.values import ELEMENT_BYTES
+
+Value = TypeVar("Value")
+
+#: A larger tensor is only asked for after `fail`.
+LARGEST_TENSOR = 1 << 25
+_FAMILIAR_VALUES = 5
+#: Arm NN's limit.
+_RANKS = (1, 1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5)
+_USUAL_EXTENTS = (1, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 16)
+_FACTORS = (2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10, 11, 13, 14, 16, 28, 32, 64)
+_ODD_FLOATS = [
+    *(struct.pack(f"<{code}", x) for code in "ef" for x in (nan, -nan, inf, -inf, -0.0, 1.0, -1.0)),
+    *(b"\1\0\0\0", b"\1\0\x80\x7f", b"\1\x7c", b"\xff\xff\xff\x7f"),
+]
+
+
+class Palette:
+    def __init__(
+        self,
+        rng: Random,
+        dtypes: Sequence[str],
+        reach: int = 1 << 12,
+        hints: Sequence[int] = (),
+        largest: int = LARGEST_TENSOR,
+    ) -> None:
+        """Tensors have at most `reach` bytes, or `largest` if a hint asks for it."""
+        self.rng, self._random = rng, rng.random
+        self._dtypes, self.hints = dtypes, hints
+        self._reach, self._largest = min(reach, largest), min(largest, LARGEST_TENSOR)
+        #: How many values of a kind are in play at a time.
+        self.colours: float = self.one((1, 2, 3, 6, inf, inf))
+        #: If it is set, every tensor has this description.
+        self.only: Tensor | None = None
+        #: If it is set, new values mostly come from here, and so are those of other traces.
+        self.familiar: dict[Hashable, list[Any]] | None = None
+        self._had: dict[Hashable, list[Any]] = {}
+        self._straying: dict[Hashable, float] = {}
+        ways = (self._small, self._uniform, self._uniform, self._spread, self._near_power)
+        self._ways = rng.choices((*ways, self._round, self._round, self._related), k=3)
+        self._hinting = self.one((0.2, 0.5, 0.9)) if hints else 0
+        self._last_number, self._last_content = 1, b""
+
+    def one(self, choices: Sequence[Value]) -> Value:
+        """As `Random.choice`, in a third of its time."""
+        return choices[int(self._random() * len(choices))]
+
+    def below(self, limit: int) -> int:
+        return int(self._random() * limit)
+
+    def chance(self, probability: float) -> bool:
+        return self._random() < probability
+
+    def strays(self, kind: Hashable) -> bool:
+        """Whether to leave the plainest value. For some kinds a trace never does."""
+        if kind not in self._straying:
+            self._straying[kind] = self.one((0, 0, 0.1, 0.1, 0.4, 0.9))
+        return self._random() < self._straying[kind]
+
+    def again(self, kind: Hashable, draw: Callable[[], Value]) -> Value:
+        """A value of this kind that the trace has had, or a new one from `draw`."""
+        had: list[Value] = self._had.setdefault(kind, [])
+        if len(had) < self.colours:
+            if not had or self._random() < 0.85:
+                had.append(self._new(kind, draw, len(had)))
+                return had[-1]
+        elif self._random() < 0.02:
+            had[self.below(len(had))] = self._new(kind, draw, 0)
+        return self.one(had)
+
+    def _new(self, kind: Hashable, draw: Callable[[], Value], count: int) -> Value:
+        if self.familiar is None or count >= 2 * _FAMILIAR_VALUES:
+            return draw()
+        values: list[Value] = self.familiar.setdefault(kind, [])
+        if len(values) < _FAMILIAR_VALUES:
+            values.append(draw())
+        return self.one(values)
+
+    def number(self, most: int, most_hinted: int = 0) -> int:
+        """From 1 to `most`."""
+        if self._random() < self._hinting:
+            number = self._hinted()
+            if 0 < number <= max(most, most_hinted):
+                return number
+        number = self.one(self._ways)(most)
+        self._last_number = number if 0 < number <= most else self._spread(most)
+        return self._last_number
+
+    def count(self, usual: int) -> int:
+        """How many of something: up to `usual`, but in some traces many more."""
+        return self.number(12 * usual, 300) if self.strays("count") else 1 + self.below(usual)
+
+    def integer(self, kind: Hashable) -> int:
+        """An index or an id. Small ones are usual, and a few are negative."""
+
+        def draw() -> int:
+            if not self.strays(kind):
+                return self.below(self.one((2, 4, 9)))
+            number = self.number(self.one((70, 1100, 1 << 17, 10**9 - 1000)), 10**9 - 1000)
+            return self.one((number, number, number, number, -number, -1))
+
+        return self.again(("integer", kind), draw)
+
+    def part_of(self, whole: Sequence[int]) -> tuple[tuple[int, ...], list[int]]:
+        """A shape that fits in `whole`, and where it starts."""
+        shape = tuple(self.one((extent, min(1 + self.below(extent), extent))) for extent in whole)
+        spare = (extent - part for extent, part in zip(whole, shape, strict=True))
+        return shape, [self.one((0, room, self.below(room + 1))) for room in spare]
+
+    def reshaped(self, shape: Sequence[int]) -> tuple[int, ...]:
+        """As many elements, in other extents."""
+        return self._factors(prod(shape), self.one(_RANKS))
+
+    def tensor(self) -> Tensor:
+        return self.only or self.again("tensor", self._tensor)
+
+    def offset(self, element: int) -> int:
+        """Into a buffer. Most suit elements of this size."""
+        offset = self.again("offset", self._offset)
+        if self.strays("misaligned") or not offset % element:
+            return offset
+        return offset * element if offset < 64 else offset - offset % element
+
+    def content(self, size: int) -> bytes:
+        way = self._noise if not self.strays("content") and self.chance(0.6) else self._structured
+        self._last_content = self.again(size, lambda: way(size)) if size <= 256 else way(size)
+        return self._last_content
+
+    def _hinted(self) -> int:
+        # A compiler may turn `< 64` into `<= 63`, or compare a number of words or of bits.
+        hint = self.one(self.hints)
+        if self._random() < 0.85:
+            return hint + self.one((0, 0, 0, 0, 1, 1, -1))
+        return self.one((2 * hint, 3 * hint, 8 * hint, hint // 8, hint + 2, hint + self.below(64)))
+
+    def _small(self, most: int) -> int:
+        return 1 + self.below(self.one((4, 12, 40)))
+
+    def _uniform(self, most: int) -> int:
+        return 1 + self.below(most)
+
+    def _spread(self, most: int) -> int:
+        """Each order of magnitude is as likely as the next."""
+        return int((most + 1) ** self._random())
+
+    def _near_power(self, most: int) -> int:
+        power = 1 << max(self.below(most.bit_length()), self.below(most.bit_length()))
+        return power + self.one((0, 0, 1, -1, self.below(17) - 8))
+
+    def _round(self, most: int) -> int:
+        number = max(self._spread(most), self._spread(most))
+        if self.chance(0.3):
+            unit: int = 10 ** max(len(str(number)) - self.one((1, 1, 2)), 0)
+        else:
+            unit = 1 << max(number.bit_length() - self.one((2, 3, 4, 6)), 0)
+        return number - number % unit + self.one((0, 0, 0, 0, 1, -1))
+
+    def _related(self, most: int) -> int:
+        last = self._last_number
+        near = last + 1, last - 1, last + self.below(16), 2 * last, 2 * last + 1, last // 2
+        return self.one((*near, last + (1 << self.one((8, 12, 16)))))
+
+    def _offset(self) -> int:
+        way = self._random()
+        if way < 0.35:
+            return self.one((0, 0, 8, 16, 32, 64, 128, 256))
+        return self.below(self.one((17, 130))) if way < 0.55 else self.number(9000, 1 << 21)
+
+    def _tensor(self) -> Tensor:
+        dtype, rank = self.again("dtype", lambda: self.one(self._dtypes)), self.one(_RANKS)
+        if rank > 1 and self.chance(0.5):
+            return Tensor(dtype, self._extents(rank, ELEMENT_BYTES[dtype]))
+        number = self.number(self._reach, self._largest)
+        # The number is of bytes where that can be, and now and then of elements.
+        if self.chance(0.75) or number * ELEMENT_BYTES[dtype] > self._largest:
+            if number % ELEMENT_BYTES[dtype]:
+                fitting = [each for each in self._dtypes if not number % ELEMENT_BYTES[each]]
+                dtype = self.one(fitting or [dtype])
+            number = max(number // ELEMENT_BYTES[dtype], 1)
+        return Tensor(dtype, self._factors(number, rank))
+
+    def _extents(self, rank: int, element: int) -> tuple[int, ...]:
+        shape, room = [1] * rank, max(self._reach // element, 16)
+        for turn, axis in enumerate(self.rng.sample(range(rank), rank)):
+            left = room // prod(shape)
+            if self.chance(0.25 if turn else 0.7):
+                most = max(min(left, self.one((20, 300, left))), 1)
+                shape[axis] = self.number(most, self._largest // element // prod(shape) // 16)
+            elif turn and self.chance(0.15) and max(shape) <= left:
+                shape[axis] = max(shape)
+            else:
+                extent = self.one(_USUAL_EXTENTS)
+                shape[axis] = extent if extent <= max(left, 3) else 1
+        return tuple(shape) if prod(shape) * element <= self._largest else (1,) * rank
+
+    def _factors(self, count: int, rank: int) -> tuple[int, ...]:
+        shape = []
+        for _ in range(rank - 1):
+            tries = (self.one(_FACTORS) for _ in range(3))
+            shape.append(next((factor for factor in tries if not count % factor), 1))
+            count //= shape[-1]
+        shape.insert(self.below(rank), count)
+        return tuple(shape)
+
+    def _noise(self, size: int) -> bytes:
+        # A prime period, so that a page in the wrong place still shows.
+        return _tiled(self.rng.randbytes(min(size, 4099)), size)
+
+    def _structured(self, size: int) -> bytes:
+        """A background, with a few words or runs laid over it."""
+        way = self.below(8)
+        if way < 2 and len(self._last_content) == size:
+            data = bytearray(self._last_content)
+        elif way < 4:
+            data = bytearray(size)
+        elif way < 7:
+            data = bytearray(_tiled(self._word(), size))
+        else:
+            data = bytearray(self._noise(size))
+        for _ in range(self.one((0, 1, 1, 1, 2, 3))):
+            patch = self._word() if self.chance(0.5) else _tiled(self._word(), self.number(size))
+            room = max(size - len(patch), 0)
+            at = self.one((0, 0, room, self.below(room + 1) & -4, self.number(room + 1) - 1))
+            if self.chance(0.15):  # The same bytes in another order, as a checksum would miss.
+                patch = bytes(data[at : at + max(len(patch), 2)][::-1])
+            data[at : at + len(patch)] = patch
+        return bytes(data[:size])
+
+    def _word(self) -> bytes:
+        if self._random() < self._hinting:
+            hint = self.one(self.hints)
+            least = (hint.bit_length() + 7) // 8
+            width = self.one([width for width in (1, 2, 4, 8) if width >= least][:3] or [least])
+            return hint.to_bytes(width, "little" if self.chance(0.85) else "big")
+        way = self.below(6)
+        if way < 2:
+            return self.one((b"\0", b"\xff", b"\x80", b"\x7f", b"\1", b"\xa5", bytes(range(256))))
+        if way < 3:
+            return self.one(_ODD_FLOATS)
+        return self.rng.randbytes(self.one((1, 1, 1, 2, 4, 4, 8, 16, 32, 64)))
+
+
+def _tiled(pattern: bytes, size: int) -> bytes:
+    return (pattern * (size // len(pattern) + 1))[:size]
