@@ -1,57 +1,22 @@
 """A family: the operations that its versions share, and how to choose calls for a search."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from random import Random
 from typing import Any
 
 from handlespec.core.caller import COMMON_OPS, END
 from handlespec.core.calls import REQUIRED, WORD, Call, Effect, Op
 from handlespec.core.defaults import default_boundaries, default_scopes
 from handlespec.core.errors import InputError, located, unknown
+from handlespec.core.generators import CallGenerator as CallGenerator
+from handlespec.core.generators import Progress as Progress
 from handlespec.core.scope import Scope as Scope
 from handlespec.core.scope import on_each as on_each
-from handlespec.core.table import DESTROYED
-from handlespec.core.world import FREED, World
 
 #: Stands for a part that is derived from the operations.
 _DERIVED: Any = None
-
-
-@dataclass
-class Progress:
-    """What a move may consult. The world is up to date after each call that it yields."""
-
-    rng: Random
-    world: World
-    #: The place, such as `m0+0`, that the implementation gave for the last call, if it gave one
-    #: in a block of its own and the call was made.
-    shown: Callable[[], str | None]
-    #: For moves to remember what they like, such as the shape of each tensor.
-    notes: dict[str, Any] = field(default_factory=dict)
-    _used: dict[str, int] = field(default_factory=dict)
-
-    def fresh(self, letter: str) -> str:
-        self._used[letter] = self._used.get(letter, -1) + 1
-        return f"{letter}{self._used[letter]}"
-
-    def alive(self, letter: str) -> list[str]:
-        return [
-            key
-            for key, record in self.world.items()
-            if key[0] == letter and key[1:].isdigit() and record.state not in (DESTROYED, FREED)
-        ]
-
-    def any(self, letter: str) -> list[str]:
-        """One living object, or none."""
-        alive = self.alive(letter)
-        return alive and [self.rng.choice(alive)]
-
-
-#: Yields a few related calls. Those that the specification does not allow are passed over.
-CallGenerator = Callable[[Progress], Iterable[str]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from itertools import permutations
 
-from handlespec.core.family import Scope, on_each
+from handlespec.core.scope import Scope, on_each
 
 _BUFFER = "buffer u0 size=16"
 _GROUP = ("populate", "acquire", "release")

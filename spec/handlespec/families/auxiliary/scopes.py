@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import product
 
-from handlespec.core.family import Scope, on_each
+from handlespec.core.scope import Scope, on_each
 
 _TENSOR = "new t0 dtype=uint8 shape=8"
 _PACKED = (_TENSOR, "allocate t0", "add t0 slot=0")

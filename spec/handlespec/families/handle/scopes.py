@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from itertools import product
 
-from handlespec.core.family import Scope, on_each
 from handlespec.core.limits import STATES_IN_SCOPE
+from handlespec.core.scope import Scope, on_each
 from handlespec.core.values import BASIC_DTYPES, ELEMENT_BYTES
 from handlespec.families.handle.pooling import Manager
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import product
 
-from handlespec.core.family import Scope
+from handlespec.core.scope import Scope
 from handlespec.families.handle.scopes import KINDS
 from handlespec.families.workmem.layout import Layout
 from handlespec.families.workmem.wiring import SIDES
