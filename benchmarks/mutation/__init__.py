@@ -1,4 +1,4 @@
-"""Automatic mutants of `handleimpl`, against the conformance suite with `--misuse`."""
+"""Automatic mutants of `handleimpl`, against the searches with `--misuse`, then the unit tests."""
 
 import json
 import time
@@ -7,14 +7,16 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from ..measure import kept_file, share, table
 from .mutants import Mutant, mutants
-from .trial import SURVIVED, Trials
+from .trial import BY_LOADING, BY_SEARCHES, BY_UNIT_TESTS, SURVIVED, Trials
 
 _LIST = Path(__file__).with_name("survivors.toml")
 _EQUIVALENT, _UNEXPLAINED = "equivalent", "unexplained"
+_ONE_IN = 40
 
 Result = dict[str, Any]
 
@@ -23,12 +25,15 @@ def run(given: Namespace) -> None:
     path = given.results or kept_file("mutants.jsonl")
     wanted = [mutant for mutant in mutants() if given.only in mutant.place]
     entries = tomllib.loads(_LIST.read_text())["survivors"]
-    screened = dict(_results(wanted[:: 40 if given.sample else 1], "quick", path))
-    # A survivor costs a whole run, which is spared for those that are listed as equivalent.
+    if given.sample:
+        wanted = Random(1).sample(wanted, -(-len(wanted) // _ONE_IN))
+    screened = dict(_results(wanted, "quick", path))
+    # The default depth costs a whole run, which is spared for those listed as equivalent.
     again = [
         mutant
         for mutant, result in screened.items()
-        if result["fate"] == SURVIVED and (given.full or _kind(result, entries) != _EQUIVALENT)
+        if result["fate"] == BY_UNIT_TESTS
+        or (result["fate"] == SURVIVED and (given.full or _kind(result, entries) != _EQUIVALENT))
     ]
     results = (screened | dict(_results(again, "default", path))).values()
     killed = [result for result in results if result["fate"] != SURVIVED]
@@ -38,11 +43,15 @@ def run(given: Namespace) -> None:
         if result["fate"] == SURVIVED
     ]
     unexplained = [(place, f"`{line}`") for place, line, kind in survivors if kind == _UNEXPLAINED]
-    fates = Counter(f"killed at depth {result['depth']}: {result['fate']}" for result in killed)
+    fates = Counter(f"killed by {result['fate']}, at depth {result['depth']}" for result in killed)
     fates.update(f"survived: {kind}" for _, _, kind in survivors)
     equivalent = sum(kind == _EQUIVALENT for _, _, kind in survivors)
+    killers = Counter(result["fate"] for result in killed)
+    loadable = len(results) - killers[BY_LOADING]
     table("Mutants (survivors are model-labelled)", ("fate", "mutants"), [
         *sorted(fates.items()),
+        ("killed by the searches, of those that load", share(killers[BY_SEARCHES], loadable)),
+        ("killed only by unit tests, of those that load", share(killers[BY_UNIT_TESTS], loadable)),
         ("killed, of all", share(len(killed), len(results))),
         ("killed, of those not equivalent", share(len(killed), len(results) - equivalent)),
         ("seconds for each kill", sum(each["seconds"] for each in killed) / max(len(killed), 1)),

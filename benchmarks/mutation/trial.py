@@ -1,11 +1,16 @@
-"""Running the searches on one mutant, in a forked process. No file is ever changed."""
+"""Running the searches, then the unit tests, on one mutant in a forked process.
+
+No file is ever changed.
+"""
 
 import os
 import resource
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from inspect import CO_NEWLOCALS
@@ -14,131 +19,118 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, NoReturn
 
-from tests.corpus.hunt import first_finding, searches
+import pytest
 
+from handlecheck.engine.campaign import Campaign
 from handlecheck.options import DEPTHS, Options
-from handlecheck.search.check import Check
-from handlecheck.search.stateful import run_machine
-from handlecheck.targets.target import Answer, Chore, Connection, InProcess, Target
-from handlespec import built_in
+from handlecheck.oracles.choice import oracle_for
+from handlecheck.sources.catalog import sources_for
 from handlespec.catalog import SPEC_NAMES
 
 from .mutants import PACKAGE, Mutant
 
 SURVIVED = "survived"
-#: By exit status.
-_FATES = (
-    SURVIVED,
-    "a finding",
-    "a broken promise of the library",
-    "does not load",
-    "could not check",
-)
-_HANG_SECONDS, _LIBRARY_SECONDS = 2, 60
+BY_LOADING, BY_SEARCHES, BY_UNIT_TESTS = "loading", "the searches", "unit tests"
+#: In the order in which a mutant meets them.
+_FATES = (BY_LOADING, BY_SEARCHES, BY_UNIT_TESTS, SURVIVED)
+_UNIT_TESTS = Path(__file__).parents[2] / "tests" / "impl"
+_UNIT_TEST_SECONDS = 60
 _MEMORY_BYTES = 3 << 30
 #: Every implementation uses the heap in the same way, so these two stand for all.
-_HEAP_FILES, _HEAP_USERS = ("heap.py", "memory.py"), ("ref-overlay", "acl-23.11")
-
-
-class _Link(InProcess):
-    """A driver in this process, which can be loaded again from other source."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self._name = name
-        #: The processor time that makes a hang, so that a busy machine kills no mutant. 0 is none.
-        self.seconds = 0
-        self.load()
-
-    def load(self) -> None:
-        self._driver = import_module("handlecheck.driver").load(self._name)
-
-    def ask(self, requests: str, count: int, patience: float, meanwhile: Chore = None) -> Answer:
-        signal.setitimer(signal.ITIMER_PROF, self.seconds)
-        try:
-            return super().ask(requests, count, patience, meanwhile)
-        finally:
-            signal.setitimer(signal.ITIMER_PROF, 0)
-
-
-class _Subject(Target):
-    def __init__(self, name: str) -> None:
-        self.link = _Link(name)
-        super().__init__(name, in_process=True)
-
-    def connections(self, count: int) -> list[Connection]:
-        return [self.link]
+_HEAP_FILES, _HEAP_USERS = ("heap.py", "blocks.py", "memory.py"), ("ref-overlay", "acl-23.11")
 
 
 def _forget_implementation() -> None:
     for name in list(sys.modules):
-        if name.startswith(("handleimpl", "handlecheck.driver", "handlecheck.library")):
+        if name.startswith(("handleimpl", "handlecheck.driver")):
             del sys.modules[name]
 
 
 class Trials:
-    """Runs every search once on the real code. That warms all caches, and shows who uses what."""
+    """Each search runs once on the real code. That warms its caches, and shows what it uses."""
 
     def __init__(self, depth: str) -> None:
-        self._checks: dict[str, tuple[Check, _Link]] = {}
+        self._options = Options(DEPTHS[depth], misuse=True, seed=1, in_process=True)
         self._uses: dict[str, set[str]] = {}
-        self._options = Options(DEPTHS[depth], misuse=True, seed=1)
-        for name in SPEC_NAMES:
-            _forget_implementation()
-            with _noting_places() as self._uses[name]:
-                subject = _Subject(f"ctypes:{name}")
-                check = Check(built_in(name), subject, self._options)
-                if finding := first_finding(check):
-                    raise SystemExit(f"{name} fails with no mutation: {finding.title}")
-            subject.link.seconds = _HANG_SECONDS
-            self._checks[name] = check, subject.link
-        self._hold_to_promises()
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        self._seconds: dict[str, float] = {}
+        if _in_a_child(self._try_unit_tests) != SURVIVED:
+            raise SystemExit(f"{_UNIT_TESTS} fails with no mutation")
 
     def fate(self, mutant: Mutant) -> str:
-        if not (child := os.fork()):
-            self._try(mutant)
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        return _FATES[status] if status >= 0 else "a hang or a crash"
-
-    def _users(self, mutant: Mutant) -> list[str]:
+        """What killed it, or `SURVIVED`."""
         names = _HEAP_USERS if mutant.file in _HEAP_FILES else SPEC_NAMES
-        return [name for name in names if mutant.place in self._uses[name]]
+        users = [name for name in names if mutant.place in self._places_used_by(name)]
+        return _in_a_child(partial(self._try, mutant, users))
 
-    def _try(self, mutant: Mutant) -> NoReturn:
-        fate = "does not load"
+    def _places_used_by(self, name: str) -> set[str]:
+        if name not in self._uses:
+            _forget_implementation()
+            start = time.process_time()
+            with _noting_places() as self._uses[name], ExitStack() as stack:
+                for search in self._searches(name, stack, partial(_fails_unmutated, name)):
+                    search()
+            self._seconds[name] = time.process_time() - start
+        return self._uses[name]
+
+    def _searches(
+        self, name: str, stack: ExitStack, on_deviation: Callable[..., NoReturn]
+    ) -> list[Callable[[], None]]:
+        oracle, _ = oracle_for(f"ctypes:{name}", name, self._options, stack)
+        campaign = Campaign(oracle, self._options)
+        vars(campaign.triage)["consider"] = on_deviation  # There is no need to shrink.
+        return [partial(campaign.search, *source) for source in sources_for(oracle, self._options)]
+
+    def _try(self, mutant: Mutant, users: list[str], reach: Callable[[str], None]) -> None:
+        reach(BY_LOADING)
+        _substitute(PACKAGE / mutant.file, mutant.source())
+        for module in ("acl", "workmem"):
+            import_module(f"handleimpl.{module}")
+        reach(BY_SEARCHES)
+        # Processor time makes a hang, so that a busy machine kills no mutant.
+        signal.setitimer(signal.ITIMER_PROF, 2 + 2 * sum(self._seconds[name] for name in users))
+        with ExitStack() as stack:
+            searches = [self._searches(name, stack, _killed) for name in users]
+            # Each specification's first search, then each one's second, and so on.
+            for search in filter(None, chain(*zip_longest(*searches))):
+                search()
+        self._try_unit_tests(reach)
+
+    def _try_unit_tests(self, reach: Callable[[str], None]) -> None:
+        reach(BY_UNIT_TESTS)
+        signal.setitimer(signal.ITIMER_PROF, _UNIT_TEST_SECONDS)
+        if pytest.main(["-x", "-p", "no:cacheprovider", str(_UNIT_TESTS)]) == pytest.ExitCode.OK:
+            reach(SURVIVED)
+
+
+def _in_a_child(trial: Callable[[Callable[[str], None]], None]) -> str:
+    """The last stage that a trial reached, however it then ended."""
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
         try:
             resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-            _substitute(PACKAGE / mutant.file, mutant.source())
-            for module in ("acl", "workmem"):
-                import_module(f"handleimpl.{module}")
-            checks = [self._checks[name] for name in self._users(mutant)]
-            for check, link in checks:
-                link.load()
-                vars(check.triage)["examine"] = _killed  # there is no need to shrink
-            fate = "could not check"
-            # Each specification's first search, then each one's second, and so on.
-            for search in filter(None, chain(*zip_longest(*(searches(c) for c, _ in checks)))):
-                if search().findings:
-                    _killed()
-            fate = "a broken promise of the library"
-            self._hold_to_promises()
-            fate = SURVIVED
+            for descriptor in (1, 2):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            trial(lambda stage: _note_stage(writing, stage))
         finally:
-            os._exit(_FATES.index(fate))
+            os._exit(0)
+    os.close(writing)
+    with os.fdopen(reading, "rb") as stages:
+        last = stages.read()[-1]
+    os.waitpid(child, 0)
+    return _FATES[last]
 
-    def _hold_to_promises(self) -> None:
-        signal.setitimer(signal.ITIMER_PROF, _LIBRARY_SECONDS)
-        library = import_module("handlecheck.library")
-        vars(library)["run_machine"] = lambda *given, raises: run_machine(*given)  # no shrinking
-        for promise in library.promises(self._options).values():
-            promise()
+
+def _note_stage(pipe: int, stage: str) -> None:
+    os.write(pipe, bytes([_FATES.index(stage)]))
 
 
 def _killed(*_: object) -> NoReturn:
-    os._exit(_FATES.index("a finding"))
+    os._exit(0)
+
+
+def _fails_unmutated(name: str, *_: object) -> NoReturn:
+    raise SystemExit(f"{name} fails with no mutation; see handlecheck test --misuse --seed 1")
 
 
 @contextmanager

@@ -11,8 +11,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 import handleimpl
 from handleimpl import Heap, Memory, MemoryManager, Segfault, acl
-from handleimpl.dtypes import ELEMENT_SIZES
+from handleimpl.dtypes import ELEMENT_SIZES, numpy_name
 from handleimpl.memory import Buffer, address_of
+from impl.machines import run
 
 _DTYPES = st.sampled_from(list(ELEMENT_SIZES))
 _SHAPES = st.lists(st.integers(1, 5), min_size=1, max_size=4).map(tuple)
@@ -80,9 +81,9 @@ class ArrayMachine(RuleBasedStateMachine):
         for each in (handle, *([handle.decorate(info)] if hasattr(handle, "decorate") else ())):
             array = each.array()
             assert (array.ctypes.data, array.strides) == (each.map(), each.strides())
-            assert (array.dtype, array.shape) == (dtype, shape)
+            assert (array.dtype, array.shape) == (numpy_name(dtype), shape)
         if hasattr(handle, "copy_in"):
-            data = np.arange(array.size).astype(dtype).reshape(shape)
+            data = np.arange(array.size).astype(array.dtype).reshape(shape)
             handle.copy_in(data)
             assert array.tobytes() == handle.copy_out() == data.tobytes()
             for size in (info.size - 1, info.size + 1):
@@ -113,9 +114,9 @@ class ArrayMachine(RuleBasedStateMachine):
         assert view.info.alignment == 0
         for each in (tensor, view):
             array = each.array()
-            assert (array.dtype, array.shape) == (dtype, each.info.shape)
+            assert (array.dtype, array.shape) == (numpy_name(dtype), each.info.shape)
             for coords in np.ndindex(array.shape):
-                assert array[coords].tobytes() == each.read(array.itemsize, coords)
+                assert array[(*coords, ...)].tobytes() == each.read(array.itemsize, coords)
             assert array.ctypes.data == each.element_address()
         del array
         view.destroy()
@@ -143,3 +144,13 @@ class ArrayMachine(RuleBasedStateMachine):
             describe("float", shape)
         with pytest.raises(ValueError, match="negative extent"):
             describe("uint8", (*shape, -1))
+
+
+def test_arrays_and_imported_buffers_show_the_tensors_bytes():
+    run(ArrayMachine, examples=15)
+
+
+def test_the_machine_notices_a_refused_buffer(monkeypatch):
+    monkeypatch.setattr(handleimpl.TensorHandle, "import_buffer", lambda self, buffer: False)
+    with pytest.raises((AssertionError, pytest.fail.Exception)):
+        run(ArrayMachine, examples=15)

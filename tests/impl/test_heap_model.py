@@ -15,12 +15,13 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from handleimpl import Heap, Segfault
 from handleimpl.heap import FREED, LIVE
 from handleimpl.memory import Buffer, Pin, address_of, malloc
+from impl.machines import run
 
 _KEPT_BYTES, _OVERHEAD = 8 << 20, 1 << 18
 _RECENT_BLOCKS = 64
 #: Reading this far past a block does no harm, as in C; reading that far does.
 _NEAR, _FAR = 32, 128
-_SIZES = st.sampled_from([0, 1, 8, 8, 8, 24, 100, 4096, 4097, 5 << 20])
+_SIZES = st.sampled_from([0, 1, 8, 8, 8, 24, 100, 4096, 4097, 900_000])
 _STRAY_BYTES = (0x00, 0xFF)
 _PICK = st.integers(0, 255)
 _OPTIONS = st.fixed_dictionaries(
@@ -95,6 +96,7 @@ class HeapMachine(RuleBasedStateMachine):
             elif entry.guard_is_hit:
                 self.faults.append("overrun")
             entry.state = FREED
+            entry.data[:] = b"\xfd" * len(entry.data)
 
     @rule()
     def free_what_is_not_its_own(self) -> None:
@@ -111,6 +113,8 @@ class HeapMachine(RuleBasedStateMachine):
         self.heap.write(entry.base + start, data)
         if start + len(data) > len(entry.data):
             self.faults.append("overrun")
+        elif entry.state == FREED:
+            self.faults.append("use-after-free")
         else:
             entry.data[start : start + len(data)] = data
 
@@ -233,3 +237,13 @@ class HeapMachine(RuleBasedStateMachine):
 
     def _held(self) -> int:
         return sum(size for buffer, size in self.taken if buffer() is not None)
+
+
+def test_the_ledger_agrees_with_its_model():
+    run(HeapMachine, examples=40)
+
+
+def test_the_machine_notices_unchecked_guards(monkeypatch):
+    monkeypatch.setattr(Heap, "check_guards", lambda self, recent_only=False: None)
+    with pytest.raises(AssertionError):
+        run(HeapMachine, examples=40)
