@@ -1,5 +1,7 @@
 """From a target's name to the command that starts its driver."""
 
+import json
+import os
 import re
 import shlex
 import sys
@@ -14,6 +16,12 @@ SCHEMES = ("ctypes", "python", "exec", "armnn", "git", "build")
 _FORMS = ("ctypes:NAME", "python:FILE.py:CLASS", "exec:COMMAND", "armnn:BACKEND.so", "git:REV",
           "build:DIR")  # fmt: skip
 _FROM_A_PROJECT = ("git:", "build:")
+
+#: With -P, or a user's own module called `select` or `types` could replace the standard one.
+PYTHON_MODULE = [sys.executable, "-P", "-m"]
+#: A variable, so that xdist's workers see it: for a Python target, the module that is to run its
+#: driver, and that module's arguments.
+WRAPPED = "HANDLECHECK_WRAPPED"
 
 #: The commands of the targets that `built` has made.
 _ready: dict[str, list[str]] = {}
@@ -57,6 +65,13 @@ def _build(names: list[str]) -> dict[str, list[str]]:
 
 
 def command_of(name: str) -> list[str]:
+    command = _bare_command(name)
+    if wrapper := json.loads(os.environ.get(WRAPPED, "{}")).get(name):
+        return [*PYTHON_MODULE, *wrapper, *command[len(PYTHON_MODULE) :]]
+    return command
+
+
+def _bare_command(name: str) -> list[str]:
     scheme, _, rest = name.partition(":")
     if not is_target(name) or not rest.strip():
         raise unknown("target", name, _FORMS)
@@ -76,5 +91,4 @@ def command_of(name: str) -> list[str]:
             raise InputError(f"{name}: {error}") from None
         sets_a_variable = re.match(r"\w+=", words[0])
         return ["env", *words] if sets_a_variable else words
-    # -P, or a user's own module called `select` or `types` could replace the standard one.
-    return [sys.executable, "-P", "-m", "handlecheck.driver", name]
+    return [*PYTHON_MODULE, "handlecheck.driver", name]
