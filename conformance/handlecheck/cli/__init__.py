@@ -37,11 +37,9 @@ def _run(words: list[str]) -> int:
     show_progress()
     if sys.stdout is None:
         raise BrokenPipeError
-    if words[:1] == ["test"] and not {"-h", "--help"} & {*words}:
-        return int(import_module("handlecheck.cli.test").run(words[1:]))
-    given = parse(["test", "--help"] if words[:1] == ["test"] else words)
+    given = parse(words)
     command = import_module(f"handlecheck.cli.{given.command}")
-    if not given.report and given.command != "diff":
+    if not given.report and given.command not in ("test", "diff"):
         return int(command.run(given))
     from handlecheck.report.deliver import reporting_trouble
 

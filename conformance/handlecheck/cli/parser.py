@@ -38,14 +38,16 @@ _WITHOUT_PROJECT = ("init", "list", "record")
 
 
 def parse(words: Sequence[str]) -> Namespace:
-    """With the project's defaults. `test` is pytest's to parse, but for its help."""
+    """With the project's defaults."""
     parser = make_parser()
     given, extra = parser.parse_known_args(words)
     # argparse fills optional positionals only from the words before the first option.
     for name in _POSITIONALS.get(given.command, ()):
         if extra and getattr(given, name) is None and not extra[0].startswith("-"):
             setattr(given, name, extra.pop(0))
-    if extra:
+    if given.command == "test":
+        given.words, given.others = words[1:], extra  # For pytest.
+    elif extra:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")
     if given.command not in _WITHOUT_PROJECT:
         apply_defaults(given, given.command)
@@ -76,17 +78,19 @@ def make_parser() -> ArgumentParser:
         return commands.add_parser(
             name, help=summary, description=summary, epilog=_EPILOG, formatter_class=_FORMATTER,
             prog=f"handlecheck {name}", usage=f"%(prog)s {usage}" if usage else None,
+            allow_abbrev=name != "test",
         ).add_argument  # fmt: skip
 
     add = command(
         "test", "check an implementation", "[OPTION...] [TRACES...] [pytest's -x, -k, -n, ...]"
     )
     add_test_options(add)
-    add("-v", action="count", help="also say all that was searched")
+    add("-v", "--verbose", action="count", default=0, help="also say all that was searched")
 
     add = command("validate", "check recorded traces against a specification")
     add("files", nargs="+", metavar="FILE")
     add("--against", metavar="SPEC", help="default: the laws")
+    add("--replies", metavar="FILE", help="a driver's raw replies to the one FILE of traces")
 
     add = command("replay", "run the calls of traces and print the outcomes")
     add("files", nargs="+", metavar="FILE")

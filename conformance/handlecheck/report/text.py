@@ -92,6 +92,8 @@ def _facts(finding: Finding, indent: int, verbose: bool) -> list[str]:
     """What the title and the steps leave unsaid."""
     facts = []
     if finding.expected[-1].startswith("law "):
+        if finding.due:
+            facts.append(("expected", abridged(finding.due)))
         facts.append(("law", finding.rule))
     else:
         facts.append(("expected", abridged(finding.expected[-1])))
@@ -185,9 +187,6 @@ def findings_text(run: Run, verbose: bool = False) -> str:
     return "\n\n".join(blocks)
 
 
-changes_text = findings_text
-
-
 def labels_of(finding: Finding) -> list[str]:
     return list(filter(None, [finding.effect, "accepted" if finding.accepted else ""]))
 
@@ -199,9 +198,3 @@ def _headline(finding: Finding) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
-def summary_text(run: Run) -> str:
-    from handlecheck.report import summary
-
-    return summary.summary_text(run, verbose=True)

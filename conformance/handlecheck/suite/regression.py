@@ -52,7 +52,7 @@ class TraceItem(pytest.Item):
             if result.differs_at is not None:
                 complaints.append(replay_text(self.path, trace, result))
         self.subject.conclude(self, complaints)
-        if finding and not finding.accepted:
+        if finding and not finding.accepted:  # Even if an earlier trace met the same cause.
             pytest.fail(finding.title, pytrace=False)
 
     def reportinfo(self) -> tuple[Any, int, str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,23 +10,29 @@ from typing import Any
 import pytest
 
 from handlecheck.options import Options
+from handlecheck.progress import progress
 from handlecheck.report.deliver import deliver, reports_asked_for
 from handlecheck.report.model import Report, Run
 from handlecheck.report.summary import report_text
 from handlecheck.suite.regression import TraceFile
 from handlecheck.suite.subject import SHARE, Share, Subject
+from handlecheck.targets.schemes import built
+from handlecheck.targets.source_coverage import Measurement, measuring
+from handlecheck.trouble import describe_trouble
 from handlespec import InputError
 from handlespec.catalog import SPEC_NAMES
 
 _FOLDER = Path(__file__).parent
+#: Where `handlecheck test`, which prints and writes it, finds the report.
+REPORT = pytest.StashKey[Report]()
 
 
 @contextmanager
 def _as_usage_error() -> Iterator[None]:
     try:
         yield
-    except InputError as error:
-        raise pytest.UsageError(str(error)) from None
+    except Exception as error:
+        raise pytest.UsageError(describe_trouble(error)) from None
 
 
 class Suite:
@@ -43,9 +49,12 @@ class Suite:
         #: How many of each subject's searches have run.
         self._searches: dict[int, int] = {}
         self._current: Subject | None = None
-        self._report: Report | None = None
         self._trouble = ""
-        if config.getini("handlecheck_standalone"):
+        #: The build and the count of lines, which must outlast every driver.
+        self._surroundings, self._measured = ExitStack(), Measurement()
+        config.add_cleanup(self._surroundings.close)
+        self._is_standalone = config.getini("handlecheck_standalone")
+        if self._is_standalone:
             config.args = config.args if given.file_or_dir else [str(_FOLDER)]
         elif given.impl and not _names_the_checks(config.args):
             config.args.append(str(_FOLDER))
@@ -59,6 +68,8 @@ class Suite:
             subjects = [Subject(given.impl, given.against, given, self._options)]
         elif given.accept or given.write_accept:
             raise InputError("--accept and --write-accept need --impl")
+        elif given.coverage:
+            raise InputError("--coverage needs --impl")
         else:
             names = [given.against] if given.against else SPEC_NAMES
             if names[0] not in SPEC_NAMES:
@@ -73,9 +84,14 @@ class Suite:
     def pytest_sessionstart(self) -> None:
         """Brings out any mistake in the options before the first test."""
         given = self._config.option
-        named = given.impl or given.against or given.accept or given.write_accept
-        if named or given.objects != Options.objects:
-            with _as_usage_error():
+        named = given.impl or given.against or given.accept or given.write_accept or given.coverage
+        with _as_usage_error():
+            if given.impl:
+                self._surroundings.enter_context(built(given.impl))
+            if given.impl and not self._worker:
+                meter = measuring(given.impl, given.coverage)
+                self._measured = self._surroundings.enter_context(meter)
+            if named or given.objects != Options.objects:
                 assert self._subjects[0].check
 
     @pytest.hookimpl(optionalhook=True)
@@ -114,10 +130,11 @@ class Suite:
         if self._current and self._current is not subject:
             self._current.close()
         self._current = subject
+        progress(f"{subject.name}: {item.name}")
         try:
             return (yield)
-        except InputError as error:
-            item.session.shouldstop = self._trouble = f"{subject.name}: {error}"
+        except Exception as error:
+            item.session.shouldstop = self._trouble = f"{subject.name}: {describe_trouble(error)}"
         pytest.fail(self._trouble, pytrace=False)
 
     @pytest.hookimpl(wrapper=True)
@@ -138,35 +155,71 @@ class Suite:
         number, share = report.handlecheck
         whole = self._shares.setdefault(number, Share())
         if share is None:
-            self._trouble = self._trouble or f"{report.nodeid} did not finish"
+            self._trouble = (
+                self._trouble or report.longreprtext or f"{report.nodeid} did not finish"
+            )
             return
         whole.absorb(Share.from_json(share))
         self._searches[number] = self._searches.get(number, 0) + ("test_search[" in report.nodeid)
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed and self._is_standalone:
+            self._trouble = self._trouble or report.longreprtext.strip().splitlines()[-1]
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self._trouble = self._trouble or describe_trouble(excinfo.value)
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if excinfo.type is KeyboardInterrupt:  # Pytest stops early by raising a subclass.
+            self._trouble = self._trouble or describe_trouble(excinfo.value)
+
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         given = self._config.option
-        if self._worker or not (self._shares or given.report):
+        if self._worker:
+            self._end_drivers()
             return
-        if exitstatus > pytest.ExitCode.TESTS_FAILED and not session.shouldfail:
+        never_ran = given.collectonly or exitstatus == pytest.ExitCode.USAGE_ERROR
+        if (never_ran and not self._trouble) or not (
+            self._shares or given.report or self._is_standalone
+        ):
+            return
+        if not self._shares:
+            self._trouble = self._trouble or "no test was run, so nothing was checked"
+        elif exitstatus > pytest.ExitCode.TESTS_FAILED and not (
+            session.shouldfail or given.maxfail
+        ):
             self._trouble = self._trouble or "the run did not finish"
-        runs = []
-        try:
-            runs = [self._run_of(number) for number in sorted(self._shares)]
-        except InputError as error:
-            self._trouble = str(error)
-        self._report = Report("test", runs, self._options.seed, self._trouble)
-        status = deliver(self._report, given)
+        report = self._config.stash[REPORT] = self._whole_report()
+        status = report.status if self._is_standalone else deliver(report, given)
         if status == 2 and exitstatus <= pytest.ExitCode.TESTS_FAILED:
             session.exitstatus = pytest.ExitCode.INTERRUPTED
         elif status == 1 and exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._report and self._shares:
+        if self._shares and not self._is_standalone and REPORT in self._config.stash:
+            report = self._config.stash[REPORT]
             terminalreporter.section("handlecheck")
-            text = report_text(self._report, self._config.option.verbose >= 0)
-            for line in filter(None, [text, self._report.trouble]):
+            text = report_text(report, self._config.option.verbose > 0)
+            for line in filter(None, [text, report.trouble]):
                 terminalreporter.line(line)
+
+    def _whole_report(self) -> Report:
+        runs = []
+        try:
+            runs = [self._run_of(number) for number in sorted(self._shares)]
+            if runs and not self._trouble:
+                self._end_drivers()
+                runs[0].source_lines = self._measured.lines
+                runs[0].unchecked += self._measured.unchecked
+        except Exception as error:
+            self._trouble = self._trouble or describe_trouble(error)
+        return Report("test", runs, self._options.seed, self._trouble)
+
+    def _end_drivers(self) -> None:
+        for subject in vars(self).get("_subjects", ()):
+            subject.close()
+        self._surroundings.close()
 
     def _run_of(self, number: int) -> Run:
         subject, share = self._subjects[number], self._shares[number]
@@ -174,6 +227,8 @@ class Suite:
         whole = self._searches.get(number) == len(check.sources)
         run = check.conclude(share.findings, share.statistics, whole)
         run.complaints = list(dict.fromkeys([*run.complaints, *share.complaints]))
+        if not whole and not run.failed:
+            run.unchecked = ["anything beyond the tests or traces that were named"]
         for finding in run.unaccepted:
             subject.save(finding)
         if not self._trouble:

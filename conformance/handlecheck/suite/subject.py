@@ -89,7 +89,9 @@ class Subject:
         for finding in grouped(unaccepted, oracle.family):
             if finding.culprit not in self._causes_shown:
                 self._causes_shown.add(finding.culprit)
-                problems.append(finding_text(finding))
+                # The summary has it in full, but a JUnit file has no summary.
+                in_full = getattr(self._given, "xmlpath", None)
+                problems.append(finding_text(finding) if in_full else finding.title)
         if problems:
             pytest.fail("\n\n".join(problems), pytrace=False)
 
