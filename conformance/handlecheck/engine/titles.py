@@ -37,6 +37,7 @@ _DEEDS = {
 }
 _MARKS = {"freed": "freed", "short": "too small", "misaligned": "misaligned"}
 _MOST_STEPS = 5
+_ADDRESS = re.compile(r"\w+[+-]\d+")
 
 
 def _deed(kind: str) -> _Deed:
@@ -96,15 +97,15 @@ def _first_other_byte(due: str, seen: str) -> tuple[int, str, str] | None:
 def _deeds(failure: Failure) -> tuple[_Deed, _Deed]:
     """What was due, and what happened. Two outcomes of one kind are told apart by their values."""
     _, expected, actual, _ = failure.symptom
-    due, seen = failure.expected[-1], failure.lines[-1].outcome or ""
-    if expected == actual == "bytes" and (other := _first_other_byte(due, seen)):
+    due, seen = failure.due or failure.expected[-1], failure.lines[-1].outcome or ""
+    if actual == "bytes" and (other := _first_other_byte(due, seen)):
         return _deed(other[1]), _deed(f"{other[2]} in byte {other[0]}")
     if expected == actual == "bytes":
         return _deed("what was written"), _deed("other bytes")
-    if expected == actual:
-        return _deed(due), _deed(seen)
-    return _deed(due if expected == "a value" else expected), _deed(
-        seen if actual == "a value" else actual
+    by_value = expected == actual or (failure.due and _ADDRESS.fullmatch(due))
+    return (
+        _deed(due if by_value or failure.due or expected == "a value" else expected),
+        _deed(seen if by_value or actual == "a value" else actual),
     )
 
 
@@ -116,7 +117,11 @@ def title_of(failure: Failure, alternatives: list[list[Call]], other_side: str) 
     elif "null" in failure.calls[-1].text.split():
         op += " of null"
     due, seen = _deeds(failure)
-    if why:
+    if " " in failure.due and not failure.due.startswith("throws "):
+        title = f"{op} {seen.does} where {failure.due} is due: {why}"
+    elif failure.due:
+        title = f"{op} {seen.does}, but should {due.do}: {why}"
+    elif why:
         title = f"{op} {_deed(actual).does if expected == actual else seen.does}, but {why}"
     elif other_side == "before":
         title = f"{op} now {seen.does}; it used to {due.do}"

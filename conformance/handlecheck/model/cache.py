@@ -25,9 +25,10 @@ from handlecheck.model.odds import odds_of
 from handlecheck.model.plain import from_bytes, to_bytes
 from handlecheck.storage import cache_dir, is_trusted, write_atomically
 from handlespec import InputError, Spec
-from handlespec.catalog import specs_of
+from handlespec.catalog import specs_for
 from handlespec.core import limits
-from handlespec.core.family import Family, Scope
+from handlespec.core.family import Family
+from handlespec.core.scope import Scope
 from handlespec.core.step import Step
 
 _FIELDS = ("starts", "bound", "next", "turn", "step", "end", "renamed", "repainted", "subject")
@@ -65,7 +66,7 @@ def graph_of(specs: Sequence[Spec], scope: Scope, misuse: bool) -> Graph | None:
 
 def key_of(specs: Sequence[Spec], scopes: Sequence[Scope], *more: object) -> str:
     """Empty if nothing about these specifications may be kept."""
-    if not all(spec in specs_of(spec.family.name) for spec in specs):
+    if not all(spec in specs_for(spec.family) for spec in specs):
         return ""
     bounds = [
         (each.name, each.description, each.states, each.calls, each.starts) for each in scopes

@@ -11,6 +11,7 @@ from handlecheck.specs import LAWS
 #: The most that a pass takes, without `-v`.
 _PASS_LINES = 12
 _MOST_FILES = 3
+_CUT = " ... (-v)"
 
 
 def report_text(report: Report, verbose: bool = False) -> str:
@@ -42,8 +43,7 @@ def summary_text(
     head = _wrapped([_headline(run, verdict)], 0) + _wrapped(run.complaints)
     if verdict == COULD_NOT_CHECK or verbose:
         head += _wrapped(run.gaps if run.gaps or run.calls else ["nothing was checked"])
-    limits = _wrapped(f"not checked: {line}" for line in run.unchecked)
-    limits += _wrapped(unrun_lines(run, verbose))
+    limits = [f"not checked: {line}" for line in run.unchecked] + unrun_lines(run, verbose)
     counts = f"{plural(run.checked, 'call')} checked"
     if run.calls != run.checked:
         counts += f", {plural(run.calls, 'outcome')} compared"
@@ -52,9 +52,24 @@ def summary_text(
     tail = _wrapped([counts])
     if verbose:
         tail += _wrapped([*run.coverage, *_rows(run), *run.notes])
-    elif len(limits) > (room := max(_PASS_LINES - len(head) - len(tail), 1)):
-        limits = [*limits[: room - 1], "  ... and more, which -v lists"]
-    return "\n".join(head + limits + tail + _repeat_command(run))
+    elif verdict == AGREES:
+        limits = _fitted(limits, _PASS_LINES - len(head) - len(tail))
+    else:
+        limits = []
+    return "\n".join(head + _wrapped(limits) + tail + _repeat_command(run))
+
+
+def _fitted(texts: list[str], room: int) -> list[str]:
+    """Within so many lines. The longest is cut first, so that each is at least mentioned."""
+    texts = list(texts)
+    if len(texts) > room:
+        texts[max(room - 1, 0) :] = ["not checked: more, which -v lists"]
+    while texts and len(_wrapped(texts)) > room:
+        longest = max(range(len(texts)), key=lambda at: len(_wrapped([texts[at]])))
+        if len(_wrapped([texts[longest]])) == 1:
+            break
+        texts[longest] = texts[longest].removesuffix(_CUT).rpartition(" ")[0] + _CUT
+    return texts
 
 
 def _wrapped(texts: Iterable[str], indent: int = 2) -> list[str]:
