@@ -1,9 +1,12 @@
 """The bytes that memory should hold."""
 
+import re
+
 from handlespec import Address
 from handlespec.core.outcomes import Read
 
 _PAGE = 1 << 13
+_WRITTEN = re.compile(r"\?*+([^?]*+)")
 
 
 def _pages(start: int, length: int) -> list[tuple[int, int, int]]:
@@ -43,8 +46,9 @@ def bytes_agree(one: str, other: str) -> bool:
     """`??` matches any byte, on either side."""
     if one == other:
         return True
-    if len(one) != len(other) or one.strip("0123456789abcdef?") or other.strip("0123456789abcdef?"):
+    if len(one) != len(other) or (one + other).encode().translate(None, b"0123456789abcdef?"):
         return False
-    if not one.strip("?") or not other.strip("?"):
-        return True
-    return all(a == b or a == "?" or b == "?" for a, b in zip(one, other, strict=True))
+    masked, other = (one, other) if "?" in one else (other, one)
+    if "?" in other:
+        return all(a == b or a == "?" or b == "?" for a, b in zip(masked, other, strict=True))
+    return all(other.startswith(run[1], run.start(1)) for run in _WRITTEN.finditer(masked))

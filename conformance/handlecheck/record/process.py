@@ -79,9 +79,8 @@ class Process:
         if thread in self._under_way and number in _CRASHES:
             self._complete(*self._under_way.pop(thread), f"crash {_CRASHES[number]}")
         self._gaps[Gap.UNFINISHED] += len(self._under_way)
-        self._gaps[Gap.OUTSIDE_HEAP] += sum(
-            t.memory.outside_heap for t in self.transcripts.values()
-        )
+        for transcript in self.transcripts.values():
+            self._gaps[Gap.OUTSIDE_HEAP] += transcript.memory.outside_heap
 
     def _on_program(self, *name: str) -> None:
         self.program = " ".join(name)

@@ -41,7 +41,7 @@ public:
 
     // Safe in a signal handler.
     void append(Text text) {
-        while (!text.empty()) {
+        while (descriptor_ >= 0 && !text.empty()) {
             const ssize_t count = ::write(descriptor_, text.data(), text.size());
             if (count < 0 && errno == EINTR) continue;
             if (count <= 0) return abandon();
@@ -79,6 +79,7 @@ private:
         if (failed_ || !name_at_) return;
         std::strcpy(path_ + name_at_, name_pattern);
         descriptor_ = mkostemp(path_, O_CLOEXEC);
+        failed_ = descriptor_ < 0;
         if (const int high = fcntl(descriptor_, F_DUPFD_CLOEXEC, lowest_descriptor); high >= 0) {
             close(descriptor_);
             descriptor_ = high;
@@ -91,11 +92,9 @@ private:
 
     // A log with a gap would blame the wrong party, so it ends here, and its name says so.
     void abandon() {
-        if (!failed_) {
-            char marked[sizeof path_ + 8];
-            std::strcat(std::strcpy(marked, path_), ".cut");
-            rename(path_, marked);
-        }
+        char marked[sizeof path_ + 8];
+        std::strcat(std::strcpy(marked, path_), ".cut");
+        rename(path_, marked);
         failed_ = true;
         descriptor_ = -1;
     }
