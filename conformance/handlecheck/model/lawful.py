@@ -233,4 +233,4 @@ def failure_of(
     why = f"{breach.reason} ({law.name}{blame})"
     symptom = symptom_of(last.call.op, expected[-1], last.outcome or "", why)
     rule = f"{law.name}: {law.statement.replace(';', ', and')}"
-    return Failure(list(calls), list(lines), expected, symptom, rule)
+    return Failure(list(calls), list(lines), expected, symptom, rule, due=breach.due)

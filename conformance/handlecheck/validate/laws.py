@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from handlecheck.model.lawful import Referee, Ruling
 from handlecheck.report.text import CALLERS_FAULT, abridged, plural, wrap
-from handlespec.core.calls import Effect
 from handlespec.core.family import Family
 from handlespec.core.outcomes import ERROR, NULL, OK, is_failure
 from handlespec.core.traces import Line, Trace
@@ -24,8 +23,7 @@ class Audit:
     """For the traces of one implementation, whose first choice in each matter is its profile."""
 
     def __init__(self, family: Family) -> None:
-        self._contract = contract = laws_of(family)
-        self._ops = family.root.ops.keys() - contract.ignored
+        self._contract, self._ops = laws_of(family), family.ops
         self._profile: dict[Topic, str] = {}
         self._applied: Counter[str] = Counter()
         self._judged_in_part = 0
@@ -34,8 +32,8 @@ class Audit:
 
     def describe_fault(self, trace: Trace) -> list[str]:
         """The first one, if there is any, beginning with the number of its line."""
-        contract, ops = self._contract, self._ops
-        referee = Referee(contract, self._profile, True, self._applied, ops)
+        contract = self._contract
+        referee = Referee(contract, self._profile, True, self._applied, self._ops)
         lapse: Lapse | None = None
         #: For each object, the last line that broke a duty which most backends forgive.
         forgiven: dict[str, Lapse] = {}
@@ -43,9 +41,7 @@ class Audit:
         for line in trace.lines:
             call, outcome, number = line
             op = call.op
-            if op.name not in ops:
-                if op.name not in contract.ignored and op.effect is not Effect.QUERY:
-                    referee.give_up()
+            if op.name in contract.ignored:
                 continue
             if outcome is None and op.name in contract.monitor.refusable:
                 referee.give_up()

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from handlecheck.model.failure import Failure, Oracle, kind_of
-from handlecheck.model.lawful import Referee, failure_of
+from handlecheck.model.failure import Failure, Reproducer, kind_of
+from handlecheck.model.lawful import OVERLAP, Referee, failure_of
 from handlecheck.model.prediction import predicted
 from handlecheck.model.stepper import WATCHED
 from handlespec import Spec
+from handlespec.catalog import package_of
 from handlespec.core.caller import COMMON_OPS
 from handlespec.core.calls import Call
 from handlespec.core.context import NO_OBJECT
@@ -17,7 +18,10 @@ from handlespec.core.table import DEFINED, MISUSE, UNDEFINED
 from handlespec.core.traces import Line
 from handlespec.core.world import Draft, Memo, Readable, World, Writes, commit
 from handlespec.laws import laws_of, terms
-from handlespec.laws.monitor import LOST, Breach, Monitor, Spot
+from handlespec.laws.contract import Contract
+from handlespec.laws.index import Index
+from handlespec.laws.monitor import BACKEND, LOST, Breach, Monitor, Placement, Spot
+from handlespec.laws.records import Backend, Tensor
 
 #: A verdict is a step whose rows are notes, each beginning with one of these.
 APPLIED, BREACH = "applied ", "breach "
@@ -39,30 +43,56 @@ class _Watched:
         return self._world.get(WATCHED + key)
 
 
+class _Knowing:
+    """What the caller knows, with the part that never changes and so is in no state."""
+
+    def __init__(self, known: Readable, backend: Backend) -> None:
+        self._known, self._backend = known, backend
+
+    def get(self, key: str, /) -> Any:
+        return self._backend if key == BACKEND else self._known.get(key)
+
+
+def contract_for(spec: Spec) -> Contract:
+    if package_of(spec.family):
+        return laws_of(spec.family)
+    return Contract(Monitor, terms.UNIVERSAL, spec, looks=frozenset())
+
+
+def _backend_of(spec: Spec) -> Backend:
+    """Maps need no pairing where unmap does nothing."""
+    unmaps = (row for row in spec.rows.values() if row.op == "unmap")
+    return Backend(pairs_maps=any(row.does or row.then or row.gives != OK for row in unmaps))
+
+
 def _dangles(step: Step) -> bool:
     """Asking a live tensor where it is has become a use after free."""
     asks = step.call.op.returns is read_place
     return asks and step.status == UNDEFINED and step.rows != (NO_OBJECT,)
 
 
-class Inspector(Oracle):
+class Inspector(Reproducer):
     """A `dutiful` one makes no call that breaks a duty. Any other heeds only the safety laws."""
 
     def __init__(self, spec: Spec, dutiful: bool) -> None:
-        self.spec, self.dutiful, self.book = spec, dutiful, laws_of(spec.family)
-        self._referee = Referee(self.book, {}, learns=True)
-        self._laws = {law for law in self.book.laws if dutiful or law.safety}
+        self.spec, self.dutiful, self.contract = spec, dutiful, contract_for(spec)
+        self._backend = _backend_of(spec)
+        self._referee = Referee(self.contract, {}, learns=True)
+        self._laws = {law for law in self.contract.laws if dutiful or law.safety}
         self._judge = Memo(self._judged)
         self._probes: list[Call] = []
 
     def probe(self, calls: Iterable[Call]) -> None:
         """From now on, asks after each change what every object of these calls shows."""
         names = sorted({"", *(name for call in calls for name in call.names)})
-        probes = (probe for name in names for probe in self.spec.family.probes_of(name))
-        self._probes = [probe for probe in probes if probe.op.name not in self.book.ignored]
+        probes = (probe for name in names for probe in self.spec.probes_of(name))
+        self._probes = [probe for probe in probes if probe.op.name not in self.contract.ignored]
+        if self._backend.pairs_maps:
+            self._probes = [probe for probe in self._probes if probe.op.name != "map"]
 
     def _judged(self, known: Draft, step: Step) -> Judged:
-        monitor, outcome = self.book.monitor(known, step.call), step.outcome
+        monitor = self.contract.monitor(_Knowing(known, self._backend), step.call)
+        outcome = step.outcome
         if monitor.duty and self.dutiful:
             return Judged(step, monitor, frozenset())
         if _dangles(step):
@@ -71,6 +101,8 @@ class Inspector(Oracle):
             monitor.observe(Spot(outcome.address, outcome.freed, outcome.short, outcome.misaligned))
         else:
             monitor.observe(str(outcome))
+        if monitor.placement:
+            _judge_placement(monitor, monitor.placement)
         if self.dutiful:
             _judge_transfer(monitor, step)
             if self._referee.choices_count:
@@ -90,9 +122,9 @@ class Inspector(Oracle):
         yield first
         call, family = step.call, self.spec.family
         asked = [first.monitor.sequel] if first.monitor.sequel else []
-        if call.op.name not in self.book.looks and not call.op.access:
+        if call.op.name not in self.contract.looks and not call.op.access:
             introduced = call.made and call.op not in COMMON_OPS
-            texts = self.book.introductions if introduced else ()
+            texts = self.contract.introductions if introduced else ()
             asked += [*(family.call(text.format(call.made)) for text in texts), *self._probes]
         known.writes.update(writes)
         for probe in () if step.fatal or (first.monitor.duty and self.dutiful) else asked:
@@ -110,11 +142,14 @@ class Inspector(Oracle):
             if monitor.duty and self.dutiful:
                 return Step(step.call, OK, UNDEFINED, ()), ()
             notes |= more
-            lapsed = monitor.lost or (monitor.duty and not monitor.strict)
+            duty = monitor.duty
+            lapsed = monitor.lost or (duty and not (monitor.strict and duty.survivable))
             if final := bool(lapsed or any(not breach.law.hazard for breach in monitor.breaches)):
                 break
         verdict = Step(step.call, HANG if final else OK, DEFINED, tuple(sorted(notes)))
-        return verdict, () if step.call.op.name in self.book.looks else tuple(draft.writes.items())
+        return verdict, () if step.call.op.name in self.contract.looks else tuple(
+            draft.writes.items()
+        )
 
     def breaches_by_itself(self, step: Step) -> frozenset[str]:
         """The notes on a step whose history is not known."""
@@ -154,10 +189,29 @@ class Inspector(Oracle):
         """The same, saying what the caller had to do wrong."""
         taken, duties = self.play(failure.calls), self.duties_broken(failure.calls)
         blame = f", once the caller breaks {' and '.join(duties)}" if duties else ""
-        blame += ", through misuse" * any(judged.step.status == MISUSE for judged in taken)
+        if any(judged.step.status == MISUSE for judged in taken):
+            blame += ", through misuse"
         breaches = taken[-1].monitor.breaches
         breach = next(b for b in breaches if _failure(taken, b, "").symptom == failure.symptom)
         return _failure(taken, breach, blame)
+
+
+def _judge_placement(monitor: Monitor, new: Placement) -> None:
+    """A scope has few tensors, so each is compared. Lifetimes count even after a lapse."""
+    placed = Index(monitor.world, "placed")
+    placements = {name: _placement_of(name, monitor.get(name)) for name in placed.names()}
+    mine = _placement_of(new.owner, monitor.get(new.owner))
+    apart = not any(mine and other and mine.clashes_with(other) for other in placements.values())
+    monitor.check(OVERLAP.law, apart, OVERLAP.reason, OVERLAP.due)
+    if mine:
+        placed.add(new.owner)
+
+
+def _placement_of(name: str, tensor: object) -> Placement | None:
+    if not (isinstance(tensor, Tensor) and tensor.at):
+        return None
+    start = tensor.at.offset
+    return Placement(name, name, tensor.at, start, start + tensor.extent, tensor.lifetime)
 
 
 def _judge_transfer(monitor: Monitor, step: Step) -> None:

@@ -15,19 +15,20 @@ from handlecheck.engine.shrink import reproduce, shrink, with_call
 from handlecheck.model.cache import graphs_of, scopes_of
 from handlecheck.model.cells import Ints
 from handlecheck.model.explorer import explore
-from handlecheck.model.failure import Failure, Oracle, Symptom
+from handlecheck.model.failure import Failure, Reproducer, Symptom
 from handlecheck.model.graph import NO_EDGE, Graph
 from handlecheck.model.lawful import LAW
 from handlecheck.options import Options
 from handlecheck.report.model import Run
 from handlecheck.verify.predicted import APPLIED, BREACH, Inspector
 from handlespec import Spec
-from handlespec.core.caller import END
+from handlespec.catalog import package_of
+from handlespec.core.caller import CALLER, END
 from handlespec.core.calls import Call
 from handlespec.core.family import Scope
 from handlespec.core.step import Step
 from handlespec.core.table import MISUSE
-from handlespec.core.traces import read_traces
+from handlespec.core.traces import scenarios_of
 from handlespec.core.values import NAME_PATTERN
 from handlespec.core.world import World
 from handlespec.laws.contract import Contract
@@ -45,7 +46,8 @@ _Kind = tuple[tuple[str, ...], frozenset[str]]
 def verify(name: str, spec: Spec, options: Options) -> Run:
     scopes = scopes_of(spec.family, options.objects, options.effort.reach)
     search = _Search(spec)
-    watched = _watched_scopes(search.dutiful.book, options)
+    has_duties = bool(package_of(spec.family))
+    watched = _watched_scopes(search.dutiful.contract, options) if has_duties else []
     dutiful = [graph for scope in watched if (graph := search.watch(search.dutiful, scope))]
     for scope in watched:
         search.watch(search.careless, scope)
@@ -59,26 +61,34 @@ def verify(name: str, spec: Spec, options: Options) -> Run:
     run.coverage = [f"duties kept, {graph.describe()}" for graph in dutiful]
     run.coverage += [f"any caller, {graph.describe()}" for graph in whole]
     notes = {note for graph in dutiful for step in graph.steps for note in step.rows}
-    for law in search.dutiful.book.laws:
+    for law in search.dutiful.contract.laws:
         verdict = f"proved, {_extent(dutiful)}" if APPLIED + law.name in notes else "not exercised"
-        if search.refuted(law, search.dutiful):
+        if not has_duties:
+            refuted = search.refuted(law, search.careless)
+            verdict = "REFUTED" if refuted else f"proved for any caller, {_extent(whole)}"
+        elif search.refuted(law, search.dutiful):
             verdict = "REFUTED"
         elif search.refuted(law, search.careless):
             verdict += "; REFUTED once a duty is broken"
         elif law.plain:
             verdict += f"; also for any caller, {_extent(whole)}"
         run.notes.append(f"{law.name}: {verdict}")
+    lawed = spec.family.root.ops if has_duties else ()
+    if added := [op.name for op in spec.family.own_ops if op.name not in lawed]:
+        run.notes.append(f"checked only for leaks, bad frees and bad addresses: {', '.join(added)}")
     # An undefined row is there to complete its table, and no search sets out to reach one.
-    run.rows_wanted = [name for name, row in spec.rows.items() if row.status <= MISUSE]
+    run.rows_wanted = [
+        name for name, row in spec.rows.items() if row.status <= MISUSE and row not in CALLER.rows
+    ]
     run.rows_reached = sorted(_rows_reached(spec, whole))
     run.complaints = [f"dead row: no call in scope reaches {row}" for row in run.rows_missed]
     return run
 
 
-def _watched_scopes(book: Contract, options: Options) -> list[Scope]:
-    family, reach = book.guide.family, options.effort.reach
-    if book.scopes:
-        return scopes_of(replace(family, scopes=book.scopes), options.objects, reach)
+def _watched_scopes(contract: Contract, options: Options) -> list[Scope]:
+    family, reach = contract.guide.family, options.effort.reach
+    if contract.scopes:
+        return scopes_of(replace(family, scopes=contract.scopes), options.objects, reach)
     return scopes_of(family, options.objects, reach * _WATCHED_SHARE)
 
 
@@ -88,7 +98,7 @@ def _extent(graphs: list[Graph]) -> str:
 
 def _rows_reached(spec: Spec, graphs: list[Graph]) -> set[str]:
     steps = [step for graph in graphs for step in graph.steps]
-    for scenario in read_traces(spec.family.scenarios, spec.family):
+    for scenario in scenarios_of(spec.family):
         world: World = {}
         steps += (spec.step(world, call) for call in (*scenario.calls, END) if not call.shown_block)
     return {row for step in steps for row in step.rows}
@@ -138,7 +148,7 @@ def _with_later_lapse(inspector: Inspector, failure: Failure) -> Failure:
     return failure
 
 
-class _NoWorse(Oracle):
+class _NoWorse(Reproducer):
     """An oracle for shrinking, which must not trade one broken duty for another."""
 
     def __init__(self, inspector: Inspector, failure: Failure) -> None:
@@ -158,8 +168,12 @@ class _Search:
         self._found: dict[_Kind, tuple[Inspector, Failure]] = {}
 
     def watch(self, inspector: Inspector, scope: Scope) -> Graph | None:
-        book, call = inspector.book, self._spec.family.call
-        left_out = book.ignored if inspector.dutiful else book.ignored | book.looks | book.queries
+        contract, call = inspector.contract, self._spec.family.call
+        left_out = (
+            contract.ignored
+            if inspector.dutiful
+            else contract.ignored | contract.looks | contract.queries
+        )
         scope = replace(scope, calls=[c for c in scope.calls if call(c).op.name not in left_out])
         starts = [list(map(call, start)) for start in scope.starts]
         inspector.probe([*map(call, scope.calls), *(made for start in starts for made in start)])

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, NamedTuple
 
 from handlespec.core import outcomes as o
-from handlespec.core.calls import Call
+from handlespec.core.calls import Call, Effect
 from handlespec.core.family import Family
 from handlespec.core.values import Address, Space, space_of
 from handlespec.core.world import LIVE, Draft, Memory, Readable
@@ -117,7 +117,9 @@ class Mapping(NamedTuple):
 
 
 class Monitor:
-    family: ClassVar[Family]
+    """By itself it knows no operation, and judges only what an outcome shows."""
+
+    family: ClassVar[Family] = Family("any", ())
     #: Operations whose `after_` method judges an exception or `error`. For others it is a breach.
     may_throw: ClassVar[frozenset[str]] = frozenset()
     #: Operations after which nothing is known of the object without the answer.
@@ -152,6 +154,10 @@ class Monitor:
         self.forgotten: list[str] = []
         self.lost = bool(self.get(LOST))
         if self.lost:
+            return
+        if call.op.name not in self.family.ops:
+            # A user has added the operation, and it may do anything.
+            self._ruinous = call.op.effect is not Effect.QUERY
             return
         for name in call.names:
             if space_of(name) is not Space.BUFFER and (name == call.made) == bool(self.get(name)):
@@ -213,6 +219,8 @@ class Monitor:
         return True
 
     def _judge_failure(self, op: str) -> None:
+        if op not in self.family.ops and not o.ends_trace(str(self.outcome)):
+            return
         if self.outcome == o.ERROR:
             excused = self.lost or op in self.may_throw or op in self.refusable
         elif self.threw:

@@ -97,6 +97,8 @@ NO_SHORT = Law("no-short-mapping", hazard=True, safety=True, plain=True, stateme
 REFUSAL_CHANGES_NOTHING = Law("refusal-changes-nothing", hazard=True, safety=True, statement=
     "a refused import leaves the earlier one in place")
 
+#: All that can be asked of a family that has no laws of its own.
+UNIVERSAL = (OWNERSHIP, NO_LEAK, NO_DOUBLE_FREE, NO_DANGLING, NO_SHORT)
 EVERY_FAMILY = (OWNERSHIP, NO_LEAK, NO_DOUBLE_FREE, NO_USE_AFTER_FREE, NO_OVERRUN, GIVEN_BACK,
                 ALLOCATION_FAILURE, CALLS_SUCCEED, MAP_IS_USABLE, DISJOINT, IMPORT_ALIASES,
                 ROUND_TRIP, NO_DANGLING, NO_SHORT)

@@ -136,7 +136,8 @@ class HandleMonitor(PairingMonitor):
             self.end_lifetime()
         elif not (me.parent or me.lifetime or me.allocated):
             if not self.refused:
-                plain = me.size and me.kind == "managed" and not me.imported
+                # Where storage comes with construction, allocate may do nothing.
+                plain = me.size and me.kind == "managed" and not me.imported and me.backing != MAYBE
                 self.restock(self.key, SURE if plain else MAYBE)
             self.update(allocated=True)
 

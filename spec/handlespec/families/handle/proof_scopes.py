@@ -15,6 +15,7 @@ _LIFE = ("manage {}", "allocate {}", "destroy {}", "map {}")
 _POOL = ("acquire", "release")
 _DATA = "0102030405060708"
 _COPIES = ("copy_out {}", f"copy_in {{}} {_DATA}")
+_DEVICE = ("device_read {}", f"device_write {{}} {_DATA}")
 
 
 def _new(*kinds: str) -> list[str]:
@@ -38,10 +39,20 @@ def scopes(objects: int) -> list[Scope]:
             "life",
             "1 handle of either kind; good, misaligned and null addresses, and a wrong source",
             [
-                *on_each(["h0"], *_new(*KINDS), *_LIFE, *imports, *_COPIES, *queries),
+                *on_each(["h0"], *_new(*KINDS), *_LIFE, *imports, *_COPIES, *_DEVICE, *queries),
                 *(*_POOL, "drop u0", f"poke u0+0 {_DATA}", "peek u0+0 size=8"),
             ],
             starts=[[_BUFFER, "buffer u1 size=32"]],
+        ),
+        Scope(
+            "factory",
+            "what the factory says, 1 handle of either kind, and a view of all of it",
+            [
+                *("factory_flags import", "factory_flags export", "capability subtensors"),
+                *on_each(["h0"], *_new(*KINDS)),
+                "subtensor h1 of=h0 shape=2 origin=0",
+                *("decorate h1 of=h0 dtype=uint8 shape=8", "kept h1"),
+            ],
         ),
         Scope(
             "types",
