@@ -23,11 +23,10 @@ from handlecheck.report.model import Run
 from handlecheck.verify.predicted import APPLIED, BREACH, Inspector
 from handlespec import Spec
 from handlespec.catalog import package_of
-from handlespec.core.caller import CALLER, END
+from handlespec.core.caller import END
 from handlespec.core.calls import Call
-from handlespec.core.family import Scope
+from handlespec.core.scope import Scope
 from handlespec.core.step import Step
-from handlespec.core.table import MISUSE
 from handlespec.core.traces import scenarios_of
 from handlespec.core.values import NAME_PATTERN
 from handlespec.core.world import World
@@ -76,10 +75,7 @@ def verify(name: str, spec: Spec, options: Options) -> Run:
     lawed = spec.family.root.ops if has_duties else ()
     if added := [op.name for op in spec.family.own_ops if op.name not in lawed]:
         run.notes.append(f"checked only for leaks, bad frees and bad addresses: {', '.join(added)}")
-    # An undefined row is there to complete its table, and no search sets out to reach one.
-    run.rows_wanted = [
-        name for name, row in spec.rows.items() if row.status <= MISUSE and row not in CALLER.rows
-    ]
+    run.rows_wanted = list(spec.rows_to_reach(misuse=True))
     run.rows_reached = sorted(_rows_reached(spec, whole))
     run.complaints = [f"dead row: no call in scope reaches {row}" for row in run.rows_missed]
     return run

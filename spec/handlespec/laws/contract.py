@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from handlespec.core.calls import Call
-from handlespec.core.family import CallGenerator, Scope
+from handlespec.core.scope import Scope
 from handlespec.core.spec import Spec
 from handlespec.core.world import Readable, World
 from handlespec.laws.monitor import BACKEND, Monitor, Topic
@@ -39,8 +39,6 @@ class Contract:
     ignored: frozenset[str] = frozenset()
     #: Asked of each new object, whose name takes the place of `{}`.
     introductions: tuple[str, ...] = ()
-    #: For what the family's own generators seldom do without breaking a duty.
-    generators: tuple[CallGenerator, ...] = ()
     #: Traces that put each law to the test at least once, whatever the seed.
     scenarios: Callable[[], Iterable[list[str]]] = tuple
     #: The scope of proofs for a number of objects, if not the family's own.

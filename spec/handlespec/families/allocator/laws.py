@@ -5,10 +5,8 @@ from typing import ClassVar
 
 from handlespec.catalog import built_in
 from handlespec.core import limits
-from handlespec.core.family import Progress
 from handlespec.core.outcomes import ERROR, OK
-from handlespec.core.values import ELEMENT_BYTES, SHAPE, Space
-from handlespec.families.allocator.generators import description
+from handlespec.core.values import ELEMENT_BYTES, Space
 from handlespec.families.allocator.operations import FAMILY
 from handlespec.laws import terms as t
 from handlespec.laws.contract import Contract
@@ -18,7 +16,6 @@ from handlespec.laws.records import FREED, MAYBE, NONE, SURE, Tensor
 from handlespec.laws.storage import LARGE, StorageMonitor
 
 _MOVED = "moved"
-_MOST_TENSORS = 12
 
 
 def _slowest_first(numbers: tuple[int, ...], missing: int) -> tuple[int, ...]:
@@ -237,26 +234,6 @@ class AllocatorMonitor(TensorMonitor):
     before_write, after_write = before_read, after_read
 
 
-def carve(progress: Progress) -> Iterator[str]:
-    """A view that fits, with bytes going both ways."""
-    rng, parent, view = progress.rng, progress.fresh("t"), progress.fresh("t")
-    if len(progress.alive("t")) > _MOST_TENSORS:
-        return
-    dtype, whole = (word.partition("=")[2] for word in description(rng).split())
-    yield from (f"new {parent} dtype={dtype} shape={whole}", f"allocate {parent}", f"new {view}")
-    shape = [rng.randint(min(1, extent), extent) for extent in SHAPE.read(whole)]
-    origin = ",".join(
-        str(rng.randint(0, a - b)) for a, b in zip(SHAPE.read(whole), shape, strict=True)
-    )
-    yield f"subtensor {view} {parent} coords={origin} dtype={dtype} shape={SHAPE.write(shape)}"
-    yield f"info {view} offset"
-    last, size = ",".join(str(max(extent - 1, 0)) for extent in shape), ELEMENT_BYTES[dtype]
-    yield f"write {view} {rng.randbytes(size).hex()}"
-    yield f"write {view} {rng.randbytes(size).hex()} at={last}"
-    yield f"read {parent} size={size} at={origin}"
-    yield f"read {view} size={size} at={last}"
-
-
 def tensor_scenarios() -> Iterator[list[str]]:
     """Those that the aux family shares."""
     for dtype in ELEMENT_BYTES:
@@ -292,6 +269,5 @@ CONTRACT = Contract(
     built_in("acl-23.11"),
     looks=frozenset({"info", "read", "write", "peek", "poke", "inspect"}),
     ignored=frozenset({"resizable"}),
-    generators=(carve,),
     scenarios=scenarios,
 )

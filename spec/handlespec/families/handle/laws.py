@@ -7,7 +7,6 @@ from handlespec.core.outcomes import ERROR, FALSE, NULL, OK, TRUE, ends_trace, t
 from handlespec.core.values import SHAPE, Address, Space
 from handlespec.families.handle import profile
 from handlespec.families.handle.law_adaptation import adapted, probes
-from handlespec.families.handle.law_generators import GENERATORS
 from handlespec.families.handle.law_scenarios import scenarios
 from handlespec.families.handle.operations import FAMILY
 from handlespec.families.handle.proof_scopes import scopes
@@ -433,7 +432,6 @@ CONTRACT = Contract(
     }),
     queries=frozenset({"import_flags", "strides", "unmap", "factory_flags", "capability"}),
     introductions=("import_flags {}", "strides {}"),
-    generators=GENERATORS,
     scenarios=scenarios,
     scopes=scopes,
     experiments=profile.EXPERIMENTS,

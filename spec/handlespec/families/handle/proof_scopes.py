@@ -5,7 +5,7 @@ What the caller knows multiplies the states, so each scope is narrower than the 
 
 from dataclasses import replace
 
-from handlespec.core.family import Scope, on_each
+from handlespec.core.scope import Scope, on_each
 from handlespec.core.values import ELEMENT_BYTES
 from handlespec.families.handle.pooling import Manager
 from handlespec.families.handle.scopes import KINDS

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple
 
 from handlespec.catalog import built_in
-from handlespec.core.family import Progress
 from handlespec.core.outcomes import OK, TRUE, flag, throws
-from handlespec.families.handle.generators import tensor
 from handlespec.families.handle.laws import HandleMonitor
 from handlespec.families.workmem.operations import FAMILY
 from handlespec.families.workmem.wiring import Slot
@@ -206,32 +204,6 @@ class WorkmemMonitor(HandleMonitor):
             self.check(t.BINDINGS, self.outcome == due, "an id is unknown or repeated", due)
 
 
-def load_and_run(progress: Progress) -> Iterator[str]:
-    """A sound layout if there is none yet, then a few runs."""
-    rng = progress.rng
-    if "layout" not in progress.world:
-        handles, end = [progress.fresh("h") for _ in range(rng.randint(1, 4))], 0
-        blocks = [progress.fresh("b") for _ in range(rng.randint(1, 2))]
-        yield from (f"new {h} {tensor(progress, h)} kind=importable" for h in handles)
-        if not all(handle in progress.world for handle in handles):
-            return
-        sizes = [-(-progress.world[handle].size // 64) * 64 for handle in handles]
-        yield from (f"block {block} size={sum(sizes)} source=malloc" for block in blocks)
-        for size in sizes:
-            yield f"place {rng.choice(blocks)} offset={end}"
-            end += size
-        listed = ",".join(handles)
-        yield f"layer 0 in={listed} out={listed}"
-        yield from ("input id=0 reads=0:0", "input id=1 reads=0:0", "output ids=1,2 from=0:0")
-        yield f"construct {progress.fresh('w')} managed={listed}"
-    for memory in progress.alive("w") * rng.randint(1, 4):
-        yield from (f"{rng.choice(('allocate', 'allocate', 'free'))} {memory}" for _ in range(3))
-        ids = [*rng.sample("01", 2), *rng.sample("12", 2)]
-        if rng.random() < 0.5:
-            ids[rng.randrange(4)] = rng.choice("0123")
-        yield f"validate {memory} ids={','.join(ids)}"
-
-
 def scenarios() -> Iterator[list[str]]:
     def loaded(size: int) -> list[str]:
         return [
@@ -255,6 +227,5 @@ CONTRACT = Contract(
     built_in("workmem-overlay"),
     looks=frozenset({"held", "is_allocated", "handle", "validate", "peek", "poke", "inspect"}),
     ignored=frozenset({"connections", "swap", "slots", "complaint", "sync"}),
-    generators=(load_and_run,),
     scenarios=scenarios,
 )  # fmt: skip
