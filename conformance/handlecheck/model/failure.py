@@ -66,9 +66,6 @@ class Reproducer(Protocol):
                     yield calls, failure
 
 
-Oracle = Reproducer
-
-
 def kind_of(op: Op, outcome: str) -> str:
     """An outcome in words that do not depend on names, sizes or contents."""
     if outcome.endswith(MISUSE_MARK):

@@ -1,5 +1,6 @@
 """Sources whose calls are written down: by the user, or by the family."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import islice
@@ -21,9 +22,24 @@ def kept_traces(traces: Sequence[Trace], campaign: Campaign) -> str:
     for trace in traces:
         calls = anchored(trace.lines, campaign.oracle.guides[0])
         campaign.run(calls, probing=False)
+        _note_passed_over(trace, calls, campaign)
         if len(calls) <= _LONGEST_PROBED:
             campaign.run(calls, probing=True)
     return f"kept traces: {campaign.spent:,} calls"
+
+
+def _note_passed_over(trace: Trace, calls: list[Call], campaign: Campaign) -> None:
+    """Or "agrees" could mean that half of an application never ran."""
+    ((plan, _),) = campaign.replayer.run([campaign.oracle.plan(calls, probing=False)])
+    made = Counter(step.call for step in plan.steps)
+    left_out = []
+    for line, call in zip(trace.lines, calls, strict=True):
+        made[call] -= 1
+        if made[call] < 0 and call is not END:
+            left_out.append(line.number)
+    if left_out:
+        calls_of = f"{len(left_out):,} calls of the trace {trace.name}"
+        campaign.statistics.unchecked.add(f"{calls_of}, the first on line {left_out[0]}")
 
 
 def scenarios(campaign: Campaign) -> str:

@@ -19,7 +19,7 @@ _PIPE_BYTES = 1 << 20
 #: A larger buffer would be mapped afresh for each read, which costs more than a round trip.
 _CHUNK = 1 << 16
 _OUTPUT_KEPT = 1 << 14
-_START_SECONDS = 60
+_START_SECONDS, _END_SECONDS = 60, 5
 _SANITIZER = re.compile(r"Sanitizer: ?(\S+)|: runtime error: ")
 
 
@@ -29,6 +29,8 @@ class Child:
         self.death: str | None = None
         self._unsent, self._unread = memoryview(b""), bytearray()
         self._printed = b""
+        #: It has yet to greet, or to answer.
+        self._busy = True
         # Kills the whole process group when its input closes, even if this process is killed.
         self._warden = Popen(
             ["/bin/sh", "-c", "read _; kill -9 0"],
@@ -65,6 +67,7 @@ class Child:
 
     def send(self, requests: str) -> None:
         """As much as fits in the pipe. `receive` sends the rest."""
+        self._busy = True
         self._unsent = self._write(memoryview(requests.encode()))
 
     def receive(self, count: int, patience: float) -> list[str]:
@@ -90,11 +93,20 @@ class Child:
                     time.sleep(0.001)  # Waking for each trace would cost more than it saves.
             elif time.monotonic() >= deadline:
                 self.death = self._cause_of_death(0)
+        self._busy = False
         *replies, rest = self._unread.decode("latin-1").split("\n", count)
         self._unread = bytearray(rest, "latin-1")
         return (
             [reply.rstrip("\r") for reply in replies] if "\r" in "".join(replies[:1]) else replies
         )
+
+    def finish(self) -> None:
+        """Lets a driver that is waiting for input end by itself, and so write its coverage data."""
+        if self._process.stdin and not (self.death or self._busy or self._process.stdin.closed):
+            self._process.stdin.close()
+            with suppress(TimeoutExpired):
+                self._process.wait(_END_SECONDS)
+        self.close()
 
     def close(self) -> None:
         if self._warden.returncode is None:

@@ -61,7 +61,7 @@ class Connection:
     def retire(self) -> None:
         """The next trace gets a new process."""
         if self._child:
-            self._child.close()
+            self._child.finish()
             self._child = None
 
     def close(self) -> None:
