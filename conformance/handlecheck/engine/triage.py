@@ -22,6 +22,8 @@ from handlespec.core.table import DEFINED
 _MOST_KEPT = 1000
 #: Visits to a site that are all looked into. After them, ever rarer ones are.
 _VISITS, _VISITS_WHEN_GATING = 3, 12
+#: The same for a symptom, over all its sites.
+_LOOKS = 12
 
 
 class Triage:
@@ -134,7 +136,11 @@ class Triage:
         if self._gating and not self.failed:
             is_new = self._visits[site, detail] == 1
             return is_new or visits <= _VISITS_WHEN_GATING or visits.bit_count() == 1
-        return visits <= _VISITS or visits.bit_count() == 1
+        if not (visits <= _VISITS or visits.bit_count() == 1):
+            return False
+        # One fault may show at hundreds of sites.
+        looks = self._visits[symptom] = self._visits[symptom] + 1
+        return looks <= _LOOKS or looks.bit_count() == 1
 
     def _finding(self, short: Failure, as_seen: Failure) -> Finding | None:
         if known := self._by_witness.get(_witness(short)):
