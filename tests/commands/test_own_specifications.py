@@ -62,7 +62,7 @@ def passes_exported_test(trace, spec, target):
     Path("test_exported.py").write_text(exported.stdout)
     command = [sys.executable, "-B", "-m", "pytest", "-q", "test_exported.py"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert "1 passed" in done.stdout or "1 failed" in done.stdout, done.stdout + exported.stderr
+    assert done.returncode in (0, 1), done.stdout + exported.stderr
     return done.returncode == 0
 
 

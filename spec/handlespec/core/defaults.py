@@ -123,13 +123,18 @@ def _uses_first_objects(call: Call) -> bool:
 
 def _with_bytes_to_fit(calls: Sequence[Call]) -> Iterator[Call]:
     """Each write is of as many bytes as its object was last described to have."""
-    described: dict[str, dict[str, Any]] = {}
+    dtypes: dict[str, str] = {}
+    sizes: dict[str, int] = {}
     for call in calls:
-        tensor = described.setdefault(call.subject, {"dtype": "float32", "shape": (1,)})
-        tensor.update({key: call.args[key] for key in tensor if call.args.get(key) is not None})
-        if call.op.effect is Effect.WRITE and (size := tensor_bytes(**tensor)):
-            data = bytes(1 + at % 251 for at in range(size))
-            call = call.with_args(
-                **{p.name: data for p in call.op.params if p.type.kind == "bytes"}
-            )
+        name, args = call.subject, call.args
+        if call.op.effect is Effect.CHANGE:
+            dtypes[name] = args.get("dtype") or dtypes.get(name, "uint8")
+            if args.get("shape") is not None:
+                sizes[name] = tensor_bytes(dtypes[name], args["shape"])
+            elif args.get("size"):
+                sizes[name] = args["size"]
+        elif call.op.effect is Effect.WRITE and sizes.get(name):
+            data = bytes(1 + at % 251 for at in range(sizes[name]))
+            given = (param.name for param in call.op.params if param.type.kind == "bytes")
+            call = call.with_args(**dict.fromkeys(given, data))
         yield call
