@@ -1,6 +1,7 @@
 """Operations and families that a user declares."""
 
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -179,3 +180,10 @@ def test_a_family_may_not_take_a_built_in_name(tmp_path):
     (tmp_path / "impostor.py").write_text(source)
     with pytest.raises(InputError, match="the family handle is built in"):
         load_spec(f"{tmp_path}/impostor.py:DLPACK")
+
+
+def test_the_default_boundary_cases_look_after_each_of_many_repeats():
+    longest = max(RESIZABLE.family.boundaries(), key=lambda trace: trace.count("resize h0 shape=1"))
+    after = [second for first, second in pairwise(longest) if first == "resize h0 shape=1"]
+    assert len(after) > 256
+    assert set(after) == {"map h0"}

@@ -7,7 +7,7 @@ from typing import Any
 
 from handlespec.core.calls import REQUIRED, Call, Effect, Op, Param
 from handlespec.core.scope import Scope
-from handlespec.core.values import DTYPE, Address, tensor_bytes
+from handlespec.core.values import DTYPE, NAME_PATTERN, Address, tensor_bytes
 
 _BUFFER_BYTES = 32
 _BUFFER = f"buffer u0 size={_BUFFER_BYTES}"
@@ -79,9 +79,15 @@ def default_boundaries(ops: Sequence[Op], new_ops: Sequence[Op]) -> Iterator[lis
     changing = [call for op, call in plain.items() if op.effect is Effect.CHANGE and not call.made]
     changing.sort(key=lambda call: call.op.name == "destroy")
     moving = [call for op, call in plain.items() if op.effect in (Effect.WRITE, Effect.READ)]
+    queries = [call for op, call in plain.items() if op.effect is Effect.QUERY]
 
     def trace(*calls: Call) -> list[str]:
-        return [_BUFFER, *(call.text for call in _with_bytes_to_fit(calls))]
+        texts = [_BUFFER]
+        for call in _with_bytes_to_fit(calls):
+            texts.append(call.text)
+            if call.op.effect is Effect.CHANGE:
+                texts += (_asked_of(call.subject, query).text for query in queries)
+        return texts
 
     for call in (plain[op] for op in new_ops if op in plain):
         for variant in (call, *call.variants(lambda param, _: param.type.boundaries)):
@@ -97,7 +103,7 @@ def default_boundaries(ops: Sequence[Op], new_ops: Sequence[Op]) -> Iterator[lis
             crowd = [call.renamed({call.made: name}) for name in names]
             destroyed = [each for each in changing if each.op.name == "destroy"]
             yield trace(*making, *crowd, *destroyed)
-        elif call.op.effect is Effect.CHANGE:
+        elif call.op.effect is Effect.CHANGE and call.op.name != "destroy":
             yield trace(*making, *[call] * _REPEATS, *changing)
 
 
@@ -119,6 +125,14 @@ def _plain_calls(ops: Sequence[Op]) -> dict[Op, Call]:
 
 def _uses_first_objects(call: Call) -> bool:
     return all(name == call.made or name[1:] == "0" for name in call.names)
+
+
+def _asked_of(name: str, query: Call) -> Call:
+    """`query` about this object, if it takes such a one."""
+    first = query.op.params[0] if query.op.params else None
+    if first and NAME_PATTERN.fullmatch(name) and name[0] in first.type.letters:
+        return query.with_args(**{first.name: name})
+    return query
 
 
 def _with_bytes_to_fit(calls: Sequence[Call]) -> Iterator[Call]:

@@ -61,6 +61,8 @@ class Spec:
     def __post_init__(self) -> None:
         with located(f"specification {self.name}"):
             self._check()
+        if not any(param.type is DTYPE for op in self.family.own_ops for param in op.params):
+            object.__setattr__(self, "dtypes", ())
         named = {table.name for table in self.tables}
         common = (table for table in (BUFFER, CALLER) if table.name not in named)
         object.__setattr__(self, "tables", (*self.tables, *common))
