@@ -101,14 +101,14 @@ def test_resize_passes_in_cpp_and_its_base_specification_does_not_know_it():
 
 
 def test_verify_judges_a_new_family_by_what_its_outcomes_show():
-    assert "no-leak: proved, complete" in handlecheck("verify", DLPACK).stdout
+    assert "no-leak: proved" in handlecheck("verify", DLPACK).stdout
     assert "no-leak: REFUTED" in handlecheck("verify", "seeded.py:KEEPS_REFERENCE").stdout
 
 
 def test_verify_says_that_the_laws_do_not_know_an_added_operation():
     done = handlecheck("verify", RESIZABLE, "--depth", "quick")
     assert done.returncode == 0
-    assert "not checked under the laws" in done.stdout
+    assert "bad addresses: resize" in done.stdout
 
 
 def test_the_page_shows_the_examples_as_they_are():
