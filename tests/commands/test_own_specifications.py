@@ -115,5 +115,5 @@ def test_the_page_shows_the_examples_as_they_are():
     page = (ROOT / "docs/specifications.md").read_text()
     sources = [path.read_text() for path in EXAMPLES.glob("*.py")]
     shown = [block.partition("```")[0] for block in page.split("```python\n")[1:]]
-    assert len(shown) == 4
+    assert len(shown) == 5
     assert [block for block in shown if not any(block in source for source in sources)] == []
