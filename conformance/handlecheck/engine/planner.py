@@ -15,6 +15,8 @@ from handlespec.core.world import World, Writes, commit, forget_freed
 
 Asks = Callable[[Call], bool]
 
+_EVENTS_KEPT = 16
+
 
 class Planner:
     def __init__(self, guide: Spec, asks: Asks, misuse: bool, steering: Steering | None) -> None:
@@ -32,6 +34,7 @@ class Planner:
         self._probes: dict[str, list[Call]] = {"": guide.probes_of("")}
         #: The own memory that each object showed last, which is what `h0+4` refers to.
         self._shown: dict[str, Address] = {}
+        self._events = 0
 
     @property
     def calls(self) -> list[Call]:
@@ -72,10 +75,6 @@ class Planner:
             for call in probes:
                 self._look(call)
 
-    def forget_freed(self) -> None:
-        """Lets the keys of freed blocks come round again, which makes a long loop cheap."""
-        forget_freed(self.world, [address.base for address in self._shown.values()])
-
     def plan(self) -> Plan:
         return Plan([self.steps], self._is_call)
 
@@ -111,6 +110,8 @@ class Planner:
         call, due = step.call, step.outcome
         if writes:
             commit(self.world, writes)
+            if step.events:
+                self._note_events(step)
         self.steps.append(step)
         self._is_call.append(is_call)
         self.over = step.fatal or call is END
@@ -120,6 +121,13 @@ class Planner:
         elif call.made:
             self._makers[call.made] = call
             self._probes[call.made] = self.guide.probes_of(call.made)
+
+    def _note_events(self, step: Step) -> None:
+        """Now and then lets the keys of freed blocks come round, which makes a long loop cheap."""
+        self._events += len(step.events)
+        if self._events > _EVENTS_KEPT + len(self.world):
+            self._events = 0
+            forget_freed(self.world, [address.base for address in self._shown.values()])
 
 
 class PairPlanner(Planner):

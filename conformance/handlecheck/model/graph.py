@@ -8,7 +8,8 @@ import numpy as np
 
 from handlecheck.model.cells import Ints, renamings
 from handlespec.core.calls import Call
-from handlespec.core.family import Family, Scope
+from handlespec.core.family import Family
+from handlespec.core.scope import Scope
 from handlespec.core.step import Step
 
 #: In place of a next state: the call is not made, or it is made and ends the trace.

@@ -1,5 +1,6 @@
 """The list of sources, in the order in which they run: the cheapest ways to a fault first."""
 
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from handlecheck.options import Options
 from handlecheck.sources import scripted
 from handlecheck.sources.differences import differences
 from handlecheck.sources.tour import Tours
+from handlecheck.sources.wide import WideSearch
 from handlespec.core.traces import Trace
 
 
@@ -22,6 +24,7 @@ class Source(NamedTuple):
 def sources_for(oracle: Oracle, options: Options, kept: Sequence[Trace] = ()) -> list[Source]:
     """`kept` are earlier failures, recordings and other traces of the user's."""
     effort, tours = options.effort, Tours(oracle, options)
+    wide = WideSearch(oracle, options)
     sources = []
     if kept:
         sources.append(Source("kept_traces", partial(scripted.kept_traces, kept)))
@@ -31,7 +34,7 @@ def sources_for(oracle: Oracle, options: Options, kept: Sequence[Trace] = ()) ->
             for scope in tours.scopes
         )
     sources.append(Source("scenarios", scripted.scenarios))
-    sources.append(Source("boundaries", scripted.boundaries))
+    sources.append(Source("boundaries", wide.boundaries))
     if not oracle.targets:  # Two tables have no hidden state, and their graph says the rest.
         return sources
     sources += (
@@ -39,6 +42,11 @@ def sources_for(oracle: Oracle, options: Options, kept: Sequence[Trace] = ()) ->
         for shard in range(effort.walk_shards)
     )
     sources.append(Source("allocation_failures", scripted.allocation_failures))
+    *turns, last_turn = range(effort.wide_shards)
+    sources += (
+        Source(f"wide-{turn}", partial(wide.search, turn, effort.wide_calls, None))
+        for turn in turns
+    )
     sources += (
         Source(f"every_transition-{scope.name}", partial(tours.cover, scope))
         for scope in tours.scopes
@@ -48,7 +56,10 @@ def sources_for(oracle: Oracle, options: Options, kept: Sequence[Trace] = ()) ->
         for shard in range(effort.example_shards)
     )
     sources.append(Source("repetition", scripted.repetition))
-    return sources
+    # It takes whatever is left of `--time`.
+    deadline = options.time and time.monotonic() + options.time
+    search = partial(wide.search, last_turn, effort.wide_calls, deadline)
+    return [*sources, Source(f"wide-{last_turn}", search)]
 
 
 def _hypothesis(shard: int, campaign: Campaign) -> str:

@@ -24,6 +24,8 @@ class Tensor(NamedTuple):
 
 #: Numbers of objects alive at once, and of repeats of a cycle.
 CROWDS = (4, 5, 9, 17, 33)
+#: The same, past the capacities and the widths of counters that are usual: 256 and 1,024.
+THRONG, MARATHON = 260, 1030
 #: A network's input as bytes and as floats, a video frame, and the weights of two layers.
 REAL = (
     Tensor("uint8", (1, 224, 224, 3)),
@@ -43,6 +45,7 @@ HUGE = tuple(
 )
 #: Too large for a bounded cache to keep, so its memory must be given back. Never touched.
 UNCACHEABLE = Tensor("float32", (24, 1024, 1024))
+SMALL = Tensor("float32", (2, 3))
 #: Large enough that its storage can be told from an implementation's own records.
 ORDINARY = Tensor("float32", (32, 16))
 

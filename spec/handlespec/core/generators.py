@@ -30,7 +30,7 @@ class Progress:
         self._tensors: dict[str, Tensor] = {}
         #: The object of each kind that was made or chosen last, and how often it is chosen again.
         self._latest: dict[str, str] = {}
-        self._focus = palette.one((0, 0.3, 0.6, 0.85))
+        self.focus = palette.one((0, 0.3, 0.6, 0.85))
 
     def fresh(self, letter: str) -> str:
         number = self._named[letter] = self._named.get(letter, -1) + 1
@@ -50,7 +50,7 @@ class Progress:
             letters = palette.one([each for each in letters if self.alive(each)] or letters)
         if not (alive := self._alive.get(letters)):
             return None
-        if letters not in self._latest or not palette.chance(self._focus):
+        if letters not in self._latest or not palette.chance(self.focus):
             self._latest[letters] = palette.one(alive)
         return self._latest[letters]
 

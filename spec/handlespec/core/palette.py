@@ -50,10 +50,18 @@ class Palette:
         self.familiar: dict[Hashable, list[Any]] | None = None
         self._had: dict[Hashable, list[Any]] = {}
         self._straying: dict[Hashable, float] = {}
-        ways = (self._small, self._uniform, self._uniform, self._spread, self._near_power)
-        self._ways = rng.choices((*ways, self._round, self._round, self._related), k=3)
+        self._all_ways = (
+            self._small, self._uniform, self._uniform, self._uniform, self._spread,
+            self._near_power, self._round, self._round, self._related,
+        )  # fmt: skip
+        self._ways: Sequence[Callable[[int], int]] = rng.choices(self._all_ways, k=3)
         self._hinting = self.one((0.2, 0.5, 0.9)) if hints else 0
+        self._even = False
         self._last_number, self._last_content = 1, b""
+
+    def even_out(self) -> None:
+        """Gives up the trace's leanings, so that each value is a trial of its own."""
+        self._even, self._ways, self.colours = True, self._all_ways, inf
 
     def one(self, choices: Sequence[Value]) -> Value:
         """As `Random.choice`, in a third of its time."""
@@ -67,6 +75,8 @@ class Palette:
 
     def strays(self, kind: Hashable) -> bool:
         """Whether to leave the plainest value. For some kinds a trace never does."""
+        if self._even:
+            return self._random() < 0.2
         if kind not in self._straying:
             self._straying[kind] = self.one((0, 0, 0.1, 0.1, 0.4, 0.9))
         return self._random() < self._straying[kind]
@@ -102,7 +112,11 @@ class Palette:
 
     def count(self, usual: int) -> int:
         """How many of something: up to `usual`, but in some traces many more."""
-        return self.number(12 * usual, 300) if self.strays("count") else 1 + self.below(usual)
+        return (
+            self.number(8 * usual, 300)
+            if self.strays("count") and self.chance(0.3)
+            else 1 + self.below(usual)
+        )
 
     def integer(self, kind: Hashable) -> int:
         """An index or an id. Small ones are usual, and a few are negative."""
@@ -176,9 +190,11 @@ class Palette:
 
     def _offset(self) -> int:
         way = self._random()
-        if way < 0.35:
+        if way < 0.25:
             return self.one((0, 0, 8, 16, 32, 64, 128, 256))
-        return self.below(self.one((17, 130))) if way < 0.55 else self.number(9000, 1 << 21)
+        if way < 0.65:
+            return self.below(self.one((17, 130, 520, 4200)))
+        return self.number(9000, 1 << 21)
 
     def _tensor(self) -> Tensor:
         dtype, rank = self.again("dtype", lambda: self.one(self._dtypes)), self.one(_RANKS)

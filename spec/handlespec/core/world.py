@@ -96,6 +96,8 @@ class Memo(Generic[Input, Result]):
         # A branch is a list [key, {record: subtree}]; a leaf is a tuple (result, writes).
         self._trees: dict[Input, Any] = {}
         self._leaves = 0
+        #: How often the function has been run.
+        self.misses = 0
 
     def __call__(self, world: Readable, given: Input) -> tuple[Result, Writes]:
         node = self._trees.get(given)
@@ -109,6 +111,7 @@ class Memo(Generic[Input, Result]):
     def _learn(self, world: Readable, given: Input) -> tuple[Result, Writes]:
         draft = Draft(world)
         leaf = self._function(draft, given), tuple(draft.writes.items())
+        self.misses += 1
         self._leaves += self._weigh(given)
         if self._leaves > self.CAPACITY:
             self.clear()

@@ -51,6 +51,7 @@ def boundaries() -> Iterator[list[str]]:
     yield from map(_odd_coordinates, ("3", "3x2", "3x2x2", "2x0", "0x2"))
     for count in at.CROWDS:
         yield from (_crowd(count), _repeats(count))
+    yield from (_crowd(at.THRONG), _repeats(at.MARATHON), _churn())
     for sizes, lifetimes in at.schedules("t"):
         made = (f"new t{n} dtype=uint8 shape={size}" for n, size in enumerate(sizes))
         yield [*made, *lifetimes, *_POOL, *(f"map t{n}" for n in range(len(sizes)))]
@@ -126,10 +127,23 @@ def _crowd(count: int) -> list[str]:
 
 def _repeats(count: int) -> list[str]:
     calls = [f"new t{number} dtype=uint8 shape=8" for number in range(2)]
-    calls += ["manage t0", "allocate t0", "populate"]
+    calls += ["buffer u0 size=16", "manage t0", "allocate t0", "populate"]
     for run in range(count):
         calls += ["acquire", "allocate t1"]
         for tensor in ("t0", "t1"):
-            calls += [f"map {tensor}", f"read {tensor} size=8", f"write {tensor} {data(8, run)}"]
-        calls += ["free t1", "release"]
+            calls += [
+                f"map {tensor}",
+                f"read {tensor} size=8",
+                f"write {tensor} {data(8, run % 3)}",
+            ]
+        calls += ["free t1", "release", f"import t1 u0+{run % 2 * 8}", "map t1", "free t1"]
+    return calls
+
+
+def _churn() -> list[str]:
+    """A block is handed from each tensor to the next, and new ones come and go."""
+    calls = _owned(at.SMALL)
+    for n in range(0, 2 * at.THRONG, 2):
+        calls += [*_owned(at.SMALL, f"t{n + 1}"), f"destroy t{n + 1}"]
+        calls += [f"new t{n + 2} from=t{n}", f"destroy t{n}", f"map t{n + 2}"]
     return calls

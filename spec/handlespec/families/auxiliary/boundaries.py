@@ -37,7 +37,8 @@ def boundaries() -> Iterator[list[str]]:
     adds = (f"add t{n % 3} slot={slot}" for n, slot in enumerate(slots))
     made = (f"new t{n} dtype=uint8 shape=4" for n in range(3))
     yield [*made, *adds, *(f"get slot={slot}" for slot in (0, *slots))]
-    yield from map(_nested, at.CROWDS)
+    yield from map(_nested, (*at.CROWDS, at.THRONG))
+    yield _marathon()
 
 
 def _beside_the_size(tensor: Tensor) -> list[str]:
@@ -58,4 +59,14 @@ def _nested(count: int) -> list[str]:
         calls += [f"handler a{n} {request} pack_inject=true", f"map a{n}", f"get slot={n % 3}"]
     for n in reversed(range(count)):
         calls += [f"destroy a{n}", f"get slot={n % 3}"]
+    return calls
+
+
+def _marathon() -> list[str]:
+    """An operator that runs again and again, with its workspace packed or not by turns."""
+    calls = _packed(at.SMALL)
+    for run in range(at.MARATHON):
+        calls += ["remove slot=0" if run % 2 else "add t0 slot=0"]
+        calls += [f"handler a{run} slot=0 {at.SMALL} pack_inject=true", f"map a{run}"]
+        calls += ["get slot=0", f"destroy a{run}", "get slot=0"]
     return calls

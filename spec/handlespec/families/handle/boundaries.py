@@ -56,6 +56,7 @@ def boundaries() -> Iterator[list[str]]:
     yield from (_each_offset(dtype, kind) for dtype in BASIC_DTYPES for kind in KINDS)
     for count in at.CROWDS:
         yield from (_crowd(count), _repeats(count))
+    yield from (_crowd(at.THRONG), _marathon(), _churn())
     for sizes, lifetimes in at.schedules("h"):
         made = (f"new h{n} dtype=uint8 shape={size} kind=managed" for n, size in enumerate(sizes))
         yield [*made, *lifetimes, "acquire", *(f"map h{n}" for n in range(len(sizes)))]
@@ -109,4 +110,31 @@ def _repeats(count: int) -> list[str]:
         for handle in ("h0", "h1"):
             calls += [f"map {handle}", f"copy_in {handle} {data(8, run)}", f"copy_out {handle}"]
         calls += ["unmap h0", "release", f"drop u{run}"]
+    return calls
+
+
+def _marathon() -> list[str]:
+    """Every call on handles that stay: in a pool, with storage, and importing."""
+    calls = ["buffer u0 size=64", *_pooled(at.SMALL), "release", *_owned(at.SMALL, "h1")]
+    calls.append(f"new h2 {at.SMALL} kind=importable")
+    contents = [data(at.SMALL.size, salt) for salt in range(3)]
+    for run in range(at.MARATHON):
+        lent = f"h2 u0+{run % 2 * 32} malloc"
+        calls += ["import h2 u0+1 malloc", f"can_import {lent}", f"import {lent}", "acquire"]
+        for handle in ("h0", "h1", "h2"):
+            calls += [f"map {handle}", f"copy_in {handle} {contents[run % 3]}"]
+            calls += [f"copy_out {handle}", f"unmap {handle}"]
+        calls.append("release")
+    return calls
+
+
+def _churn() -> list[str]:
+    """Handles that come and go, with storage and in a pool by turns."""
+    calls = []
+    for number in range(at.MARATHON):
+        name = f"h{number}"
+        new, *rest = _owned(at.SMALL, name)
+        if number % 2:
+            rest = [f"manage {name}", f"allocate {name}", "acquire", f"map {name}", "release"]
+        calls += [new, *rest, f"destroy {name}"]
     return calls

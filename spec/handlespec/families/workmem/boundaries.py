@@ -34,6 +34,7 @@ def boundaries() -> Iterator[list[str]]:
     for size in around_powers_of_two(1 << 16):
         yield from (_end_of_a_block(size), _binding(size))
     yield from map(_chain, at.CROWDS)
+    yield from (_in_blocks(at.SMALL, at.THRONG), _marathon())
     for tensor in at.REAL:
         yield [*_in_blocks(tensor, 2), *at.spot_checks(["h0", "h1"], tensor.size), "sync w0"]
     for tensor in at.DEGENERATE:
@@ -77,4 +78,14 @@ def _chain(count: int) -> list[str]:
         calls += ["allocate w0", "held", f"map h{n}", f"map h{count - 1}", "sync w0", "free w0"]
         calls += [f"swap w0 input {n} h{count}", f"slots w0 {n} in by=index"]
         calls += [f"swap w0 input {n} h{n}", f"validate w0 ids={every},{every}"]
+    return calls
+
+
+def _marathon() -> list[str]:
+    """One inference after another, each with its input swapped in."""
+    calls = [_new(0), _new(1), _new(2), "layer 0 in=h1 out=h0", "input id=0 reads=0:0"]
+    calls += ["block b0 size=2 source=malloc", "place b0 offset=0", "construct w0 managed=h0"]
+    for run in range(at.MARATHON):
+        calls += ["allocate w0", "is_allocated w0", "held", "map h0", "validate w0 ids=0"]
+        calls += [f"swap w0 input 0 h{1 + run % 2}", "slots w0 0 in by=index", "sync w0", "free w0"]
     return calls

@@ -1,20 +1,24 @@
-"""Random layouts, and random calls on the working memory that is made from one."""
+"""Random layouts, and calls on the working memory that depend on its layout."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import wraps
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
-from handlespec.core.family import CallGenerator, Progress
-from handlespec.families.handle.generators import lend, tensor, touch_buffer
-from handlespec.families.workmem.layout import Layout
-from handlespec.families.workmem.wiring import SIDES, Slot, Slots, declared_ids
-
-_MOST_HANDLES = 10
-_IDS = (*range(8), -1, 1000)
+from handlespec.core.generators import CallGenerator, Progress
+from handlespec.core.palette import LARGEST_TENSOR
+from handlespec.families.workmem.wiring import INPUT, OUTPUT, SIDES, Slot
 
 
-def _layout(progress: Progress) -> Layout:
-    layout: Layout = progress.world.get("layout", Layout())
-    return layout
+@dataclass
+class _Declared:
+    """What the trace has said of its layout."""
+
+    layers: int = 0
+    ids: dict[str, list[int]] = field(default_factory=lambda: {side: [] for side in SIDES})
+
+
+def _declared(progress: Progress) -> _Declared:
+    declared: _Declared = progress.notes.setdefault("layout", _Declared())
+    return declared
 
 
 def _key(word: str, items: Iterable[object]) -> str:
@@ -22,174 +26,143 @@ def _key(word: str, items: Iterable[object]) -> str:
     return listed and f" {word}={listed}"
 
 
-def _new(progress: Progress) -> Iterator[str]:
-    handle, kind = progress.fresh("h"), progress.rng.choice(("importable", "importable", "managed"))
-    yield f"new {handle} {tensor(progress, handle)} kind={kind}"
-    if progress.rng.random() < 0.25:
-        yield f"allocate {handle}"
-
-
-def _some_slots(progress: Progress, slots: Slots, most: int) -> list[Slot]:
+def _some(progress: Progress, slots: list[Slot], most: int) -> list[Slot]:
     """Now and then one is in a layer that does not exist."""
-    real = [Slot(at, position) for at, layer in enumerate(slots) for position in range(len(layer))]
-    some = progress.rng.sample(real, min(len(real), progress.rng.randint(1, most)))
-    return some if some and progress.rng.random() > 0.015 else [*some, Slot(len(slots), 0)][::-1]
+    some = progress.rng.sample(slots, min(len(slots), most))
+    if progress.palette.chance(0.005):
+        some[0] = Slot(_declared(progress).layers, 0)
+    return some
+
+
+def _new_id(progress: Progress, side: str) -> int:
+    """Most layouts declare each id once, or none would validate."""
+    ids, id = _declared(progress).ids[side], progress.palette.integer("id")
+    while id in ids and not progress.notes["ids repeat"]:
+        id += 1
+    ids.append(id)
+    return id
 
 
 def _network(progress: Progress, handles: list[str]) -> Iterator[str]:
-    rng = progress.rng
-    for number in range(rng.randint(1, 5)):
+    palette, declared = progress.palette, _declared(progress)
+    progress.notes["ids repeat"] = palette.chance(0.15)
+    declared.layers, width = palette.count(5), palette.count(3)
+    readers: list[Slot] = []
+    writers: list[Slot] = []
+    for layer in range(declared.layers):
         # The first layer has both sides, so that every binding has a slot to name.
-        ins, outs = (rng.choices(handles, k=rng.randint(0 if number else 1, 3)) for _ in SIDES)
-        yield f"layer {number}{_key('in', ins)}{_key('out', outs)}"
-    network = _layout(progress).network
-    # Most layouts declare each id once, or none would validate.
-    draw = rng.sample if rng.random() < 0.85 else rng.choices
-    for id in draw(_IDS, k=rng.randint(0, 4)):
-        yield f"input id={id}{_key('reads', _some_slots(progress, network.ins, 3))}"
-    unused = draw(_IDS, k=len(_IDS))
-    for _ in range(rng.randint(0, 3)):
-        ids = [unused.pop() for _ in range(rng.choice((1, 1, 1, 1, 1, 2, 3, 0)))]
-        writer = _some_slots(progress, network.outs, 1)[0]
-        reads = _some_slots(progress, network.ins, 3) if rng.random() < 0.9 else []
+        counts = (max(palette.below(width + 1), not layer) for _ in SIDES)
+        ins, outs = (progress.rng.choices(handles, k=count) for count in counts)
+        readers += (Slot(layer, position) for position in range(len(ins)))
+        writers += (Slot(layer, position) for position in range(len(outs)))
+        yield f"layer {layer}{_key('in', ins)}{_key('out', outs)}"
+    for _ in range(palette.count(5) - 1):
+        reads = _some(progress, readers, palette.count(3))
+        yield f"input id={_new_id(progress, INPUT)}{_key('reads', reads)}"
+    for _ in range(palette.count(4) - 1):
+        ids = [_new_id(progress, OUTPUT) for _ in range(palette.one((1, 1, 1, 1, 1, 2, 3, 0)))]
+        reads = _some(progress, readers, palette.count(3)) if palette.chance(0.9) else []
+        (writer,) = _some(progress, writers, 1)
         yield f"output{_key('ids', ids)} from={writer}{_key('reads', reads)}"
 
 
 def _memory(progress: Progress, managed: list[str]) -> Iterator[str]:
     """Places that mostly follow one another, but may be misaligned, overlap or be short."""
-    rng = progress.rng
-    sizes = {progress.fresh("b"): rng.choice((1, 8, 64)) for _ in range(rng.randint(1, 4))}
-    places = []
-    for handle in managed[: None if rng.random() < 0.85 else -1]:
-        block = rng.choice(list(sizes))
+    palette = progress.palette
+    blocks = [progress.fresh("b") for _ in range(palette.count(4))]
+    sizes, places = {block: palette.offset(1) for block in blocks}, []
+    for handle in managed[: -1 if palette.chance(0.1) else None]:
+        block = palette.one(blocks)
         end = sizes[block]
-        offset = end + -end % 8 if rng.random() < 0.75 else rng.randrange(end)
+        offset = palette.below(end) if palette.strays("overlap") else end + -end % 8
         places.append(f"place {block} offset={offset}")
-        room = progress.world[handle].size - (rng.random() < 0.2)
+        room = progress.tensor(handle).size - palette.strays("short")
         sizes[block] = max(end, offset + max(room, 1))
     for block, size in sizes.items():
-        yield f"block {block} size={size} source={'malloc' if rng.random() < 0.9 else 'dmabuf'}"
+        yield f"block {block} size={min(max(size, 1), LARGEST_TENSOR)} ..."
     yield from places
 
 
-def _construct(progress: Progress) -> Iterator[str]:
-    rng = progress.rng
-    for _ in range(rng.randint(2, 6)):
-        yield from _new(progress)
-    if not (handles := progress.alive("h")):
-        return
-    rng.shuffle(handles)
-    count = rng.randint(len(handles) // 2, len(handles))
-    managed, unmanaged = handles[:count], handles[count : count + rng.randint(0, 3)]
-    yield from _network(progress, handles)
-    yield from _memory(progress, managed)
-    yield f"construct {progress.fresh('w')}{_key('managed', managed)}{_key('unmanaged', unmanaged)}"
+def construct(progress: Progress) -> Iterator[str]:
+    """A trace has one working memory. Once it is there, this allocates it."""
+    if "layout" not in progress.notes:
+        palette = progress.palette
+        for _ in range(1 + palette.count(5)):
+            handle = progress.fresh("h")
+            yield f"new {handle} kind={palette.one(('importable', 'importable', 'managed'))} ..."
+            if palette.strays("own storage"):
+                yield f"allocate {handle}"
+        if not (handles := progress.rng.sample(progress.alive("h"), len(progress.alive("h")))):
+            return
+        count = progress.rng.randint(len(handles) // 2, len(handles))
+        managed, unmanaged = handles[:count], handles[count : count + palette.count(4) - 1]
+        yield from _network(progress, handles)
+        yield from _memory(progress, managed)
+        memory = progress.fresh("w")
+        yield f"construct {memory}{_key('managed', managed)}{_key('unmanaged', unmanaged)}"
+    if progress.palette.chance(0.7):
+        yield from (f"allocate {memory}" for memory in progress.any("w"))
 
 
-def _on_memory(move: Callable[[Progress, str], Iterable[str]]) -> CallGenerator:
-    """A move on the working memory, which is constructed first if there has been none."""
-
-    @wraps(move)
-    def whole_move(progress: Progress) -> Iterator[str]:
-        if "layout" not in progress.world:
-            yield from _construct(progress)
-        for memory in progress.alive("w"):
-            yield from move(progress, memory)
-
-    return whole_move
+def allocate(progress: Progress) -> Iterator[str]:
+    yield from (f"allocate {each}" for each in progress.any("wh"))
 
 
-def _binding(progress: Progress, memory: str) -> str:
-    rng, bindings = progress.rng, progress.world[memory].bindings
-    if bindings and rng.random() < 0.8:
-        binding = rng.choice(bindings)
-        return f"{memory} {binding.side} {binding.id}"
-    return f"{memory} {rng.choice(SIDES)} {rng.choice(_IDS)}"
+def run(progress: Progress) -> Iterator[str]:
+    for memory in progress.any("w"):
+        yield from (f"{op} {memory}" for op in ("free", "allocate", "sync"))
 
 
-@_on_memory
-def rounds(progress: Progress, memory: str) -> Iterator[str]:
-    for _ in range(progress.rng.choice((1, 1, 2, 6))):
-        yield from progress.rng.sample((f"allocate {memory}", f"free {memory}"), 2)
-
-
-@_on_memory
-def failing_round(progress: Progress, memory: str) -> Iterator[str]:
+def failing_round(progress: Progress) -> Iterator[str]:
     """After a good round this ends in the double free and ends the trace, so then it is rare."""
-    rng = progress.rng
-    for _ in range(rng.randint(1, 3)):
-        blocks = _layout(progress).blocks
-        if blocks and (not progress.world[blocks[-1]].base or rng.random() < 0.15):
-            yield f"allocate {memory} fail={rng.choice(blocks)}"
-            yield from (
-                f"{op} {memory}" for op in ("allocate", "sync", "free") if rng.random() < 0.7
-            )
+    palette = progress.palette
+    for memory in progress.any("w"):
+        blocks = progress.alive("b")
+        taken = any(getattr(progress.world[block], "base", None) for block in blocks[-1:])
+        if blocks and (not taken or palette.chance(0.05)):
+            yield f"allocate {memory} fail={palette.one(blocks)}"
+            yield from (f"{op} {memory}" for op in ("sync", "free") if palette.chance(0.5))
 
 
-@_on_memory
-def swap(progress: Progress, memory: str) -> Iterator[str]:
-    for _ in range(progress.rng.randint(1, 3)):
-        binding = _binding(progress, memory)
-        yield from (f"swap {binding} {handle}" for handle in progress.any("h"))
-        yield from (f"{op} {binding}" for op in ("handle", "connections"))
-    for layer in range(len(progress.world[memory].ins)):
-        yield f"slots {memory} {layer} in by=index"
-    yield f"sync {memory}"
+def swap(progress: Progress) -> Iterator[str]:
+    palette = progress.palette
+    for memory in progress.any("w"):
+        side = palette.one(SIDES)
+        ids = _declared(progress).ids[side]
+        id = palette.one(ids) if ids and palette.chance(0.9) else palette.integer("id")
+        yield from (f"swap {memory} {side} {id} {handle}" for handle in progress.any("h"))
+        yield from (f"{op} {memory} {side} {id}" for op in ("handle", "connections"))
+        for layer in range(_declared(progress).layers):
+            yield f"slots {memory} {layer} in by=index"
+        yield f"sync {memory}"
 
 
-@_on_memory
-def describe_layer(progress: Progress, memory: str) -> Iterator[str]:
-    layer = progress.rng.randrange(
-        len(progress.world[memory].ins) + (progress.rng.random() < 0.1) or 1
-    )
-    for side in ("in", "out"):
-        yield from (f"slots {memory} {layer} {side} by={by}" for by in ("index", "guid"))
+def slots(progress: Progress) -> Iterator[str]:
+    for memory in progress.any("w"):
+        layer = progress.palette.below(_declared(progress).layers + progress.palette.chance(0.1))
+        for side in ("in", "out"):
+            yield from (f"slots {memory} {layer} {side} by={by}" for by in ("index", "guid"))
 
 
-@_on_memory
-def validate(progress: Progress, memory: str) -> Iterator[str]:
+def validate(progress: Progress) -> Iterator[str]:
     """The right ids in any order, often with one wrong or the last few missing."""
-    rng = progress.rng
-    for _ in range(rng.randint(1, 4)):
-        sides = declared_ids(_layout(progress).network)
-        ids = [id for side in sides for id in rng.sample(side, len(side))]
-        if ids and rng.random() < 0.5:
-            ids[rng.randrange(len(ids))] = rng.choice(rng.choice((ids, _IDS)))
-        count = len(ids) if rng.random() < 0.7 else rng.randint(0, len(ids))
+    palette = progress.palette
+    for memory in progress.any("w"):
+        sides = _declared(progress).ids.values()
+        ids = [id for side in sides for id in progress.rng.sample(side, len(side))]
+        if ids and palette.strays("wrong id"):
+            ids[palette.below(len(ids))] = palette.one((palette.one(ids), palette.integer("id")))
+        count = palette.below(len(ids) + 1) if palette.strays("too few ids") else len(ids)
         yield f"validate {memory}{_key('ids', ids[:count])}"
 
 
-@_on_memory
-def run(progress: Progress, memory: str) -> Iterator[str]:
-    """Bytes through each place, which shows whether the handles share what they should."""
-    yield from (f"{op} {memory}" for op in ("allocate", "sync"))
-    touched = []
-    for handle in progress.world[memory].managed:
-        yield f"map {handle}"
-        size = min(progress.world[handle].size, 64)
-        yield f"poke {handle}+0 {progress.rng.randbytes(size).hex()}"
-        touched.append(f"peek {handle}+0 size={size}")
-    yield from touched
-
-
-@_on_memory
-def destroy(progress: Progress, memory: str) -> Iterator[str]:
+def destroy(progress: Progress) -> Iterator[str]:
     """Rare, since a trace has only one."""
-    if progress.rng.random() < 0.2:
-        yield f"destroy {memory}"
+    if progress.palette.chance(0.05):
+        yield from (f"destroy {memory}" for memory in progress.any("w"))
 
 
-def own_storage(progress: Progress) -> Iterator[str]:
-    if len(progress.alive("h")) < _MOST_HANDLES and progress.rng.random() < 0.5:
-        yield from _new(progress)
-    yield from (f"allocate {handle}" for handle in progress.any("h"))
-
-
-def import_buffer(progress: Progress) -> Iterator[str]:
-    yield from (call for call in lend(progress) if not call.startswith("can_import"))
-
-
+#: The first gives a trace something to work on.
 GENERATORS: tuple[CallGenerator, ...] = (
-    rounds, failing_round, swap, describe_layer, validate, run, destroy, own_storage,
-    import_buffer, touch_buffer,
+    construct, allocate, run, failing_round, swap, slots, validate, destroy,
 )  # fmt: skip

@@ -1,0 +1,94 @@
+"""Makes a kept trace again with a few changes, and mends the calls that those would spoil."""
+
+from collections.abc import Sequence
+
+from handlecheck.sources.swarm import Swarm
+from handlespec.core.calls import CHANGE, Call, Param
+from handlespec.core.values import DTYPE, ELEMENT_BYTES
+
+
+class Mutant:
+    def __init__(self, swarm: Swarm, parent: Sequence[Call], most_cost: float) -> None:
+        self._swarm, self._writer, self._parent = swarm, swarm.writer, parent
+        self._palette, self._most_cost = swarm.writer.palette, most_cost
+        #: The parent's names for objects, and this trace's.
+        self._names: dict[str, str] = {}
+        #: The objects whose size is no longer what the parent's calls were made for.
+        self._resized: set[str] = set()
+
+    def write(self) -> None:
+        palette, parent = self._palette, self._parent
+        # Novelty lies in the values of a trace, or in the state at its end.
+        edits = {
+            palette.below(len(parent)): self._reorder for _ in range(palette.one((0, 0, 1, 2)))
+        }
+        valued = [at for at, call in enumerate(parent) if _values_of(call)]
+        for _ in range(palette.one((1, 1, 2, 4)) if valued else 0):
+            edits[palette.one(valued)] = self._change_a_value
+        for at, call in enumerate(parent):
+            if self._writer.over:
+                return
+            edits.get(at, self._keep)(call)
+        self._swarm.wander(palette.one((0, 10, 30)))
+
+    def _keep(self, call: Call) -> None:
+        writer = self._writer
+        if self._resized.isdisjoint(call.mentions):
+            writer.make(writer.redrawn(call, self._names))
+        elif call.op.effect is CHANGE or call.op.on != "caller":
+            writer.make(writer.redrawn(call, self._names, _depends_on_size))
+        else:
+            writer.check(self._names.get(call.mentions[0]), writing=True)
+
+    def _reorder(self, call: Call) -> None:
+        """Leaves the call out, or follows it with other moves, or with the last few again."""
+        way = self._palette.below(5)
+        if way or call.made:
+            self._keep(call)
+        if way in (1, 2):
+            self._swarm.wander(self._palette.one((1, 3, 10)))
+        elif way > 2:
+            body = self._writer.calls[-self._palette.one((1, 1, 2, 2, 3, 4, 6)) :]
+            count = self._palette.number(self._palette.one((4, 20, 70)), 1100) + 1
+            self._swarm.repeat(body, count, None, self._most_cost)
+
+    def _change_a_value(self, call: Call) -> None:
+        writer, changed = self._writer, self._palette.one(_values_of(call))
+        describes = changed.type is DTYPE or changed.type.kind == "shape"
+        if describes and (other := self._described_otherwise(call)):
+            self._resized.add(call.made or call.subject)
+            writer.make(writer.redrawn(other, self._names))
+        else:
+            writer.make(writer.redrawn(call, self._names, lambda param: param is changed))
+
+    def _described_otherwise(self, call: Call) -> Call | None:
+        """With another extent, rank or data type and the rest as it was, or another tensor."""
+        palette, dtype, shape = self._palette, call.args.get("dtype"), call.args.get("shape")
+        if not dtype or not shape:
+            return None
+        other, way, axis = palette.tensor(), palette.below(6), palette.below(len(shape))
+        extents = list(shape)
+        if way < 2:
+            extents[axis] = palette.number(palette.one((8, 70, 1100)), 1 << 20)
+        elif way == 2:
+            # The same bytes, if the new type divides them.
+            extents[axis] = max(shape[axis] * ELEMENT_BYTES[dtype] // ELEMENT_BYTES[other.dtype], 1)
+            dtype = other.dtype
+        elif way == 3:
+            extents = list(palette.reshaped(shape))
+        else:
+            dtype, extents = other.dtype, list(other.shape)
+        changed = call.with_args(dtype=dtype, shape=tuple(extents))
+        return changed if changed.described_bytes <= max(call.described_bytes, 1 << 22) else None
+
+
+def _values_of(call: Call) -> list[Param]:
+    """Buffers are made to fit, and a place in the implementation's memory is left alone."""
+    if call.op.name in ("buffer", "peek", "fail"):
+        return []
+    fixed = ("name", "address") if call.shown_block or call.op.on == "caller" else ("name",)
+    return [param for param in call.op.params if param.type.kind not in fixed]
+
+
+def _depends_on_size(param: Param) -> bool:
+    return param.type.kind in ("bytes", "address") or param.name in ("size", "at")

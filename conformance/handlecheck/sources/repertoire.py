@@ -1,0 +1,111 @@
+"""What a random trace can do with one specification and one target, worked out once."""
+
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from handlecheck.engine.oracle import Oracle
+from handlespec import Address
+from handlespec.core import limits
+from handlespec.core.calls import QUERY, READ, REQUIRED, WRITE, Call, Effect, Op
+from handlespec.core.generators import CallGenerator
+from handlespec.core.values import DTYPE, Type
+
+#: One step of a random trace: a call of an operation, or the calls of a family's generator.
+Move = Op | CallGenerator
+
+_CALLS_KEPT = 1 << 13
+
+
+class Ways(NamedTuple):
+    """The operations on one kind of object that move its bytes, or only ask about it."""
+
+    reads: list[Op]
+    writes: list[Op]
+    queries: list[Op]
+
+
+class Repertoire:
+    def __init__(self, oracle: Oracle) -> None:
+        spec, offers = oracle.guides[0], [target.offer for target in oracle.targets]
+        self.family = spec.family
+        #: The additions to the protocol that every target takes, and the largest tensor.
+        self.accepts = frozenset.intersection(*(offer.accepts for offer in offers))
+        self.largest = min(offer.largest or limits.TENSOR_BYTES for offer in offers)
+        dtypes = set(spec.dtypes).intersection(*(offer.dtypes for offer in offers))
+        self.dtypes = [dtype for dtype in DTYPE.choices if dtype in dtypes] or [*spec.dtypes]
+        offered = {op for op in spec.ops if any(op in offer.ops for offer in offers)}
+        self._ops = [op for op in self.family.own_ops if op.name in offered]
+        made = (param for op in self._ops for param in op.params if param.makes)
+        #: Those of the objects that the target makes, and of the ones that show an address.
+        self.letters = "".join(dict.fromkeys(c for param in made for c in param.type.letters))
+        self.probes_of = lru_cache(_CALLS_KEPT)(spec.probes_of)
+        self.queries_of = lru_cache(_CALLS_KEPT)(self._queries_of)
+        self.of_letter = cache(self._of_letter)
+        self.tensor_letters = "".join(c for c in self.letters if self.map_of(f"{c}0"))
+        self._call = lru_cache(_CALLS_KEPT)(_call)
+
+        generators = {generator.__name__: generator for generator in self.family.generators}
+        of_caller = [self.family.ops[name] for name in ("poke", "peek", "drop")]
+        ops = [op for op in (*self._ops, *of_caller) if op.name not in generators]
+        usable = (g for n, g in generators.items() if n in offered or n not in self.family.ops)
+        self.moves: list[Move] = [*usable, *ops]
+        #: Those that take an object further in its life.
+        self.changes = [move for move in self.moves if _goes_on(move)]
+        self.makers = [op for op in self._ops if _makes_from_nothing(op)]
+        #: Those that give a trace something to work on.
+        self.openings: list[Move] = [*self.family.generators[:1]] or [*self.makers]
+
+    def call(self, op: Op, args: dict[str, Any]) -> Call:
+        """Mostly the same object for the same call, which is quicker to make and to look up."""
+        if len(args.get("data", "")) > 256:
+            return Call(op, args)
+        return self._call(op, *[args[param.name] for param in op.params])
+
+    def poke(self, address: Address, data: bytes) -> Call:
+        return self.call(self.family.ops["poke"], {"address": address, "data": data})
+
+    def peek(self, address: Address, size: int) -> Call:
+        return self._call(self.family.ops["peek"], address, size)
+
+    def map_of(self, name: str) -> Call | None:
+        """The probe that shows where an object's bytes are."""
+        for probe in self.probes_of(name):
+            if probe.op.access:
+                return probe
+        return None
+
+    def takes(self, type: Type, value: Any) -> bool:
+        word = type.needs(value)
+        return word is None or word in self.accepts
+
+    def _of_letter(self, letter: str) -> Ways:
+        def with_effect(effect: Effect) -> list[Op]:
+            on_objects = (op for op in self._ops if op.params and op.effect is effect)
+            return [op for op in on_objects if letter in op.params[0].type.letters]
+
+        return Ways(with_effect(READ), with_effect(WRITE), with_effect(QUERY))
+
+    def _queries_of(self, name: str) -> list[Call]:
+        """Those that need no other argument, and are not probes."""
+        ops = self.of_letter(name[0]).queries
+        plain = (op for op in ops if all(p.default is not REQUIRED for p in op.params[1:]))
+        calls = (self.family.call(f"{op.name} {name}") for op in plain)
+        return [call for call in calls if call not in self.probes_of(name)]
+
+
+def _call(op: Op, *values: Any) -> Call:
+    return Call(op, {param.name: value for param, value in zip(op.params, values, strict=True)})
+
+
+def _goes_on(move: Move) -> bool:
+    if not isinstance(move, Op):
+        return move.__name__ != "destroy"
+    asks_little = move.effect is QUERY and len(move.params) < 2
+    moves_bytes = move.effect in (READ, WRITE)
+    ends = move.name in ("destroy", "drop")
+    return not (asks_little or moves_bytes or ends or _makes_from_nothing(move))
+
+
+def _makes_from_nothing(op: Op) -> bool:
+    names = [p for p in op.params if p.type.kind == "name" and p.default is REQUIRED]
+    return len(names) == 1 and names[0].makes

@@ -1,0 +1,224 @@
+"""Random traces with any shape, type, address and content, hundreds of objects and long histories.
+
+There are a few kinds of trace, each with its share of the budget. With feedback from the target,
+the numbers that it compares with become hints, and traces that reach new code are mutated.
+"""
+
+import time
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, partial
+from itertools import islice
+from random import Random
+from typing import Any
+
+from handlecheck.engine.campaign import Campaign
+from handlecheck.engine.oracle import Oracle
+from handlecheck.options import Options
+from handlecheck.sources.feedback import Corpus, save_trace, saved_traces
+from handlecheck.sources.mutation import Mutant
+from handlecheck.sources.repertoire import Repertoire
+from handlecheck.sources.swarm import Endurance, Swarm
+from handlecheck.sources.writer import Writer, cost_of
+from handlespec.core.boundaries import Tensor
+from handlespec.core.calls import Call
+from handlespec.core.palette import LARGEST_TENSOR, Palette
+
+#: The largest tensors of a trace, in bytes. Small ones are cheap, so they get most traces.
+_REACHES = (64, 200, 200, 1100, 1100, 1100, 5000, 5000, 5000, 20_000, 70_000, 1 << 20, 1 << 25)
+_SMALL_REACHES = (16, 16, 64, 64, 64, 300, 300, 5000)
+#: What beginning and ending a trace costs, in calls.
+_OVERHEAD = 15
+#: The search waits for feedback each time that it has spent this much.
+_FEEDBACK_EVERY = 4000
+
+
+class WideSearch:
+    """What it learns of the target carries over from one of its turns in a run to the next."""
+
+    def __init__(self, oracle: Oracle, options: Options) -> None:
+        self._oracle, self._options = oracle, options
+        self._rng, self._corpus, self._endurance = Random(), Corpus(), Endurance()
+        self._familiar: dict[Hashable, list[Any]] = {}
+        self._rows: set[tuple[str, ...]] = set()
+        self._resumed, self._saved = False, 0
+        self._instrumented = any("feedback" in each.offer.accepts for each in oracle.targets)
+        self._shares: dict[Callable[[Campaign], Writer | None], float] = {
+            self._lives: 0.5,
+            self._loops: 0.25,
+            self._history: 0.15,
+            self._mutant: 0.3 if self._instrumented else 0.05,
+            self._huge: 0.007,
+        }
+        self._spent = dict.fromkeys(self._shares, 0.0)
+        #: In calls.
+        self._cost = 0.0
+
+    def search(self, turn: int, calls: int, deadline: float | None, campaign: Campaign) -> str:
+        """Until it has spent as much as so many calls cost, or else until the deadline."""
+        self._rng.seed(f"{self._options.seed} {turn}")
+        self._resume(campaign)
+        # Costs go by what the memo knows, which must not depend on what was explored before.
+        self._oracle.guides[0].predict.clear()
+        until, unheard = self._cost + campaign.budget(calls), 0.0
+        while not campaign.stopped:
+            if time.monotonic() > deadline if deadline else self._cost >= until:
+                break
+            unheard += self._write_one(campaign)
+            if self._instrumented and unheard > min(_FEEDBACK_EVERY, 300 + self._cost / 4):
+                unheard = 0
+                self._settle(campaign)
+        self._settle(campaign)
+        covered = f"random traces of any shape, content and length: {campaign.spent:,} calls"
+        if not self._instrumented:
+            return covered
+        corpus = self._corpus
+        return f"{covered}; {len(corpus.kept):,} kept, {len(corpus.constants):,} constants seen"
+
+    def boundaries(self, campaign: Campaign) -> str:
+        """The family's boundary cases, which are the first traces to be kept."""
+        self._resume(campaign)
+        family, effort = self._oracle.family, self._options.effort
+        longest = max(campaign.budget(effort.wide_calls // 8), 1000)
+        for texts in islice(family.boundaries(), 0, None, effort.stride):
+            if campaign.stopped:
+                break
+            self._run(campaign, list(map(family.call, texts[:longest])))
+        return f"boundaries of size, shape, alignment and number: {campaign.spent:,} calls"
+
+    @cached_property
+    def _repertoire(self) -> Repertoire:
+        return Repertoire(self._oracle)
+
+    def _run(self, campaign: Campaign, calls: list[Call]) -> None:
+        hear = partial(self._corpus.hear, calls, _OVERHEAD + cost_of(calls))
+        campaign.run(calls, False, hear, feedback=True)
+
+    def _resume(self, campaign: Campaign) -> None:
+        """Runs the saved corpus, from which the target's edges and constants are learnt again."""
+        if self._options.corpus and not self._resumed:
+            for calls in saved_traces(self._options.corpus, self._oracle.guides[0]):
+                self._run(campaign, calls)
+                if not self._instrumented:
+                    self._corpus.keep(calls, _OVERHEAD + cost_of(calls))
+            campaign.settle()
+            self._saved = len(self._corpus.kept)
+        self._resumed = True
+
+    def _settle(self, campaign: Campaign) -> None:
+        campaign.settle()
+        if self._options.corpus:
+            for kept in self._corpus.kept[self._saved :]:
+                save_trace(self._options.corpus, self._oracle.guides[0], kept.calls)
+            self._saved = len(self._corpus.kept)
+
+    def _write_one(self, campaign: Campaign) -> float:
+        """A trace of the kind that is furthest behind its share. Gives its cost."""
+        kind = min(self._shares, key=lambda kind: self._spent[kind] / self._shares[kind])
+        if not (writer := kind(campaign)):
+            self._spent[kind] += 10 * _OVERHEAD
+            return 0
+        writer.survey(2 if kind == self._lives else 8)
+        cost = writer.cost + _OVERHEAD
+        self._spent[kind] += cost
+        self._cost += cost
+        # With no word from the target, what is new is judged by the specification's rows.
+        if not self._instrumented and (rows := {s.rows[:2] for s in writer.steps} - self._rows):
+            self._rows |= rows
+            self._corpus.keep(writer.calls, cost)
+        campaign.submit(writer.trace, partial(self._corpus.hear, writer.calls, cost), feedback=True)
+        return cost
+
+    def _begin(
+        self, campaign: Campaign, reach: int, crowd: int, hints: Sequence[int] = ()
+    ) -> Swarm:
+        repertoire = self._repertoire
+        hints = hints or self._corpus.some_hints(self._rng)
+        palette = Palette(self._rng, repertoire.dtypes, reach, hints, repertoire.largest)
+        return Swarm(Writer(campaign.begin(), repertoire, palette, crowd))
+
+    def _begin_long(self, campaign: Campaign, crowd: int) -> Swarm:
+        """Most long traces share their values, so that the specification's memo knows each step."""
+        swarm = self._begin(campaign, self._rng.choice(_SMALL_REACHES), crowd)
+        if self._rng.random() < 0.01:
+            self._familiar = {}
+        if self._rng.random() < 0.75:
+            palette = swarm.writer.palette
+            palette.familiar, palette.colours = self._familiar, min(palette.colours, 4)
+        return swarm
+
+    def _lives(self, campaign: Campaign) -> Writer:
+        """Many values, each on an object that goes through a few states and is checked closely."""
+        rng, repertoire = self._rng, self._repertoire
+        swarm = self._begin(campaign, rng.choice(_REACHES), 100)
+        writer, palette, progress = swarm.writer, swarm.writer.palette, swarm.writer.progress
+        if palette.chance(0.8):
+            palette.even_out()
+        writer.probing, writer.checking, progress.focus = 1, 0.15, 0.9
+        # What a family prepares once, such as a layout, comes first.
+        swarm.open()
+        while writer.cost < 400 and not writer.over:
+            writer.play(palette.one(palette.one((repertoire.openings, repertoire.makers))))
+            for _ in range(palette.one((0, 2, 4, 6, 9))):
+                writer.play(palette.one(repertoire.changes))
+            if name := progress.pick(repertoire.tensor_letters):
+                writer.check(name, writing=True)
+                writer.ask(name)
+            if palette.chance(0.4):
+                swarm.move()
+            if name and palette.chance(0.3) and "destroy" in repertoire.family.ops:
+                writer.make(writer.draw(repertoire.family.ops["destroy"], {}))
+            writer.cost += 1
+        return writer
+
+    def _history(self, campaign: Campaign) -> Writer:
+        """A long mix of a few moves."""
+        rng = self._rng
+        swarm = self._begin_long(campaign, rng.choice((1, 2, 2, 3, 4, 8, 24, 300)))
+        swarm.open()
+        swarm.wander(rng.choice((60, 60, 60, 150, 150, 150, 400, 400, 1500, 4000)))
+        return swarm.writer
+
+    def _loops(self, campaign: Campaign) -> Writer:
+        """Loops, each followed by calls that would show what it has done."""
+        rng = self._rng
+        swarm = self._begin_long(campaign, rng.choice((2, 3, 4, 8)))
+        writer = swarm.writer
+        for _ in range(rng.randint(1, 3)):
+            swarm.open()
+        for _ in range(rng.choice((1, 1, 2, 3))):
+            swarm.wander(rng.choice((0, 10, 30)))
+            swarm.loop(self._endurance, self._longest)
+            writer.survey(3)
+            swarm.wander(rng.choice((10, 30, 80)))
+        return writer
+
+    @property
+    def _longest(self) -> float:
+        """The most that one loop may cost. It grows with the run."""
+        return 6000 + self._cost / 100
+
+    def _mutant(self, campaign: Campaign) -> Writer | None:
+        if not (parent := self._corpus.parent(self._rng)):
+            return None
+        hints = parent.hints if self._rng.random() < 0.6 else ()
+        swarm = self._begin(campaign, self._rng.choice(_REACHES), 8, hints)
+        Mutant(swarm, parent.calls, self._longest / 4).write()
+        return swarm.writer
+
+    def _huge(self, campaign: Campaign) -> Writer | None:
+        """A tensor that must be refused or covered, and that nothing touches."""
+        rng, most = self._rng, self._repertoire.largest // 2
+        if "failures" not in self._repertoire.accepts or most <= 2 * LARGEST_TENSOR:
+            return None
+        hints = [hint for hint in self._corpus.constants if LARGEST_TENSOR < hint <= most]
+        size = int(LARGEST_TENSOR * (most / LARGEST_TENSOR) ** rng.random())
+        size = rng.choice(hints) + rng.randint(0, 1) if hints and rng.random() < 0.7 else size
+        swarm = self._begin(campaign, 64, 3)
+        writer, row = swarm.writer, 1 if size < 1 << 31 else 4096
+        tensor = Tensor("uint8", (-(-size // row), row))
+        writer.make(self._repertoire.family.call(f"fail size={tensor.size}"))
+        if rng.random() < 0.5:
+            swarm.open()
+        writer.palette.only, writer.checking = tensor, 0
+        swarm.open()
+        return writer
