@@ -23,6 +23,14 @@ _QUIET = re.compile(r"[^-]|-[xq]$|-[kn]|--(exitfirst|maxfail|junit|numprocesses|
 
 class _Listener:
     report: Report | None = None
+    #: What stopped pytest, which matters if that was before the first test.
+    error: BaseException | None = None
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.error = excinfo.value
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.error = excinfo.value
 
     def pytest_unconfigure(self, config: pytest.Config) -> None:
         self.report = config.stash.get(REPORT, None)
@@ -40,6 +48,8 @@ def run(given: Namespace) -> int:
     if not (report := listener.report):
         if status == pytest.ExitCode.OK:  # As with --collect-only.
             return AGREES
+        if listener.error:
+            raise listener.error
         said = errors.getvalue().strip().removeprefix("ERROR: ")
         if found := re.search(r"^\S+: error: (.*)", said, re.M):
             said = found[1]

@@ -11,7 +11,6 @@ from handlecheck.report.model import COULD_NOT_CHECK, Report, Run
 from handlecheck.report.summary import unrun_lines
 from handlecheck.report.text import group_text, labels_of, printable, side_by_side
 from handlecheck.report.traces import trace_text
-from handlecheck.storage import write_atomically
 from handlespec.core.errors import unknown
 from handlespec.core.traces import located
 
@@ -137,13 +136,3 @@ def format_of(name: str) -> Callable[[Report], str]:
         with located(f"--report {name}"):
             raise unknown("ending", ending, _FORMATS)
     return _FORMATS[ending]
-
-
-def report_path(names: list[str]) -> list[str]:
-    """Checked before the work is done."""
-    return [name for name in names if format_of(name)]
-
-
-def write_report(names: list[str], report: Report) -> None:
-    for name in names:
-        write_atomically(Path(name), format_of(name)(report))

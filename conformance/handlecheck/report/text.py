@@ -116,8 +116,6 @@ def steps_text(
     margin = " " * indent
     output = last_output(finding.output, _OUTPUT_LINES if verbose else _BRIEF_OUTPUT_LINES)
     lines += (f"{margin}{'' if at else 'printed':10}| {line}" for at, line in enumerate(output))
-    if finding.unstable:
-        lines.append(f"{margin}It does not happen on every run.")
     if finding.saved_as:
         lines.append(f"{margin}saved as {finding.saved_as}")
     return lines
