@@ -20,7 +20,6 @@ Result = tuple[Counter[str], list[str]]
 
 def run(given: Namespace) -> int:
     spec = None if given.against in (None, LAWS) else load_spec(given.against)
-    given.replies = getattr(given, "replies", None)
     if given.replies and len(given.files) > 1:
         raise InputError("--replies answers one file of traces; give only that one")
     counts = Counter[str]()
