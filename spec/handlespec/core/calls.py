@@ -10,7 +10,15 @@ from typing import Any
 from handlespec.core import limits
 from handlespec.core.errors import InputError, located, quoted, unknown
 from handlespec.core.results import MADE, NOTHING, Result, result_of
-from handlespec.core.values import Address, Space, Type, renamed, strings_in, tensor_bytes
+from handlespec.core.values import (
+    Address,
+    Space,
+    Type,
+    needs_nothing,
+    renamed,
+    strings_in,
+    tensor_bytes,
+)
 
 REQUIRED: Any = object()
 #: The names of operations, keys and families. A trace is read without regard to case.
@@ -127,6 +135,10 @@ class Op:
         shows = self.effect is QUERY and self.result.kind == "address"
         return shows or self.effect in (READ, WRITE)
 
+    @cached_property
+    def params_with_needs(self) -> tuple[Param, ...]:
+        return tuple(param for param in self.params if param.type.needs is not needs_nothing)
+
     def objection(self, args: Mapping[str, Any]) -> str | None:
         """What is wrong with these arguments together, if anything."""
         return _too_large(args) or (self.objects_to(args) if self.objects_to else None)
@@ -228,9 +240,12 @@ class Call:
     @property
     def needs(self) -> set[str]:
         """The words that a driver's `accepts=` must list if it is to be sent this call."""
-        given = (param for param in self.op.params if self.args[param.name] != param.default)
-        words = [self.op.needs, *(param.type.needs(self.args[param.name]) for param in given)]
-        return {word for word in words if word}
+        words = {self.op.needs} if self.op.needs else set()
+        for param in self.op.params_with_needs:
+            value = self.args[param.name]
+            if value != param.default and (word := param.type.needs(value)):
+                words.add(word)
+        return words
 
     @property
     def described_bytes(self) -> int:

@@ -1,11 +1,11 @@
 """Outcomes. As written in a trace, an outcome is a string in its one normal spelling."""
 
 import re
-from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from handlespec.core.errors import InputError, unknown
-from handlespec.core.values import Address, matching
+from handlespec.core.values import Address, hex_matching, matching
 
 if TYPE_CHECKING:
     from handlespec.core.calls import Op
@@ -86,13 +86,14 @@ _exception = matching(r"[^\s#]{1,200}", "one exception name after 'throws'")
 _signal = matching(r"crash [a-z0-9]{1,20}", "one word such as abort or segv after 'crash'")
 _number = matching(r"-?\d{1,20}", "a number")
 
-read_bytes: Callable[[str], str] = matching(r"(?:[0-9a-f]{2}|\?\?)++", "bytes in hex, or ??")
+read_bytes = hex_matching(r"(?:[0-9a-f]{2}|\?\?)++", "bytes in hex, or ??")
 
 
 def read_number(text: str) -> str:
     return str(int(_number(text)))
 
 
+@lru_cache(maxsize=1 << 10)
 def read_place(text: str) -> str:
     place, *marks = text.split()
     for mark in marks:
@@ -106,7 +107,8 @@ def read_outcome(op: "Op", written: str) -> str:
     """The normal spelling of an outcome of `op`."""
     if not (words := written.split()):
         raise InputError("nothing follows '->'; write the outcome, or remove the arrow")
-    first, text = words[0].lower(), " ".join(words).lower()
+    text = " ".join(words).lower()
+    first = text.partition(" ")[0]
     if text in WORDS or text in FAULTS:
         return text
     if first == "throws":

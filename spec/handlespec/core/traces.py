@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from handlespec.core import limits
 from handlespec.core.caller import END
@@ -39,28 +40,40 @@ class Trace(NamedTuple):
         return "\n".join([f"trace {self.name}", *calls, ""])
 
 
+@contextmanager
+def opened(path: Path) -> Iterator[TextIO]:
+    try:
+        # A comment may be in any encoding; elsewhere, a replaced byte is an error on its line.
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
 def numbered_lines(path: Path, corrected: bool = False) -> Iterator[tuple[int, str]]:
     """The lines of a user's file that say something, without their comments.
 
     If `corrected`, the outcome in a comment `# expected: ...` replaces the one on its line.
     """
-    try:
-        # A comment may be in any encoding; elsewhere, a replaced byte is an error on its line.
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            lines = iter(partial(file.readline, limits.LINE_BYTES + 1), "")
-            for number, line in enumerate(lines, 1):
-                if len(line) > limits.LINE_BYTES and not line.endswith("\n"):
-                    limit = f"the limit of {limits.LINE_BYTES} characters"
-                    raise InputError(f"{path}:{number}: the line is over {limit}")
-                if corrected:
-                    line = _CORRECTION.sub(lambda found: f"-> {found[1]}" if found[1] else "", line)
-                text = line.partition("#")[0].strip()
-                if "\0" in line or "\N{REPLACEMENT CHARACTER}" in text:
-                    raise InputError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
-                if text:
-                    yield number, text
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+    with opened(path) as file:
+        lines = iter(partial(file.readline, limits.LINE_BYTES + 1), "")
+        yield from without_comments(enumerate(lines, 1), path, corrected)
+
+
+def without_comments(
+    lines: Iterable[tuple[int, str]], path: Path, corrected: bool = False
+) -> Iterator[tuple[int, str]]:
+    for number, line in lines:
+        if len(line) > limits.LINE_BYTES and len(line.removesuffix("\n")) > limits.LINE_BYTES:
+            limit = f"the limit of {limits.LINE_BYTES} characters"
+            raise InputError(f"{path}:{number}: the line is over {limit}")
+        if corrected:
+            line = _CORRECTION.sub(lambda found: f"-> {found[1]}" if found[1] else "", line)
+        text = line.partition("#")[0].strip()
+        if "\0" in line or "\N{REPLACEMENT CHARACTER}" in text:
+            raise InputError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
+        if text:
+            yield number, text
 
 
 def read_traces(path: Path, family: Family, corrected: bool = False) -> Iterator[Trace]:
@@ -82,7 +95,7 @@ def parse_traces(lines: Iterable[tuple[int, str]], family: Family, path: Path) -
         call = family.call(written)
         return call, read_outcome(call.op, outcome) if arrow else None
 
-    remembered = lru_cache(maxsize=1 << 14)(read_line)
+    remembered = lru_cache(maxsize=1 << 16)(read_line)
     builder = TraceBuilder(path.stem)
     for number, text in lines:
         if text[0] in "tT" and starts_trace(text):

@@ -59,6 +59,10 @@ class Address(NamedTuple):
         return f"{self.base}{self.offset:+d}"
 
 
+def needs_nothing(_: object) -> None:
+    return None
+
+
 #: The empty kind is a type of one's own, whose values drivers pass on as they are read.
 Kind = Literal[
     "", "name", "choice", "flag", "number", "integer", "size", "shape", "bytes", "address", "list"
@@ -85,7 +89,7 @@ class Type:
     #: Given `hypothesis.strategies`, a strategy for values beyond the boundaries.
     draws: Callable[[ModuleType], "SearchStrategy[Any]"] | None = None
     #: The word that a driver's `accepts=` must list if it is to be sent a value, if any.
-    needs: Callable[[Any], str | None] = lambda _: None
+    needs: Callable[[Any], str | None] = needs_nothing
 
     @cached_property
     def holds_names(self) -> bool:
@@ -138,6 +142,17 @@ def matching(pattern: str, expected: str) -> Callable[[str], str]:
     return read
 
 
+def hex_matching(pattern: str, expected: str) -> Callable[[str], str]:
+    """For a pattern that takes any plain bytes, which are checked far faster without it."""
+    read = matching(pattern, expected)
+
+    def read_hex(word: str) -> str:
+        is_plain = len(word) % 2 == 0 and not word.encode().translate(None, b"0123456789abcdef")
+        return word if word and is_plain else read(word)
+
+    return read_hex
+
+
 def _smaller(number: int, least: int = 0) -> list[int]:
     nearer = (number - (number >> shift or 1) for shift in range(1, number.bit_length() + 1, 2))
     powers = (1 << exponent for exponent in range(number.bit_length()))
@@ -155,7 +170,7 @@ def _with_one_simpler(items: tuple[Any, ...], simpler: Callable[[Any], Iterable[
 _digits = matching(r"\d{1,18}", "a whole number such as 8")
 _signed = matching(r"-?\d{1,9}", "a whole number such as 8 or -1")
 _extents = matching(r"\d{1,18}(x\d{1,18})*+", "a shape such as 2x3, or scalar")
-_hex = matching(r"(?:[0-9a-f]{2})++", "bytes in hex, two digits each, such as 0a0b")
+_hex = hex_matching(r"(?:[0-9a-f]{2})++", "bytes in hex, two digits each, such as 0a0b")
 _place = matching(r"[a-z]\d{1,9}[+-]\d{1,11}", "an address such as u0+4, m0+0, h0+4 or null")
 
 

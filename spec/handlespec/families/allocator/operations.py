@@ -43,6 +43,11 @@ def half_a_description(args: Mapping[str, Any]) -> str | None:
     return None
 
 
+def is_scalar(args: Mapping[str, Any]) -> bool:
+    """Compute Library has no tensors of rank 0."""
+    return bool(args["shape"] == ())
+
+
 def _bad_new(args: Mapping[str, Any]) -> str | None:
     if args["from"] == args["tensor"]:
         return "a tensor cannot be made from itself"
@@ -87,6 +92,7 @@ FAMILY = Family(
                 key("from", TENSOR_NAME, None),
             ),
             objects_to=_bad_new,
+            undefined_if=is_scalar,
             means="the constructor and, with a description, init; with from, move construction",
         ),
         Op("move", (TENSOR, key("from", TENSOR_NAME)), means="move assignment"),
@@ -111,6 +117,7 @@ FAMILY = Family(
                 key("format", _USUALLY_TRUE, True),
             ),
             objects_to=_too_many_coords,
+            undefined_if=is_scalar,
             means="init of the first as a view of the second; format=false uses a DataType",
         ),
         Op("manage", (TENSOR,), means="the group's manage"),

@@ -13,6 +13,7 @@ from handlespec.families.allocator.operations import (
     TENSOR,
     TENSOR_NAME,
     half_a_description,
+    is_scalar,
 )
 from handlespec.families.auxiliary.boundaries import boundaries, lives
 from handlespec.families.auxiliary.generators import GENERATORS
@@ -42,6 +43,7 @@ FAMILY = Family(
         Op(
             "new",
             (Param("tensor", TENSOR_NAME, makes=True), key("dtype", DTYPE), key("shape", SHAPE)),
+            undefined_if=is_scalar,
             means="a Tensor, with init",
         ),
         Op("allocate", (TENSOR,), means="allocate"),
@@ -66,12 +68,14 @@ FAMILY = Family(
             "handler",
             (_HANDLER, _SLOT, *_REQUEST, *_FLAGS),
             objects_to=_bad_request,
+            undefined_if=is_scalar,
             means="the constructor from a slot of the pack",
         ),
         Op(
             "wrap",
             (_HANDLER, Param("source", _EITHER_NAME), *_REQUEST, _BYPASS_IMPORT),
             objects_to=_bad_request,
+            undefined_if=is_scalar,
             means="the constructor from a tensor",
         ),
         Op("map", (_EITHER,), gives=ADDRESS, effect=QUERY, means="buffer"),
