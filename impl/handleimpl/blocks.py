@@ -27,7 +27,7 @@ Kind = tuple[int, int, bool, str]
 class Block:
     """`size` bytes at `base`. By itself it stands for memory that another allocator manages."""
 
-    __slots__ = ("base", "keeper", "lender", "size", "state")
+    __slots__ = ("base", "keeper", "lender", "size", "spares", "state")
 
     def __init__(self, base: int, size: int, lender: str = "") -> None:
         self.base = base
@@ -35,6 +35,7 @@ class Block:
         self.lender = lender  # the name of a caller's buffer; empty for the implementation's own
         self.state = LIVE
         self.keeper: Survivors | None = None
+        self.spares: list[Block] | None = None  # where it waits to be used again, if it can be
 
     @property
     def cost(self) -> int:
@@ -45,11 +46,9 @@ class Block:
 class GuardedBlock(Block):
     """Memory of the heap's own, between two guards."""
 
-    __slots__ = ("data", "fresh", "guards", "is_lazy", "poison", "reach", "spares")
+    __slots__ = ("data", "fresh", "guards", "is_lazy", "poison", "reach")
 
-    def __init__(
-        self, source: Callable[[int], Buffer], kind: Kind, spares: list["GuardedBlock"]
-    ) -> None:
+    def __init__(self, source: Callable[[int], Buffer], kind: Kind, spares: list[Block]) -> None:
         size, alignment, zeroed, lender = kind
         if size < 0:
             raise ValueError(f"cannot allocate {size} bytes")
@@ -64,17 +63,14 @@ class GuardedBlock(Block):
         self.reach = raw[start : start + size + GUARD_SIZE]
         self.data = self.reach[:size]
         self.guards = (raw[start - GUARD_SIZE : start], self.reach[size:])
-        self.write_guards()
+        self.guards[0][:] = self.guards[1][:] = GUARD
         self.fresh = _FILLINGS[b"\0" if zeroed else _FRESH][:size]
         self.poison = _FILLINGS[POISON][:size]
-        self.spares = spares
+        self.spares = None if self.is_lazy else spares
 
     @property
     def cost(self) -> int:
         return 2048 + (2 * SMALL if self.is_lazy else len(self.reach.obj))  # type: ignore[arg-type]
-
-    def write_guards(self) -> None:
-        self.guards[0][:] = self.guards[1][:] = GUARD
 
     def fill(self, filling: memoryview, whole: bool) -> tuple[memoryview, ...]:
         """Fill a block that is not small, or only both its ends. Returns what was filled."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 from weakref import WeakSet
 
 from .blocks import (
@@ -47,7 +48,7 @@ class Heap(Memory):
         self._guards: list[memoryview] = []
         self._poisoned: list[memoryview] = []
         self._poisoned_bytes = 0
-        self._spares: defaultdict[Kind, list[GuardedBlock]] = defaultdict(list)
+        self._spares: defaultdict[Kind, list[Any]] = defaultdict(list)
         self._own: dict[int, GuardedBlock] = {}
         self._noted: dict[int, Block] = {}
         self._index: ExtentIndex[Block] = ExtentIndex()
@@ -177,26 +178,22 @@ class Heap(Memory):
             if freed != POISON * len(freed):
                 self.faults.append("use-after-free")
 
-    def reset(self, survivors: Survivors | None = None) -> None:
+    def reset(self, survivors: Survivors | None = None, guards_checked: bool = False) -> None:
         """Start a new ledger. A few megabytes are kept for reuse, and the rest goes back.
 
         Blocks that are still held end too, unless `survivors` takes them.
         """
-        damaged = b"".join(self._guards) != GUARD * len(self._guards)
+        if not guards_checked and b"".join(self._guards) != GUARD * len(self._guards):
+            for guard in self._guards:
+                guard[:] = GUARD
         for block in self.blocks:
-            if type(block) is GuardedBlock:
-                if damaged:
-                    block.write_guards()
-                reusable = not block.is_lazy
-            else:
-                reusable = False
-            if block.state == LIVE and survivors and not block.lender and survivors.adopt(block):
+            if block.state == LIVE and not block.lender and survivors and survivors.adopt(block):
                 continue
             block.state = SPARE
-            if reusable:
-                block.spares.append(block)  # type: ignore[attr-defined]
-            else:
+            if block.spares is None:
                 self._forget(block)
+            else:
+                block.spares.append(block)
         if self._new_bytes > _MOST_KEPT_BYTES:
             self._forget_spares()
         self._clear_ledger()
@@ -234,6 +231,7 @@ class Heap(Memory):
         self._index.remove(block)
 
     def _take(self, kind: Kind) -> int:
+        block: GuardedBlock
         spares = self._spares[kind]
         if spares:
             block = spares.pop()

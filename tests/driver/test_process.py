@@ -134,3 +134,32 @@ def test_the_end_of_input_runs_exit_handlers_and_no_finalizer_of_an_abandoned_ob
     fragile = "import atexit; atexit.register(print, 'bye')\nclass Fragile: __del__ = os.abort\n"
     done = serve(target(ADAPTER.replace("object()", "Fragile()") + fragile), f"trace\n{NEW}")
     assert (done.returncode, done.stderr) == (0, "bye\n")
+
+
+def test_feedback_gives_new_paths_and_the_constants_of_the_users_code(target):
+    branching = mapping("return 0 if len(handle) == 108 else None").replace(
+        "object()", "[0] * shape[0]"
+    )
+    traces = [f"trace\n{NEW.replace('2', size)}map h0\nend\nfeedback\n" for size in "232"]
+    source = branching + "    SIZES = {(4096, 77): b'\\1\\2'}\n"
+    lines = serve(target(source), "feedback\n" + "".join(traces)).stdout.splitlines()
+    assert ",feedback " in lines[1] and lines[2] == "edges=0 values="
+    edges, values = lines[7].split()
+    assert edges != "edges=0" and {"108", "513", "77"} <= set(
+        values.removeprefix("values=").split(",")
+    )
+    assert lines[12] == lines[17] == "edges=0 values="
+
+
+def test_coverage_data_is_written(target, tmp_path):
+    coverage = pytest.importorskip("coverage")
+    adapter = target(mapping("return None"))
+    command = [sys.executable, "-m", "coverage", "run", *DRIVER[1:], adapter]
+    requests = f"feedback\ntrace\n{NEW}end\n"
+    subprocess.run(
+        command, input=requests, text=True, cwd=tmp_path, check=True, capture_output=True
+    )
+    data = coverage.CoverageData(tmp_path / ".coverage")
+    data.read()
+    lines = data.lines(str(tmp_path / "odd: name" / "adapter.py"))
+    assert {6, 8} <= set(lines) and 10 not in lines

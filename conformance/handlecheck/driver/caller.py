@@ -7,10 +7,14 @@ from handleimpl import Heap
 
 from .addresses import Addresses
 from .dmabuf import Dmabuf
-from .failures import Armed, Failures
+from .failures import Failures
 from .replies import Skipped, Step
 from .requests import Arguments
 from .transcript import Transcript
+
+
+class WatchCalls(Exception):
+    """In place of `ok`: from here on, the loop must look at what each call has done."""
 
 
 class Caller:
@@ -33,7 +37,7 @@ class Caller:
     def locator(self, text: str, as_descriptor: bool = False) -> Callable[[], int]:
         """What finds the address that the implementation is to be given in the current trace."""
         name, offset = _split(text)
-        if not name.startswith("u"):
+        if name != "null" and not name.startswith("u"):
             locate, lent = self._locator(name, offset), self._addresses.lent
 
             def lend() -> int:
@@ -101,7 +105,7 @@ class Caller:
         self.buffers[name] = dmabuf.base
         self._heap.note_allocation(dmabuf.base, size, lender=name)
         self._addresses.has_dmabufs = True
-        return "ok"
+        raise WatchCalls
 
     def on_drop(self, arguments: Arguments) -> Step:
         name = arguments["buffer"]
@@ -140,7 +144,7 @@ class Caller:
     def on_fail(self, arguments: Arguments) -> Step:
         def step() -> str:
             self._failures.arm(arguments["size"], arguments["nth"])
-            raise Armed
+            raise WatchCalls
 
         return step
 

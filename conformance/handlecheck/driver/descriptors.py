@@ -20,7 +20,8 @@ class Descriptors:
         with suppress(ValueError):  # a leak must be able to go on, until it is certain
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST)), hard))
         self._limit = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], _MOST)
-        self._size = self._open = self._above_open = 0
+        self._open = self._above_open = 0
+        self._resize(min(64, self._limit))
         self.count(64)
 
     def count(self, reach: int) -> int:
@@ -41,7 +42,7 @@ class Descriptors:
         return self._open
 
     def _resize(self, size: int) -> None:
-        self._size = size
+        self._size: int = size
         self._table = bytearray().join(_POLLFD.pack(fd, 0, select.POLLNVAL) for fd in range(size))
-        self._before = b""
-        self._pointer = ctypes.byref(ctypes.c_char.from_buffer(self._table))
+        self._before: bytes = b""
+        self._pointer: object = ctypes.byref(ctypes.c_char.from_buffer(self._table))

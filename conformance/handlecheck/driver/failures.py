@@ -14,10 +14,6 @@ class Refused(MemoryError):
     """What the heap raises when the trace tells it to fail."""
 
 
-class Armed(Exception):
-    """Tells the loop that a `fail` request has taken effect."""
-
-
 class Failures:
     """Refuses the heap's allocations.
 

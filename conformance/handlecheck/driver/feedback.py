@@ -75,7 +75,7 @@ class Feedback:
             self._modules.add(id(frame.f_globals))
             constants += _variables(frame.f_globals)
         for constant in constants:
-            for value in _numbers_in(constant, depth=2):
+            for value in _numbers_in(constant, depth=3):
                 if value not in self._values and value < 1 << 64:
                     self._values.add(value)
                     self._values_to_report.append(value)
@@ -88,7 +88,7 @@ def _variables(module: dict[str, Any]) -> list[object]:
     for each in module.values():
         if isinstance(each, type) and each.__module__ == module.get("__name__"):
             namespaces.append(vars(each))
-    found = []
+    found: list[object] = []
     for namespace in namespaces:
         for name, value in namespace.items():
             if type(value) is type(_variables):

@@ -30,7 +30,7 @@ class LeakWatch:
         """Start a new ledger. The last trace made that many objects."""
         if self._ended:
             self._ended = False
-            self._heap.reset(self._of_ended)
+            self._heap.reset(self._of_ended, guards_checked=True)
         else:
             self._heap.reset(self._of_abandoned)
             if self._descriptors:
@@ -38,7 +38,7 @@ class LeakWatch:
 
     def end(self, objects: int) -> bool:
         """Whether the trace, which made that many objects, has leaked."""
-        self._ended = True
+        self._ended = not self._heap.faults
         leaked = False
         descriptors, reach = self._descriptors, _REACH + _REACH_OF_AN_OBJECT * objects
         if descriptors and descriptors.count(reach) != self._open:

@@ -30,6 +30,11 @@ def nothing(result: object) -> str:
     raise WrongType(result, "None")
 
 
+def void(method: Callable[..., object], *arguments: object) -> str:
+    """Call a method that must return None."""
+    return nothing(method(*arguments))
+
+
 def flag(result: object) -> str:
     if result is True:
         return "true"
@@ -85,7 +90,7 @@ def text(gives: object, result: Any) -> str:
     return written or "ok"
 
 
-RENDERERS: dict[str, Callable[[Any], str]] = {
+RENDERS: dict[str, Callable[[Any], str]] = {
     "nothing": nothing,
     "flag": flag,
     "status": status,

@@ -7,11 +7,13 @@ from typing import Any
 from handlespec import InputError
 
 from .adapter import Unsupported
-from .failures import OUT_OF_MEMORY, Armed
+from .caller import WatchCalls
+from .derivation import Probe
+from .failures import OUT_OF_MEMORY
 from .feedback import Feedback
 from .greeting import greeting
 from .replies import Step, WrongType
-from .world import Probe, World
+from .world import World
 
 _MOST_STEPS = 1 << 14
 _LONGEST_CACHED_LINE = 512
@@ -32,10 +34,6 @@ class _Steps(dict[str, Step | Probe]):
         return step
 
 
-class _TraceOver(Exception):
-    """Carries the last reply of a trace, which spares the loop a check after every line."""
-
-
 class Driver:
     """Answers the line protocol for one adapter."""
 
@@ -45,6 +43,7 @@ class Driver:
         self._feedback = feedback
         self._steps = _Steps(self._compile)
         self._map_object: Any = getattr(world.adapter, "map", None)
+        self._end = self._end_trace
         self._over = True
         self._out_of_memory = False
         self._transcript = world.transcript
@@ -59,46 +58,43 @@ class Driver:
     def stream(self, lines: list[str], send: Callable[[list[str]], object]) -> None:
         """Answer requests, and `send` the replies so far before each trace and at the end."""
         self._transcript.start_batch(lines, send)
-        requests, failures = iter(lines), self._world.failures
+        requests, world = iter(lines), self._world
         for line in requests:
+            if self._over and line == "trace":
+                self._run(chain((line,), requests))
+                continue
             operation = line.partition(" ")[0]
-            if failures.armed and operation in ("trace", "end"):
-                failures.disarm()
-                self._out_of_memory = False
             if operation == "feedback":
                 self._replies.append(self._report_feedback())
-            elif self._out_of_memory or (self._over and operation != "trace"):
+            elif operation != "trace" and (
+                self._over or (self._out_of_memory and operation != "end")
+            ):
                 self._replies.append("skipped")
-            elif failures.armed:
-                self._run_while_failing(line)
+            elif operation != "trace" and (world.failures.armed or world.caller.dmabufs):
+                self._run_watched(line)
             else:
-                self._over = self._run(chain((line,), requests))
+                self._run(chain((line,), requests))
         if not self._over:
             self._transcript.note_addresses()
         self._transcript.flush()
 
-    def _run_while_failing(self, line: str) -> None:
-        self._over = self._run((line,))
-        if self._world.failures.explains(self._replies[-1]):
-            self._replies[-1] = OUT_OF_MEMORY
-            self._out_of_memory = True
-
-    def _run(self, requests: Iterable[str]) -> bool:
-        """Answer up to the last request, a `fail` or the end of a trace. That returns True."""
-        world, replies = self._world, self._replies
+    def _run(self, requests: Iterable[str]) -> None:
+        """Answer until the requests run out, a trace is over, or its calls must be watched."""
+        world, replies, end = self._world, self._replies, self._end
         objects, needs, thrown, faults = world.objects, world.needs, world.thrown, world.heap.faults
-        map_object, dmabufs = self._map_object, world.caller.dmabufs
+        map_object = self._map_object
         step: Any
         for step in map(self._steps.__getitem__, requests):
             try:
                 if type(step) is not str:
                     replies.append(step())
+                    if step is end:
+                        break
                 elif step in objects:
                     # Most requests are probes, and many throw: each frame saved here counts.
                     address = map_object(objects[step])
-                    if type(address) is int and address in (known := needs[step].known):
-                        block, by_state = known[address]
-                        replies.append(by_state[block.state])
+                    if type(address) is int and (known := needs[step].known.get(address)):
+                        replies.append(known[1][known[0].state])
                     else:
                         replies.append(world.addresses.reply(address, needs[step], step))
                 else:
@@ -106,25 +102,35 @@ class Driver:
             except Exception as error:
                 if type(error) in thrown:
                     replies.append(thrown[type(error)])
-                elif type(error) is Armed:
+                elif type(error) is WatchCalls:
                     replies.append("ok")
-                    return False
-                elif self._note_failure(error) and not faults:
-                    return True
-            if dmabufs:
-                world.caller.check_descriptors()
+                    break
+                else:
+                    replies.append(world.failure(error))
+                    if isinstance(error, WrongType) or replies[-1].startswith("crash"):
+                        self._over = True
+                if self._over:
+                    break
             if faults:
-                replies[-1] = f"fault {faults[0]}"
-                return True
-        return False
+                break
+        if faults:
+            self._end_with_fault()
 
-    def _note_failure(self, error: Exception) -> bool:
-        """Reply to a call that raised, and say whether that ends the trace."""
-        if isinstance(error, _TraceOver):
-            self._replies.append(error.args[0])
-            return True
-        self._replies.append(self._world.failure(error))
-        return isinstance(error, WrongType) or self._replies[-1].startswith("crash")
+    def _run_watched(self, line: str) -> None:
+        """One call of a trace in which allocations may fail, or the caller has descriptors."""
+        world = self._world
+        self._run((line,))
+        if not self._over:
+            world.caller.check_descriptors()
+            if world.heap.faults:
+                self._end_with_fault()
+            elif world.failures.armed and world.failures.explains(self._replies[-1]):
+                self._replies[-1] = OUT_OF_MEMORY
+                self._out_of_memory = True
+
+    def _end_with_fault(self) -> None:
+        self._replies[-1] = f"fault {self._world.heap.faults[0]}"
+        self._over = True
 
     def _compile(self, line: str) -> Step | Probe:
         line = line.partition(" ->")[0]  # a file of test vectors has the outcomes too
@@ -149,15 +155,11 @@ class Driver:
         self._transcript.start_trace()
         if self._feedback:
             self._feedback.start_trace()
-        try:
-            self._world.begin()
-        except Exception as error:
-            raise _TraceOver(self._world.failure(error)) from None
+        self._over, self._out_of_memory = True, False  # it stays over if `begin` raises
+        self._world.begin()
+        self._over = False
         return "ok"
 
-    def _end(self) -> str:
-        try:
-            reply = self._world.end()
-        except Exception as error:
-            reply = self._world.failure(error)
-        raise _TraceOver(reply)
+    def _end_trace(self) -> str:
+        self._over = True
+        return self._world.end()

@@ -26,7 +26,8 @@ class Transcript:
 
     def start_trace(self) -> None:
         self.flush()
-        self._shown.clear()
+        if self._shown:
+            self._shown.clear()
 
     def flush(self) -> None:
         if self.replies:

@@ -17,8 +17,9 @@ from handlespec import Family, Spec
 from handlespec.core.values import ELEMENT_BYTES
 
 from .adapter import Adapter
+from .derivation import method_name
 from .loading import WORLDS, LoadError, world_for
-from .world import World, method_name
+from .world import World
 
 _WORD = re.compile(r"[!-~]+")
 
@@ -146,6 +147,7 @@ def _check_methods(adapter: Any, world: type[World[Any]], place: str) -> None:
         )
     known = _parameters_by_method(world, family)
     left_out = [name for name in known if getattr(adapter, name, None) is getattr(base, name, None)]
+    method: Any
     for name, method in inspect.getmembers(adapter, inspect.isfunction):
         meant = difflib.get_close_matches(name, known, n=1, cutoff=0.85)
         if name[0] != "_" and meant and meant[0] in left_out and name not in known:

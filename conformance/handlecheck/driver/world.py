@@ -1,21 +1,19 @@
-"""The objects of one trace, and the calls on them, as their operations declare them.
+"""The objects of one trace, and the life of that trace.
 
-A request is compiled once into a step, which makes the call and returns the reply. Steps outlive
-traces, so they look objects up by name each time that they run. `derive` makes the step from the
-operation alone. A family's subclass has a method `on_OPERATION` only where that is not enough.
+Calls are derived from their operations. A family's subclass has a method `on_OPERATION` only where
+that is not enough.
 """
 
-import keyword
 import sys
 from collections.abc import Callable, Mapping
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from importlib import import_module
 from math import prod
 from typing import Any, ClassVar, Generic, TypeVar
 
 from handleimpl import Heap, Segfault
 from handlespec.core.caller import COMMON_OPS, END
-from handlespec.core.calls import CHANGE, READ, WRITE, Op, Param
+from handlespec.core.calls import Op, Param
 from handlespec.core.family import Family
 from handlespec.core.values import ELEMENT_BYTES
 
@@ -23,24 +21,14 @@ from . import replies
 from .adapter import Adapter, ErrorStatus, Unsupported
 from .addresses import Addresses, Need
 from .caller import Caller
+from .derivation import Derivation, Probe, method_name, names_a_manager
 from .failures import Failures
 from .leaks import LeakWatch
 from .replies import Skipped, Step, WrongType
 from .requests import Arguments, RequestReader
 from .transcript import Transcript
 
-Probe = str
-"""In place of a step: the name of an object to `map`. The loop does that by itself, for speed."""
-Render = Callable[[Any], str]
 A = TypeVar("A", bound=Adapter)
-
-
-def method_name(operation: str) -> str:
-    return f"{operation}_" if keyword.iskeyword(operation) else operation
-
-
-def _names_a_manager(param: Param) -> bool:
-    return param.name == "manager" and param.type.needs(param.default) == "managers"
 
 
 def _identity(made: object) -> int:
@@ -75,7 +63,6 @@ class World(Generic[A]):
         self.names: dict[int, str] = {}
         self.thrown: dict[type[Exception], str] = {}
         self.need = lru_cache(maxsize=4096)(Need)
-        self.derived = cache(self.derive)
         self.offered = [
             op
             for op in self.family.own_ops
@@ -109,7 +96,7 @@ class World(Generic[A]):
         if op.name in cls.signatures:
             by_name = {param.name: param for param in op.params}
             return [by_name[name] for name in cls.signatures[op.name]]
-        return [param for param in op.params if not (param.makes or _names_a_manager(param))]
+        return [param for param in op.params if not (param.makes or names_a_manager(param))]
 
     def defines(self, method: str) -> bool:
         found = getattr(type(self.adapter), method, None)
@@ -127,6 +114,8 @@ class World(Generic[A]):
     # The life of a trace.
 
     def begin(self) -> None:
+        if self.failures.armed:
+            self.failures.disarm()
         if self.objects:
             self.abandon(self.objects)
         if self.caller.dmabufs or self.addresses.mappings.by_base:
@@ -144,6 +133,8 @@ class World(Generic[A]):
         objects.clear()
 
     def end(self) -> str:
+        if self.failures.armed:
+            self.failures.disarm()
         while self.objects:
             self.destroy(*self.objects.popitem())
         self.adapter.end()
@@ -213,6 +204,14 @@ class World(Generic[A]):
     def need_of(self, element_size: int, shape: tuple[int, ...]) -> Need:
         return self.need(element_size * prod(shape), element_size, element_size)
 
+    def need_in(self, arguments: Arguments, source: str) -> Need:
+        """What a call leaves out of a description is as in the object `source`."""
+        dtype, shape = arguments.get("dtype"), arguments.get("shape")
+        inherited = self.needs.get(source) or self.need(0, 0, 0)
+        if shape is None:
+            return inherited
+        return self.need_of(ELEMENT_BYTES[dtype] if dtype else inherited.element_size, shape)
+
     # From requests to steps.
 
     def compile(self, line: str) -> Step | Probe:
@@ -228,160 +227,8 @@ class World(Generic[A]):
         return compile_call(arguments)
 
     def _compiler(self, op: Op) -> tuple[RequestReader, Callable[[Arguments], Step | Probe]]:
-        return RequestReader(op), getattr(self, f"on_{op.name}", None) or self.derive(op.name)
-
-    def derive(
-        self, operation: str, method: Callable[..., Any] | None = None, render: Render | None = None
-    ) -> Callable[[Arguments], Step | Probe]:
-        """What compiles the calls of an operation, perhaps with another method or rendering."""
-        op = self.family.ops[operation]
-        method = method or getattr(self.adapter, method_name(operation), None)
-        passed = self.passed(op)
-        subject = next((p.name for p in passed if p.type.kind == "name"), None)
-        if operation in ("destroy", "map") and subject and len(op.params) == 1 and not render:
-            if operation == "destroy":
-                return lambda arguments: self._destroying(arguments[subject])
-            if op.result.kind == "address":
-                return lambda arguments: str(arguments[subject])
-        rendering = (lambda arguments: render) if render else self._rendering(op, subject)
-        calling = self._calling(passed)
-        has_managers = any(map(_names_a_manager, op.params))
-        moves_bytes = op.effect in (READ, WRITE)
-
-        def compile_call(arguments: Arguments) -> Step:
-            assert method
-            target = method
-            if has_managers and arguments["manager"]:
-                if "managers" not in self.accepts:
-                    raise Unsupported
-                target = partial(method, manager=arguments["manager"])
-            step = calling(target, arguments, rendering(arguments))
-            return self._then_checking_guards(step) if moves_bytes else step
-
-        return compile_call
-
-    def _destroying(self, name: str) -> Step:
-        objects, destroy = self.objects, self.destroy
-        return lambda: destroy(name, objects.pop(name)) if name in objects else "skipped"
-
-    def _calling(
-        self, passed: list[Param]
-    ) -> Callable[[Callable[..., Any], Arguments, Render], Step]:
-        """The usual forms of call get steps of their own, which spares them a loop."""
-        objects, keys = self.objects, [param.name for param in passed]
-        kinds = [param.type.kind if param.type.holds_names else "" for param in passed]
-        on_an_object = kinds[:1] == ["name"] and passed[0].default is not None
-
-        def on_values(method: Callable[..., Any], arguments: Arguments, render: Render) -> Step:
-            values = [arguments[key] for key in keys]
-            return lambda: render(method(*values))
-
-        def on_object(method: Callable[..., Any], arguments: Arguments, render: Render) -> Step:
-            name, *values = [arguments[key] for key in keys]
-            if values or render is not replies.nothing:
-                return lambda: render(method(objects[name], *values)) if name in objects else _SKIP
-
-            def step() -> str:
-                if name not in objects:
-                    return _SKIP
-                result = method(objects[name])
-                return "ok" if result is None else render(result)
-
-            return step
-
-        def on_address(method: Callable[..., Any], arguments: Arguments, render: Render) -> Step:
-            name, _, *values = [arguments[key] for key in keys]
-            locate = self._finder(passed[1], arguments)
-            return lambda: (
-                render(method(objects[name], locate(), *values)) if name in objects else _SKIP
-            )
-
-        def on_any(method: Callable[..., Any], arguments: Arguments, render: Render) -> Step:
-            finders = [self._finder(param, arguments) for param in passed]
-            return lambda: render(method(*[find() for find in finders]))
-
-        if not any(kinds):
-            return on_values
-        if on_an_object and not any(kinds[1:]):
-            return on_object
-        return on_address if on_an_object and not any(kinds[2:]) else on_any
-
-    def _finder(self, param: Param, arguments: Arguments) -> Callable[[], Any]:
-        """What gives the value of an argument in the current trace."""
-        value, type_ = arguments[param.name], param.type
-        if type_.kind == "address":
-            as_descriptor = str(arguments.get("source")).startswith("dmabuf")
-            return self.caller.locator(str(value or "null"), as_descriptor)
-        if value is None or not type_.holds_names:
-            return lambda: value
-        if not type_.item:
-            return partial(self.get, value)
-        if type_.item.kind == "name":
-            return partial(self.get_all, value)
-        locators = [self.caller.locator(text) for text in value]
-        return lambda: [locate() for locate in locators]
-
-    def _rendering(self, op: Op, subject: str | None) -> Callable[[Arguments], Render]:
-        """For the arguments of a call, what turns its result into the reply."""
-        kind = op.result.kind
-        made = next((param.name for param in op.params if param.makes), None)
-        if made and kind in ("made", "made_or_null"):
-            return partial(self._keeping, made, subject, kind == "made_or_null")
-        if kind == "address":
-            return lambda arguments: partial(self._locating, arguments.get(subject or ""))
-        render = replies.RENDERERS.get(kind) or {"name": self.name_of, "names": self.names_of}.get(
-            kind, partial(replies.text, op.gives)
-        )
-        if subject and op.effect is CHANGE and any(p.name == "shape" for p in op.params):
-            return partial(self._reshaping, subject, render)
-        return lambda arguments: render
-
-    def _need_in(self, arguments: Arguments, source: str | None) -> Need:
-        """What a call leaves out of a description is as in the object `source`."""
-        dtype, shape = arguments.get("dtype"), arguments.get("shape")
-        inherited = self.needs.get(source or "") or self.need(0, 0, 0)
-        if shape is None:
-            return inherited
-        return self.need_of(ELEMENT_BYTES[dtype] if dtype else inherited.element_size, shape)
-
-    def _keeping(
-        self, made: str, subject: str | None, or_null: bool, arguments: Arguments
-    ) -> Render:
-        name, source = arguments[made], arguments.get(subject or "")
-        if not (source or or_null):
-            return partial(self.keep, name, self._need_in(arguments, None))
-
-        def keep(result: object) -> str:
-            if result is None and or_null:
-                return "null"
-            return self.keep(name, self._need_in(arguments, source), result)
-
-        return keep
-
-    def _locating(self, name: str | None, result: object) -> str:
-        return self.addresses.reply(result, self._need_in({}, name), name or "")
-
-    def _reshaping(self, subject: str, render: Render, arguments: Arguments) -> Render:
-        name = arguments[subject]
-
-        def reshape(result: object) -> str:
-            reply = render(result)
-            if reply not in ("error", "false"):
-                self.needs[name] = self._need_in(arguments, name)
-            return reply
-
-        return reshape
-
-    def _then_checking_guards(self, step: Step) -> Step:
-        check_guards = self.heap.check_guards
-
-        def checked() -> str:
-            try:
-                return step()
-            finally:
-                check_guards(True)
-
-        return checked
+        by_hand = getattr(self, f"on_{op.name}", None)
+        return RequestReader(op), by_hand or Derivation(self, op).compile
 
 
 def _show_origin(error: Exception) -> None:
@@ -392,7 +239,6 @@ def _show_origin(error: Exception) -> None:
     print(f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error}", file=sys.stderr)
 
 
-_SKIP = "skipped"
 _SPECIAL_REPLIES: dict[type, str] = {
     AssertionError: "crash abort",
     ErrorStatus: "error",

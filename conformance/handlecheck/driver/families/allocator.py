@@ -9,9 +9,10 @@ from handleimpl.memory import Buffer
 
 from .. import replies
 from ..adapter import Adapter, Pointer, Shape, Unsupported
+from ..derivation import Derivation, Probe
 from ..replies import Step
 from ..requests import Arguments
-from ..world import Probe, World
+from ..world import World
 
 T = TypeVar("T")
 
@@ -119,6 +120,7 @@ class AllocatorWorld(World[AllocatorAdapter[Any]]):
     def __init__(self, adapter: AllocatorAdapter[Any], own_process: bool) -> None:
         super().__init__(adapter, own_process)
         self._extra_owners: Counter[int] = Counter()
+        self._plain_import = Derivation(self, self.family.ops["import"])
         self.caller.release = self._release_share
 
     def begin(self) -> None:
@@ -141,7 +143,7 @@ class AllocatorWorld(World[AllocatorAdapter[Any]]):
 
     def on_import(self, arguments: Arguments) -> Step | Probe:
         if not arguments["owning"]:
-            return self.derived("import")(arguments)
+            return self._plain_import.compile(arguments)
         if not self.defines("import_owning") or not arguments["address"].startswith("u"):
             raise Unsupported
         locate_buffer = self.caller.locator(arguments["address"].partition("+")[0])
@@ -151,7 +153,7 @@ class AllocatorWorld(World[AllocatorAdapter[Any]]):
             self._extra_owners[base] += 1
             return self.adapter.import_owning(tensor, address, partial(self._release_share, base))
 
-        return self.derive("import", import_owning)(arguments)
+        return Derivation(self, self.family.ops["import"], import_owning).compile(arguments)
 
     def on_map(self, arguments: Arguments) -> Step:
         return self._locating_by_description(self.adapter.map, arguments["tensor"])

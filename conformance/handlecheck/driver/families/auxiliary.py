@@ -82,7 +82,7 @@ class AuxWorld(World[AuxAdapter[Any, Any, Any]]):
 
     def destroy(self, name: str, doomed: Any) -> str:
         if name in self._handlers:
-            return replies.nothing(self.adapter.destroy_handler(self._handlers.pop(name)))
+            return replies.void(self.adapter.destroy_handler, self._handlers.pop(name))
         return super().destroy(name, doomed)
 
     def need_of(self, element_size: int, shape: Shape) -> Need:

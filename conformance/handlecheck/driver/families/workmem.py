@@ -8,9 +8,10 @@ from handleimpl.workmem import Block, Input, Layer, Layout, Output, Place, Slot
 
 from .. import replies
 from ..adapter import Unsupported
+from ..derivation import Derivation, Probe
 from ..replies import Step
 from ..requests import Arguments
-from ..world import Probe, World
+from ..world import World
 from .handle import BasicHandleAdapter
 
 H = TypeVar("H")
@@ -98,6 +99,7 @@ class WorkmemWorld(World[WorkmemAdapter[Any, Any]]):
     def __init__(self, adapter: WorkmemAdapter[Any, Any], own_process: bool) -> None:
         super().__init__(adapter, own_process)
         self.thrown[BadAlloc] = "throws bad_alloc"
+        self._allocate_handle = Derivation(self, self.family.ops["allocate"])
         self.failing: str | None = None
         self.held: dict[int, int] = {}
         self.held_bytes = 0
@@ -117,7 +119,7 @@ class WorkmemWorld(World[WorkmemAdapter[Any, Any]]):
         if name not in self._owned:
             return super().destroy(name, doomed)
         self._forget(self._owned.pop(name))
-        return replies.nothing(self.adapter.destroy_memory(doomed))
+        return replies.void(self.adapter.destroy_memory, doomed)
 
     def _forget(self, names: tuple[str, ...]) -> None:
         for name in names:
@@ -171,12 +173,12 @@ class WorkmemWorld(World[WorkmemAdapter[Any, Any]]):
     def on_allocate(self, arguments: Arguments) -> Step | Probe:
         name = arguments["object"]
         if not name.startswith("w"):
-            return self.derived("allocate")(arguments)
+            return self._allocate_handle.compile(arguments)
 
         def step() -> str:
             memory, self.failing = self.get(name), arguments["fail"]
             try:
-                return replies.nothing(self.adapter.allocate_memory(memory))
+                return replies.void(self.adapter.allocate_memory, memory)
             finally:
                 self.failing = None
 
@@ -202,7 +204,7 @@ class WorkmemWorld(World[WorkmemAdapter[Any, Any]]):
             written = (replies.numbers(slot).replace(",", ":") for slot in replies.items(slots))
             return ",".join(written) or "ok"
 
-        return self.derive("connections", render=render)(arguments)
+        return Derivation(self, self.family.ops["connections"], render=render).compile(arguments)
 
     def on_validate(self, arguments: Arguments) -> Step:
         name = arguments["memory"]
@@ -211,7 +213,7 @@ class WorkmemWorld(World[WorkmemAdapter[Any, Any]]):
             memory = self.get(name)
             self._complaints.pop(name, None)
             try:
-                return replies.nothing(self.adapter.validate(memory, arguments["ids"]))
+                return replies.void(self.adapter.validate, memory, arguments["ids"])
             except Exception as error:
                 found = _COMPLAINT.search(str(error).lower())
                 self._complaints[name] = ",".join(found.groups()) if found else "unsupported"
@@ -228,7 +230,7 @@ class WorkmemWorld(World[WorkmemAdapter[Any, Any]]):
             names = self.names_of(handles).split(",")
             return ",".join(sorted(names, key=lambda each: (len(each), each)))
 
-        return self.derive("sync", render=render)(arguments)
+        return Derivation(self, self.family.ops["sync"], render=render).compile(arguments)
 
 
 def _add(declared: list[Any], part: object) -> str:
