@@ -4,10 +4,11 @@ import ctypes
 import mmap
 from collections import defaultdict
 from collections.abc import Callable
+from functools import lru_cache
 from math import lcm
 from typing import Generic, Protocol, TypeVar
 
-from .memory import Buffer, address_of, malloc, map_lazily
+from .memory import Buffer, malloc, map_lazily
 
 LIVE, FREED, SPARE = range(3)
 """The states of a block. A spare block belongs to no trace, and waits to be used again."""
@@ -18,10 +19,14 @@ POISON = b"\xfd"
 """What guards and freed blocks are filled with."""
 GUARD = POISON * GUARD_SIZE
 _FRESH = b"\xa5"
-_FILLINGS = {byte: memoryview(byte * SMALL) for byte in (b"\0", _FRESH, POISON)}
 
 Kind = tuple[int, int, bool, str]
 """Blocks of one size, alignment, filling and lender can stand in for each other."""
+
+
+@lru_cache(maxsize=1024)
+def _filling(byte: bytes, size: int) -> bytes:
+    return byte * size
 
 
 class Block:
@@ -57,22 +62,22 @@ class GuardedBlock(Block):
             source = map_lazily
         step = lcm(alignment or 1, 16)
         raw = memoryview(source(size + 2 * step + 2 * GUARD_SIZE)).cast("B")
-        origin = address_of(raw)
+        origin = ctypes.addressof(ctypes.c_char.from_buffer(raw))
         start = GUARD_SIZE + (step - origin - GUARD_SIZE) % (2 * step)  # an odd multiple of step
         super().__init__(origin + start, size, lender)
         self.reach = raw[start : start + size + GUARD_SIZE]
         self.data = self.reach[:size]
         self.guards = (raw[start - GUARD_SIZE : start], self.reach[size:])
         self.guards[0][:] = self.guards[1][:] = GUARD
-        self.fresh = _FILLINGS[b"\0" if zeroed else _FRESH][:size]
-        self.poison = _FILLINGS[POISON][:size]
+        self.fresh = _filling(b"\0" if zeroed else _FRESH, min(size, SMALL))
+        self.poison = _filling(POISON, min(size, SMALL))
         self.spares = None if self.is_lazy else spares
 
     @property
     def cost(self) -> int:
         return 2048 + (2 * SMALL if self.is_lazy else len(self.reach.obj))  # type: ignore[arg-type]
 
-    def fill(self, filling: memoryview, whole: bool) -> tuple[memoryview, ...]:
+    def fill(self, filling: bytes, whole: bool) -> tuple[memoryview, ...]:
         """Fill a block that is not small, or only both its ends. Returns what was filled."""
         if whole:
             ctypes.memset(self.base, filling[0], self.size)

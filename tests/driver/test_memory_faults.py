@@ -6,6 +6,7 @@ import re
 import resource
 import subprocess
 import sys
+import tempfile
 
 import numpy as np
 import pytest
@@ -113,7 +114,8 @@ def test_a_kept_block_stays_valid_even_after_an_abandoned_trace():
 
 class Maps(Sized):
     def take(self, size):
-        with open("/dev/zero", "r+b") as file:  # noqa: PTH123
+        with tempfile.TemporaryFile() as file:
+            file.truncate(size)
             return mmap.mmap(file.fileno(), size)  # which keeps a descriptor of its own
 
 

@@ -8,6 +8,7 @@ import resource
 import signal
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import BinaryIO
 
 from .loading import LoadError, load
@@ -58,7 +59,7 @@ def main(arguments: list[str]) -> int:
     faulthandler.enable()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends the child without a traceback
     try:
-        driver = load(arguments[0], own_process=sys.platform == "linux")
+        driver = load(arguments[0], own_process=Path("/proc/self/fd").is_dir())
     except LoadError as error:
         print(error, file=sys.stderr)
         return 2

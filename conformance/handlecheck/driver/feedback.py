@@ -64,7 +64,8 @@ class Feedback:
 
     def _meet(self, frame: FrameType) -> bool:
         """Whether code that runs for the first time is the user's. If so, note its constants."""
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        module = frame.f_globals.get("__package__") or frame.f_globals.get("__name__")
+        package = str(module).partition(".")[0]
         if package in _OUR_PACKAGES or (
             package != self._users_package
             and frame.f_code.co_filename.startswith((*self._libraries, "<"))

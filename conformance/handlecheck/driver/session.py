@@ -97,6 +97,7 @@ class Driver:
                         replies.append(known[1][known[0].state])
                     else:
                         replies.append(world.addresses.reply(address, needs[step], step))
+                        address = None  # an array must not outlive its handle here
                 else:
                     replies.append("skipped")
             except Exception as error:
