@@ -3,12 +3,28 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from command import RECORDINGS, handlecheck
-from system import acl_target, cpuref_target, neon_target
+from system import (
+    acl_24_11_target,
+    acl_target,
+    cpuref_23_08_backend,
+    cpuref_target,
+    debian13_folders,
+    environment_for,
+    neon_target,
+    opencl_target,
+)
 
 
 def report():
     return json.loads(Path("r.json").read_text())
+
+
+def passes(*words):
+    done = handlecheck("test", "--depth", "quick", *words)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_reference_backend_meets_its_specification_misuse_included():
@@ -43,3 +59,27 @@ def test_compute_library_20_08_meets_23_11_under_qemu():
     done = handlecheck("test", "--impl", acl_target(), "--against", "acl-23.11", "--depth", "quick")
     assert done.returncode == 0, done.stdout
     assert "rows never reached: none" in done.stdout
+
+
+def test_cpuref_23_08_is_identified_by_its_folders_alone_and_passes(monkeypatch):
+    for variable, value in environment_for(debian13_folders()).items():
+        monkeypatch.setenv(variable, value)
+    target = f"armnn:{cpuref_23_08_backend()}"
+    assert handlecheck("identify", target).stdout.split()[0] == "ref-23.08"
+    passes("--impl", target, "--against", "ref-23.08", "--misuse")
+
+
+def test_compute_library_24_11_is_identified_and_passes():
+    assert handlecheck("identify", acl_24_11_target()).stdout.split()[0] == "acl-24.11"
+    passes("--impl", acl_24_11_target(), "--against", "acl-24.11")
+
+
+@pytest.mark.parametrize("device", ["shared", "buffers", "copying"])
+def test_an_opencl_tensor_keeps_the_laws(device):
+    passes("--impl", opencl_target(device))
+
+
+def test_an_opencl_device_that_loses_the_hosts_writes_is_caught():
+    words = ("--depth", "quick", "--report", "r.json")
+    assert handlecheck("test", "--impl", opencl_target("no-write-back"), *words).returncode == 1
+    assert any("unmap h0" in str(finding["calls"]) for finding in report()["findings"])
