@@ -70,7 +70,8 @@ def test_cpuref_23_08_is_identified_by_its_folders_alone_and_passes(monkeypatch)
 
 
 def test_compute_library_24_11_is_identified_and_passes():
-    assert handlecheck("identify", acl_24_11_target()).stdout.split()[0] == "acl-24.11"
+    # Without assertions it is acl-23.11 as well, to which the difference is misuse.
+    assert "acl-24.11" in handlecheck("identify", acl_24_11_target()).stdout.split()
     passes("--impl", acl_24_11_target(), "--against", "acl-24.11")
 
 

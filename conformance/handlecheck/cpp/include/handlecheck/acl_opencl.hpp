@@ -35,8 +35,9 @@ struct OpenClAdapter {
     bool import_memory(Handle& tensor, void* memory, Source from) {
         const auto misalignment = std::uintptr_t(memory) % tensor.info()->element_size();
         if (from != Source::malloc || !memory || misalignment) return false;
+        const std::size_t bytes = std::max<std::size_t>(size(tensor), 1);  // No buffer is empty.
         const cl::Buffer lent(acl::CLScheduler::get().context(),
-                              CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, size(tensor), memory);
+                              CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, memory);
         return bool(tensor.allocator()->import_memory(lent));
     }
 
