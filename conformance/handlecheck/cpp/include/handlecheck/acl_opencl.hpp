@@ -75,7 +75,8 @@ private:
         std::exit(2);
     }
     arm_compute::CLScheduler::get().default_init();
-    options.without.push_back("int64");
+    // The OpenCL driver's memory is not the tensor's doing, and its threads free it when they like.
+    options.without.insert(options.without.end(), {"int64", "malloc", "mmap", "descriptors"});
     const cl::Device device = arm_compute::CLScheduler::get().queue().getInfo<CL_QUEUE_DEVICE>();
     const cl_ulong limit = device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
     if (options.largest == 0) options.largest = std::min<cl_ulong>(detail::acl_largest, limit);
