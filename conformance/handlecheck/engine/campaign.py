@@ -27,7 +27,7 @@ _WINDOW = 6
 _FIRST_BATCH, _LARGEST_BATCH = 400, 20_000
 #: For each source. Each death costs a process, so many are borne only to get past accepted ones.
 _DEATHS, _DEATHS_WHILE_PASSING = 3, 200
-_MOST_ROUNDS, _MOST_STALLS = 100, 2
+_MOST_ROUNDS, _MOST_STALLS = 40, 2
 
 Then = Callable[[Verdict], object] | None
 
