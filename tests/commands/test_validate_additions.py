@@ -120,3 +120,12 @@ def test_generated_vectors_tell_a_right_driver_from_a_wrong_one(tmp_path):
         (tmp_path / "out.txt").write_text(replies)
         done = validate(tmp_path, vectors, "--replies", "out.txt", "--against", "ref-overlay")
         assert done.returncode == status, done.stdout[-1000:] + done.stderr
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_long_file_is_cut_between_traces_and_keeps_its_line_numbers(tmp_path, newline):
+    right = f" TRACE\n# a trace {'x' * 500}\n{MAPPED}"
+    text = right * 3000 + f"trace last\n{NEW}import_flags h0 -> 7"
+    done = validate(tmp_path, text.replace("\n", newline), "--against", "ref-24")
+    assert done.stdout.startswith("a.trace:15003: import_flags h0")
+    assert "3,001 traces, 9,002 outcomes: 1 disagree" in done.stdout

@@ -9,7 +9,7 @@ from handlecheck.cli import AGREES, DIFFERS
 from handlecheck.families import families_in
 from handlecheck.report.text import CALLERS_FAULT, abridged, plural, wrap
 from handlecheck.specs import LAWS, load_spec
-from handlecheck.validate.parts import Lines, on_every_core, parts_of
+from handlecheck.validate.parts import Part, on_every_core, parts_of
 from handlecheck.validate.standards import Laws, Specified, Standard
 from handlespec import InputError, Spec
 from handlespec.core.traces import Trace, parse_traces
@@ -42,8 +42,8 @@ def _of(path: Path, spec: Spec | None) -> Iterator[Result]:
     family = spec.family if spec else families_in(path)[0]
     standard = Specified(spec) if spec else Laws(family)
 
-    def check(part: Lines) -> Result:
-        return _check(path, parse_traces(part, family, path), standard)
+    def check(part: Part) -> Result:
+        return _check(path, parse_traces(part.lines(), family, path), standard)
 
     # The laws take one process, since they learn a backend's choices as they read.
     yield from (on_every_core if spec else map)(check, parts_of(path))
