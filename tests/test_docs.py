@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from command import ROOT, handlecheck
-from system import cpuref_target, need
+from handlecheck.cli.parser import parse
+from system import actionlint, cpuref_target, need
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 #: These install things, run the whole suite, or need a board or a file of the reader's own.
@@ -66,8 +67,18 @@ def test_the_example_trace_and_accept_entry_are_true():
     Path("a.trace").write_text(blocks(ROOT / "docs/traces.md", "trace")[0])
     assert handlecheck("validate", "a.trace", "--against", "ref-overlay").returncode == 0
     Path("ok").write_text(blocks(ROOT / "docs/gating.md", "accept")[0])
-    done = handlecheck("diff", "ref-legacy", "ref-overlay", "--accept", "ok")
-    assert "[changed, accepted] kind=managed: import_flags" in done.stdout
+    done = handlecheck("diff", "ref-legacy", "ref-overlay", "--accept", "ok", "-v")
+    assert "[changed, accepted] With kind=managed, import_flags" in done.stdout
+
+
+def test_the_workflow_passes_actionlint_and_its_commands_are_ours():
+    (workflow,) = blocks(ROOT / "docs/gating.md", "yaml")
+    Path("gate.yml").write_text(workflow)
+    done = subprocess.run([actionlint(), "gate.yml"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    Path("handlecheck.toml").write_text(blocks(ROOT / "docs/projects.md", "toml")[0])
+    diff, test = (parse(line.split()) for line in re.findall("run: handlecheck (.*)", workflow))
+    assert (diff.old, diff.new, test.impl, test.others) == ("git:HEAD^", "build:.", "build:.", [])
 
 
 def test_the_example_specification_is_shown_whole_and_removes_its_hazard():
@@ -88,8 +99,10 @@ def test_links_lead_somewhere(page):
 def test_the_reference_names_every_command_and_option():
     reference = (ROOT / "docs/commands.md").read_text()
     commands = re.findall(r"^    (\w+) ", handlecheck("--help").stdout, re.M)
-    group = handlecheck("test", "--help").stdout.partition("handlecheck:\n")[2].partition("\n\n")[0]
-    options = re.findall(r"^  (--[\w-]+)", group, re.M)
+    helps = "".join(
+        handlecheck(command, "--help").stdout for command in ("test", "diff", "validate")
+    )
+    options = re.findall(r"^  (--[\w-]+)", helps, re.M)
     assert len(commands) > 10
     assert len(options) > 10
     assert [word for word in commands if f"`handlecheck {word}" not in reference] == []

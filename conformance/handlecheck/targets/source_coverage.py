@@ -22,7 +22,6 @@ from handlespec import InputError
 #: For each file, the numbers of the lines that "ran" and of those that were "missed".
 SourceLines = dict[str, dict[str, list[int]]]
 
-_INSTALL = "pip install 'handlecheck[coverage]'"
 _NOT_THE_USERS = ("/usr/include/", "/usr/lib/", "/include/c++/", "/include/handlecheck/")
 
 
@@ -71,7 +70,7 @@ def _shown(file: str) -> str:
 class _Python:
     def __init__(self, name: str, scratch: Path) -> None:
         if not find_spec("coverage"):
-            raise InputError(f"--coverage needs coverage.py: {_INSTALL}")
+            raise InputError("--coverage needs coverage.py: pip install coverage")
         self._scratch = scratch
         # A built-in target is the library, which to any other is not the user's code.
         ours = ["handlecheck", "handlespec"] + (
@@ -139,7 +138,7 @@ class _Gcov:
 
     def _counts(self) -> Counter[tuple[str, int]]:
         if not find_spec("gcovr"):
-            raise InputError(f"that needs gcovr: {_INSTALL}")
+            raise InputError("that needs gcovr: pip install gcovr")
         if not (written := [str(file) for file in self._data_files if file.is_file()]):
             raise InputError(f"no driver left its counts in {self._data_files[0]}")
         # gcovr deletes its output first, so that is only ever a file of our own.
