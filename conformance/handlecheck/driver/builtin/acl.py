@@ -17,6 +17,7 @@ _info = lru_cache(maxsize=1024)(TensorInfo)  # safe to share: tensors copy their
 
 
 class _Tensors(LibraryAdapter, BasicTensorAdapter[Tensor]):
+    scalars = False  # Compute Library has no rank 0
     tensor_class: ClassVar[type[Tensor]] = acl.Tensor2311
 
     def begin(self) -> None:
