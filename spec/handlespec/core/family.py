@@ -10,10 +10,8 @@ from handlespec.core.caller import COMMON_OPS, END
 from handlespec.core.calls import REQUIRED, WORD, Call, Effect, Op
 from handlespec.core.defaults import default_boundaries, default_scopes
 from handlespec.core.errors import InputError, located, unknown
-from handlespec.core.generators import CallGenerator as CallGenerator
-from handlespec.core.generators import Progress as Progress
-from handlespec.core.scope import Scope as Scope
-from handlespec.core.scope import on_each as on_each
+from handlespec.core.generators import CallGenerator
+from handlespec.core.scope import Scope
 
 #: Stands for a part that is derived from the operations.
 _DERIVED: Any = None
