@@ -169,6 +169,12 @@ def test_what_an_abandoned_trace_holds_is_nobodys_leak():
     assert ends(driver("plain"), "take b0 malloc 8; open; trace; " * 600 + "raise") == ["clean"]
 
 
+def test_a_global_may_point_into_thousands_of_abandoned_traces():
+    abandoned = "take b0 malloc 100000; take b1 malloc 8; trace; " * 5000
+    done = run(driver("plain"), f"{abandoned} take b0 malloc 8; keep b0; trace; cached")
+    assert done.replies[-1].endswith("+0/8")
+
+
 @pytest.mark.parametrize("kind", ["plain", "asan-ubsan"])
 @pytest.mark.parametrize("size, rounds", [(500_000, 1000), (4_000_000, 100), (5 * GIB, 20)])
 def test_the_driver_stays_small_while_large_blocks_come_and_go(kind, size, rounds):

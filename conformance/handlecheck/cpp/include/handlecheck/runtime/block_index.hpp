@@ -66,9 +66,9 @@ public:
     }
 
 private:
-    // Past half the limit a kept block loses its inner pages. Past the limit it is given back.
+    // When so many bytes are kept, a further block loses its inner pages; and then is given back.
     struct Budget {
-        std::size_t limit, used = 0;
+        std::size_t drop_pages_after, give_back_after, used = 0;
     };
 
     static Blocks::iterator first_from(Blocks& blocks, std::uintptr_t address) {
@@ -104,8 +104,9 @@ private:
         }
         Budget& budget = budget_of(block);
         if (block.charge == 0) {
-            if (budget.used > budget.limit) return false;
-            const std::size_t dropped = budget.used > budget.limit / 2 ? block.drop_pages() : 0;
+            if (budget.used > budget.give_back_after) return false;
+            const std::size_t dropped =
+                budget.used > budget.drop_pages_after ? block.drop_pages() : 0;
             // A huge block is charged as if only a little of it had been touched.
             block.charge =
                 sizeof block + std::min(block.backing_size - dropped, 8 * Block::lazy_size);
@@ -117,7 +118,7 @@ private:
     Blocks current_, kept_;
     std::vector<Block*> guarded_;
     std::size_t turn_ = 0;
-    Budget ended_{96 << 20}, abandoned_{32 << 20};
+    Budget ended_{48 << 20, 96 << 20}, abandoned_{16 << 20, 128 << 20};
 };
 
 }  // namespace handlecheck::detail
