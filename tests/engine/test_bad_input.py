@@ -11,11 +11,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from command import RECORDINGS, handlecheck
-from handlecheck.engine.accept import read_entries
+from handlecheck.engine.accept import read_accept_file
 from handlecheck.model.places import Namer
 from handlecheck.storage import write_atomically
 from handlecheck.targets.greeting import read_greeting
-from handlespec import InputError, family_named
+from handlespec import InputError, built_in, family_named
 from handlespec.core.outcomes import read_outcome
 
 HANDLE = family_named("handle")
@@ -136,7 +136,8 @@ def noise(*words):
 def test_any_bytes_are_an_accept_file_or_get_a_clean_error(content):
     Path("ok").write_bytes(content)
     try:
-        assert all(entry.signature.op for entry in read_entries(Path("ok"), HANDLE))
+        entries = read_accept_file(Path("ok"), built_in("ref-overlay"), HANDLE).entries
+        assert all(entry.signature.op for entry in entries)
     except InputError as error:
         assert str(error).startswith("ok:")
 

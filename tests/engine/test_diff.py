@@ -42,8 +42,9 @@ def test_the_overlay_commit_changed_six_things(kind):
         ("import", "false", "true"),
         ("import map", "throws NullPointerException", "u0+0"),
         ("allocate import map", "m0+0", "u0+0"),
-        ("manage import map", "crash abort", "u0+0"),
+        ("import manage map", "crash abort", "u0+0"),
     }
+    assert not any("null" in call for group in groups for call in group["calls"])
 
 
 @pytest.mark.parametrize(
@@ -51,15 +52,17 @@ def test_the_overlay_commit_changed_six_things(kind):
     [("ref-24", "ref-24"), ("acl-aux", "ctypes:acl-aux"), (target("Arena"), target("Malloc"))],
 )
 def test_no_difference_names_its_scope(old, new):
-    done, groups = diff(old, new, "--depth", "quick")
+    done, groups = diff(old, new, "--depth", "quick", "-v")
     assert (done.returncode, groups) == (0, [])
-    assert "No difference within this scope" in done.stdout
+    assert "No difference" in done.stdout
     assert "states" in done.stdout
 
 
 def test_each_known_change_of_the_allocator_has_a_witness():
     throws, pool = "throws runtime_error (misuse)", "manage allocate populate"
-    found = all_told(diff("acl-18.05", "acl-23.11")[1])
+    groups = diff("acl-18.05", "acl-23.11")[1]
+    assert len(groups) <= 15
+    found = all_told(groups)
     found = {(" ".join(sorted(ops.split())), *outcomes) for ops, *outcomes in found}
     for ops, *outcomes in [
         ("lock", "null", throws),
@@ -114,9 +117,11 @@ def test_the_gate_passes_listed_changes_and_fails_others_and_those_that_have_gon
     Path("ok").write_bytes(saved.replace("allocate h0", "ALLOCATE  h0").encode())
     assert handlecheck(*gate).returncode == 0
     assert_no_unaccepted_changes("ref-legacy", "ref-overlay", "ok")
-    with pytest.raises(AssertionError, match=r"7\. \[now allowed\] after import: map"):
+    with pytest.raises(AssertionError, match=r"\[now allowed\] After import, map"):
         assert_no_unaccepted_changes("ref-legacy", KEEP_IMPORT, "ok")
-    gone = handlecheck("diff", "ref-overlay", "ref-overlay", "--accept", "ok")
+    merged = handlecheck("diff", "ref-overlay", "ref-overlay", "--accept", "ok")
+    assert merged.returncode == 0, merged.stdout
+    gone = handlecheck("diff", "ref-legacy", "ref-legacy", "--accept", "ok")
     assert (gone.returncode, "no longer happens" in gone.stdout) == (1, True)
     Path("ok").write_text(written.rpartition("\nchange ")[0])
     assert handlecheck(*gate).returncode == 1

@@ -23,7 +23,7 @@ def test_a_walk_through_the_tables_predicts_what_the_machine_does(name):
     for scope in scopes_of(spec.family, 2, reach=0.1):
         if not (graph := graph_of([spec], scope, misuse=True)):
             continue
-        batch = Walker(graph, [], misuse=True).wander(25)
+        batch = Walker(graph, lambda _: True, misuse=True).wander(25)
         for start, stop in zip(batch.bounds, batch.bounds[1:], strict=False):
             steps, world = [graph.steps[n] for n in batch.steps[0][start + 1 : stop]], {}
             live = [spec.step(world, step.call) for step in steps]

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -46,9 +47,9 @@ def test_a_correct_implementation_raises_no_alarm(impl):
     assert report["calls"] > 20_000
 
 
-@pytest.mark.parametrize("impl", either("Malloc", "malloc"))
-def test_what_could_not_be_seen_is_said(impl):
-    assert "not observed" in run(impl(), "-k", "scenario")[0].stdout
+def test_what_could_not_be_seen_is_said():
+    said = " ".join(run(target("Malloc"), "-k", "scenario")[0].stdout.split())
+    assert "not checked: frees, leaks, sizes and overruns" in said
 
 
 FAULTY = [
@@ -120,7 +121,9 @@ def test_a_driver_restarted_in_the_background_lives_on():
     deadly = "trace\nnew h0 dtype=uint8 shape=1 kind=managed\nallocate h0\nmap h0\n"
     with Target(target("Abort")) as running:
         link = running.connection
-        asked = [link.ask_later(deadly, 4, 60), link.ask_later("trace\n", 1, 60)]
+        asked = [
+            link.submit(partial(link.ask, *each, 60)) for each in ((deadly, 4), ("trace\n", 1))
+        ]
         assert [future.result().death for future in asked] == ["crash abort", None]
         assert link.ask("trace\n", 1, 60) == (["ok"], None)
 

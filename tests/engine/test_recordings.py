@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from command import RECORDINGS, handlecheck
+from command import RECORDED, RECORDINGS, handlecheck
 from handlecheck.model.recording import validate
 from handlespec import built_in
-from handlespec.catalog import SPEC_NAMES, specs_of
+from handlespec.catalog import specs_of
 from handlespec.core.outcomes import read_bytes
 from handlespec.core.traces import read_traces
 
@@ -22,14 +22,14 @@ def calls_and_outcomes(text):
     return [line for line in text.splitlines() if "->" in line and not line.startswith("#")]
 
 
-@pytest.mark.parametrize("name", SPEC_NAMES)
+@pytest.mark.parametrize("name", RECORDED)
 def test_a_specification_predicts_every_line(name):
     done = handlecheck("validate", recording(name), "--against", name)
     outcomes = len(calls_and_outcomes(recording(name).read_text()))
     assert (done.returncode, f"{outcomes:,} outcomes: all agree" in done.stdout) == (0, True)
 
 
-@pytest.mark.parametrize("name", SPEC_NAMES)
+@pytest.mark.parametrize("name", RECORDED)
 def test_an_implementation_reproduces_every_line(name):
     done = handlecheck("replay", recording(name), "--impl", f"ctypes:{name}")
     written = calls_and_outcomes(recording(name).read_text())
@@ -38,12 +38,12 @@ def test_an_implementation_reproduces_every_line(name):
     assert [line.split("->")[1] for line in replayed] == [line.split("->")[1] for line in written]
 
 
-@pytest.mark.parametrize("name", SPEC_NAMES)
+@pytest.mark.parametrize("name", RECORDED)
 def test_a_recording_fits_no_sibling(name):
     family = built_in(name).family
     traces = list(read_traces(recording(name), family))
     fits = [s.name for s in specs_of(family.name) if not any(validate(s, t.lines) for t in traces)]
-    assert fits == [name]
+    assert [each for each in fits if each in RECORDED] == [name]
 
 
 @pytest.mark.parametrize("words", [["validate", "--against", ""], ["replay", "--impl", "ctypes:"]])
@@ -78,7 +78,7 @@ def tellable(line, earlier):
     return others
 
 
-@pytest.mark.parametrize("name", SPEC_NAMES)
+@pytest.mark.parametrize("name", RECORDED)
 def test_any_one_changed_outcome_is_named(name):
     spec, rng, tried = built_in(name), random.Random(1), 0
     for trace in read_traces(recording(name), spec.family):

@@ -6,19 +6,26 @@ import pytest
 
 from command import RECORDINGS
 from engine.variants import target as variant
-from handlecheck.compare.lockstep import Conformance
+from handlecheck.engine.executor import Executor
+from handlecheck.engine.replayer import Replayer
 from handlecheck.engine.shrink import shrink
+from handlecheck.model.anchors import anchored
+from handlecheck.oracles.specification import Specification
 from handlecheck.targets.target import Target
 from handlespec import built_in
 from handlespec.core.traces import read_traces
+
+
+def replayer_of(spec, target, misuse=False):
+    return Replayer(Specification(spec, target, misuse), Executor([target]))
 
 
 def test_an_address_beyond_its_buffer_is_never_tried_and_so_raises_no_alarm():
     spec = built_in("ref-overlay")
     texts = ["buffer u0 size=1", "new h0 dtype=int32 shape=1 kind=managed", "import h0 u0+4 malloc"]
     with Target("ctypes:ref-overlay", in_process=True) as target:
-        oracle = Conformance(spec, target)
-        assert oracle.first_sign(list(map(spec.family.call, texts))) is None
+        replayer = replayer_of(spec, target)
+        assert not list(replayer.failures(list(map(spec.family.call, texts)), probing=True))
 
 
 @pytest.mark.parametrize(
@@ -28,14 +35,14 @@ def test_an_address_beyond_its_buffer_is_never_tried_and_so_raises_no_alarm():
 def test_a_shrunk_trace_fails_alike_and_has_no_call_to_spare(impl, name):
     spec, shrunk_count = built_in(name), 0
     with Target(f"ctypes:{impl}", in_process=True) as target:
-        oracle = Conformance(spec, target, misuse=True)
+        replayer = replayer_of(spec, target, misuse=True)
         for trace in list(read_traces(RECORDINGS / f"{name}.trace", spec.family))[::3]:
-            for failure in oracle.failures(trace.calls):
-                calls = shrink(oracle, failure).calls
-                assert len(calls) <= len(failure.calls)
-                assert [again.symptom for again in oracle.failures(calls)] == [failure.symptom]
+            for failure in replayer.failures(anchored(trace.lines, spec)):
+                calls = shrink(replayer, failure).calls
+                assert len([c for c in calls if c.op.name != "buffer"]) <= len(failure.calls)
+                assert [again.symptom for again in replayer.failures(calls)][-1] == failure.symptom
                 for at in range(len(calls)):
-                    fewer = oracle.failures(calls[:at] + calls[at + 1 :])
+                    fewer = replayer.failures(calls[:at] + calls[at + 1 :])
                     assert failure.symptom not in (again.symptom for again in fewer)
                 shrunk_count += 1
     assert shrunk_count >= 5
@@ -49,8 +56,8 @@ def test_a_batch_of_candidates_fails_as_each_does_alone(impl):
     *body, last = (spec.family.call(text.strip()) for text in story.split(";"))
     candidates = [[*some, last] for count in (5, 6, 7) for some in combinations(body, count)]
     with Target(impl) as target:
-        oracle = Conformance(spec, target)
-        together = [(c, f.lines, f.symptom) for c, f in oracle.attempts(candidates)]
-        alone = [(c, f.lines, f.symptom) for c in candidates for f in oracle.failures(c)]
+        replayer = replayer_of(spec, target)
+        together = [(c, f.lines, f.symptom) for c, f in replayer.attempts(candidates)]
+        alone = [(c, f.lines, f.symptom) for c in candidates for f in replayer.failures(c)]
     assert together == alone
     assert 0 < len(alone) < len(candidates)

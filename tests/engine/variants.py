@@ -223,4 +223,4 @@ class Tires(RefOverlay):
         super().begin()
 
     def allocate(self, handle):
-        return "done" if self.traces > 20 else handle.allocate()
+        return "done" if self.traces > 5 else handle.allocate()

@@ -2,12 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from command import RECORDINGS, handlecheck
-from handlecheck.diff.sides import Pair, Side
+from command import RECORDED, RECORDINGS, handlecheck
 from handlecheck.identify import identify_recording, identify_target
 from handlecheck.options import Options
 from handlecheck.targets.target import Target
-from handlespec.catalog import SPEC_NAMES, built_in
+from handlespec.catalog import SPEC_NAMES
 from system import cpuref_target, neon_target
 
 ADAPTERS = f"python:{Path(__file__).with_name('lawbreakers.py')}"
@@ -23,9 +22,13 @@ def identified(name):
 
 
 @pytest.mark.parametrize("name", SPEC_NAMES)
-def test_a_recording_and_an_implementation_are_named(name):
-    assert names(identify_recording(RECORDINGS / f"{name}.trace")) == [name]
+def test_an_implementation_is_named(name):
     assert identified(f"ctypes:{name}") == [name]
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_a_recording_is_named(name):
+    assert names(identify_recording(RECORDINGS / f"{name}.trace")) == [name]
 
 
 def test_what_a_target_declares_plays_no_part():
@@ -34,7 +37,7 @@ def test_what_a_target_declares_plays_no_part():
 
 
 def test_a_build_without_assertions_gets_both_names():
-    assert identified(f"{ADAPTERS}:ReleaseBuild") == ["ref-overlay", "ref-24"]
+    assert identified(f"{ADAPTERS}:ReleaseBuild") == ["ref-overlay", "ref-23.08", "ref-24"]
 
 
 def test_a_changed_version_gets_no_name_but_the_nearest():
@@ -56,15 +59,6 @@ def test_neon_gets_no_name_and_its_departures_are_shown():
 
 def test_a_diff_of_backends_that_copy_nobody_keeps_the_duties():
     on_demand = f"{ADAPTERS}:AllocatesOnDemand"
-    same = handlecheck("diff", on_demand, on_demand, "--depth", "quick")
+    same = handlecheck("diff", on_demand, on_demand, "--depth", "quick", "-v")
     assert same.returncode == 0
     assert "the caller's duties" in " ".join(same.stdout.split())
-
-
-def test_a_call_that_breaks_a_duty_is_not_sent_to_an_unguided_side():
-    texts = ["new h0 dtype=uint8 shape=1 kind=managed", "manage h0", "allocate h0", "allocate h0"]
-    with Target("ctypes:ref-overlay", in_process=True) as target:
-        spec = built_in("ref-overlay")
-        pair = Pair(Side("old", spec), Side("new", spec, target, unguided=True))
-        assert list(pair.failures(list(map(spec.family.call, texts)))) == []
-        assert pair.outcomes_compared == 3

@@ -8,10 +8,13 @@ from typing import NamedTuple
 from handlecheck.engine.plan import Plan
 from handlecheck.engine.session import converse, is_self_contained
 from handlecheck.targets.target import Connection, Target
+from handlespec.core.caller import END
 from handlespec.core.outcomes import HANG
 
 #: Of the call timeout: how long to wait for a second hang, and once hanging is certain.
 _SECOND_LOOK, _KNOWN_HANG = 0.2, 0.03
+#: Traces without `end` leave their objects behind, and a driver can keep only so many.
+_MOST_ABANDONED = 4000
 
 
 class Answer(NamedTuple):
@@ -88,6 +91,9 @@ class Executor:
     def _run(
         self, link: Connection, target: Target, side: int, plans: Sequence[Plan], carefully: bool
     ) -> list[Answer | None]:
+        if link.abandoned > _MOST_ABANDONED:
+            link.retire()
+        link.abandoned += sum(not plan.steps or plan.steps[-1].call is not END for plan in plans)
         answers: list[Answer | None] = [None] * len(plans)
         alone = {at for at, plan in enumerate(plans) if carefully or self._waits(plan, target)}
         together = [at for at in range(len(plans)) if at not in alone]

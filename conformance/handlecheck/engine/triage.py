@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 
 from handlecheck.engine.causes import culprit_of, effect_of, kind_of_change, probe_behind
+from handlecheck.engine.dutiful import made_dutiful
 from handlecheck.engine.finding import Finding, Signature, alternatives_of, signature_of
 from handlecheck.engine.leaks import keeps_leaking, rare_leaks
 from handlecheck.engine.patterns import Pattern
@@ -152,8 +153,13 @@ class Triage:
             return None
         alternatives = alternatives_of(replayer, confirmed)
         signature = signature_of(short.symptom, alternatives)
+        # An entry of an accept file covers what needs its calls, so it must have no spare one.
+        shown = confirmed if self._gating else made_dutiful(replayer, confirmed, oracle.family)
+        for at, call in enumerate(shown.calls):
+            if at == len(alternatives) or alternatives[at][0] != call:
+                alternatives.insert(at, [call])
         finding = Finding.of(
-            confirmed,
+            shown,
             alternatives,
             accepted=any(entry.covers(signature) for entry in self._accepted),
             effect=effect_of(short.symptom) if oracle.is_diff else "",

@@ -27,6 +27,8 @@ class Connection:
         self._child: Child | None = None
         self._spare: Child | None = None
         self.greeting = ""
+        #: The traces that this process was sent without their `end`.
+        self.abandoned = 0
         # It lives as long as the connection, since a driver dies with the thread that started it.
         self._thread = ThreadPoolExecutor(1)
 
@@ -60,6 +62,7 @@ class Connection:
 
     def retire(self) -> None:
         """The next trace gets a new process."""
+        self.abandoned = 0
         if self._child:
             self._child.finish()
             self._child = None
