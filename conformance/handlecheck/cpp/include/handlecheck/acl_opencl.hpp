@@ -21,6 +21,8 @@ struct OpenClAdapter {
             if (buffer()) unmap();
             queue().finish();
         }
+
+        bool imported = false;
     };
 
     std::unique_ptr<Handle> create(const Description& tensor, Kind) {
@@ -29,7 +31,11 @@ struct OpenClAdapter {
         return made;
     }
 
-    void allocate(Handle& tensor) { tensor.allocator()->allocate(); }
+    // The library would drop an import here. Arm NN's own handles keep it, and so does this one.
+    void allocate(Handle& tensor) {
+        if (!tensor.imported) tensor.allocator()->allocate();
+    }
+
     unsigned import_flags(Handle&) { return 1; }
 
     bool import_memory(Handle& tensor, void* memory, Source from) {
@@ -38,7 +44,9 @@ struct OpenClAdapter {
         const std::size_t bytes = std::max<std::size_t>(size(tensor), 1);  // No buffer is empty.
         const cl::Buffer lent(acl::CLScheduler::get().context(),
                               CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, memory);
-        return bool(tensor.allocator()->import_memory(lent));
+        if (!tensor.allocator()->import_memory(lent)) return false;
+        tensor.imported = true;
+        return true;
     }
 
     const void* map(Handle& tensor) {
