@@ -77,7 +77,7 @@ def outlook_of(contract: Contract, world: Draft, call: Call) -> Outlook:
     if not (call.made or call.address):
         keys.insert(0, (situation[:-1], classes))
     if usual or "shape" in call.args:
-        keys.append((situation, usual or call.text.split(None, 2)[2]))
+        keys.append((situation, usual or call.text.split()[2:]))
     return Outlook(step, risk, monitor.lost, tuple(map(str, keys)), usual)
 
 
