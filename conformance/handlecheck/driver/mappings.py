@@ -43,7 +43,7 @@ class Mappings:
     def add(self, name: str, address: int, size: int, buffer: Buffer) -> None:
         owner = _owner_of(buffer)
         mapping = self.by_base.get(address)
-        if not (mapping and mapping.owner is owner and mapping.size >= size):
+        if not (mapping and mapping.owner is owner and len(mapping.bytes_now() or b"") >= size):
             if mapping:
                 self._forget(mapping)
             mapping = self.by_base[address] = Mapping(address, size, owner)
