@@ -11,7 +11,7 @@ from handlespec.core.calls import Call
 
 _FAMILIES = ("handles", "allocator", "auxiliary", "workmem")
 _MODULES = (
-    *("handles", "pools", "allocator", "groups", "auxiliary", "workmem", "native"),
+    *("handles", "pools", "allocator", "groups", "auxiliary", "workmem", "memory", "native"),
     *(f"{folder}.{family}" for folder in ("ports", "refactorings") for family in _FAMILIES),
 )
 _DEEP = 6

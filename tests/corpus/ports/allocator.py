@@ -86,7 +86,7 @@ class ViewOfAnEmptyParentKeepsItsOwnBlock(Tensor2311):
             self.region, self.owns_region = kept
 
 
-@fault(Acl2311, f"{tensors(0, 4)}; {BOTH}; {ROUND}; {SERVE}; map t0")
+@fault(Acl2311, f"{tensors(4, 8)}; {BOTH}; {ROUND}; {SERVE}; map t0; map t1")
 class TableKeepsATensorsFirstIndex(MemoryGroup2311):
     def close_round(self):
         earlier = dict(self.table)

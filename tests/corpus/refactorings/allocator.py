@@ -43,7 +43,7 @@ class FirstCoordinateIsScaledByTheViewsType(Tensor2311):
         self.info.size += error
 
 
-@fault(Acl2311, f"{tensors(0, 4)}; {BOTH}; {ROUND}; {SERVE}; map t0")
+@fault(Acl2311, f"{tensors(8, 4)}; {BOTH}; {ROUND}; {SERVE}; map t0; map t1")
 class BlobsAreNumberedByRisingSize(MemoryGroup2311):
     def close_round(self):
         self.returned.reverse()
