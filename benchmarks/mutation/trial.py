@@ -9,12 +9,11 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from inspect import CO_NEWLOCALS
-from itertools import chain, zip_longest
 from pathlib import Path
 from types import CodeType
 from typing import Any, NoReturn
@@ -31,10 +30,8 @@ from .mutants import PACKAGE, Mutant
 
 SURVIVED = "survived"
 BY_LOADING, BY_SEARCHES, BY_UNIT_TESTS = "loading", "the searches", "unit tests"
-#: In the order in which a mutant meets them.
-_FATES = (BY_LOADING, BY_SEARCHES, BY_UNIT_TESTS, SURVIVED)
 _UNIT_TESTS = Path(__file__).parents[2] / "tests" / "impl"
-_UNIT_TEST_SECONDS = 60
+_LOADING_SECONDS, _UNIT_TEST_SECONDS = 5, 60
 _MEMORY_BYTES = 3 << 30
 #: Every implementation uses the heap in the same way, so these two stand for all.
 _HEAP_FILES, _HEAP_USERS = ("heap.py", "blocks.py", "memory.py"), ("ref-overlay", "acl-23.11")
@@ -46,6 +43,15 @@ def _forget_implementation() -> None:
             del sys.modules[name]
 
 
+def _candidates(file: str) -> list[str]:
+    """The implementations that may use a file."""
+    if file in _HEAP_FILES:
+        return list(_HEAP_USERS)
+    if file.startswith(("acl/", "workmem")):
+        return [name for name in SPEC_NAMES if name[:3] == file[:3]]
+    return list(SPEC_NAMES)
+
+
 class Trials:
     """Each search runs once on the real code. That warms its caches, and shows what it uses."""
 
@@ -53,84 +59,78 @@ class Trials:
         self._options = Options(DEPTHS[depth], misuse=True, seed=1, in_process=True)
         self._uses: dict[str, set[str]] = {}
         self._seconds: dict[str, float] = {}
-        if _in_a_child(self._try_unit_tests) != SURVIVED:
-            raise SystemExit(f"{_UNIT_TESTS} fails with no mutation")
 
     def fate(self, mutant: Mutant) -> str:
         """What killed it, or `SURVIVED`."""
-        names = _HEAP_USERS if mutant.file in _HEAP_FILES else SPEC_NAMES
-        users = [name for name in names if mutant.place in self._places_used_by(name)]
-        return _in_a_child(partial(self._try, mutant, users))
+        if not _passes(mutant, _loads, _LOADING_SECONDS):
+            return BY_LOADING
+        for name in _candidates(mutant.file):
+            if mutant.place not in self._places_used_by(name):
+                continue
+            if not _passes(mutant, partial(self._searches_pass, name), 2 + 2 * self._seconds[name]):
+                return BY_SEARCHES
+        _require_unit_tests_to_pass()
+        return SURVIVED if _passes(mutant, _unit_tests_pass, _UNIT_TEST_SECONDS) else BY_UNIT_TESTS
 
     def _places_used_by(self, name: str) -> set[str]:
         if name not in self._uses:
             _forget_implementation()
             start = time.process_time()
-            with _noting_places() as self._uses[name], ExitStack() as stack:
-                for search in self._searches(name, stack, partial(_fails_unmutated, name)):
-                    search()
+            with _noting_places() as self._uses[name]:
+                if not self._searches_pass(name):
+                    raise SystemExit(f"{name} fails with no mutation, with --misuse --seed 1")
             self._seconds[name] = time.process_time() - start
         return self._uses[name]
 
-    def _searches(
-        self, name: str, stack: ExitStack, on_deviation: Callable[..., NoReturn]
-    ) -> list[Callable[[], None]]:
-        oracle, _ = oracle_for(f"ctypes:{name}", name, self._options, stack)
-        campaign = Campaign(oracle, self._options)
-        vars(campaign.triage)["consider"] = on_deviation  # There is no need to shrink.
-        return [partial(campaign.search, *source) for source in sources_for(oracle, self._options)]
-
-    def _try(self, mutant: Mutant, users: list[str], reach: Callable[[str], None]) -> None:
-        reach(BY_LOADING)
-        _substitute(PACKAGE / mutant.file, mutant.source())
-        for module in ("acl", "workmem"):
-            import_module(f"handleimpl.{module}")
-        reach(BY_SEARCHES)
-        # Processor time makes a hang, so that a busy machine kills no mutant.
-        signal.setitimer(signal.ITIMER_PROF, 2 + 2 * sum(self._seconds[name] for name in users))
-        with ExitStack() as stack:
-            searches = [self._searches(name, stack, _killed) for name in users]
-            # Each specification's first search, then each one's second, and so on.
-            for search in filter(None, chain(*zip_longest(*searches))):
-                search()
-        self._try_unit_tests(reach)
-
-    def _try_unit_tests(self, reach: Callable[[str], None]) -> None:
-        reach(BY_UNIT_TESTS)
-        signal.setitimer(signal.ITIMER_PROF, _UNIT_TEST_SECONDS)
-        if pytest.main(["-x", "-p", "no:cacheprovider", str(_UNIT_TESTS)]) == pytest.ExitCode.OK:
-            reach(SURVIVED)
+    def _searches_pass(self, name: str) -> bool:
+        with ExitStack() as stack, suppress(_Deviation):
+            oracle, _ = oracle_for(f"ctypes:{name}", name, self._options, stack)
+            campaign = Campaign(oracle, self._options)
+            vars(campaign.triage)["consider"] = _stop  # There is no need to shrink.
+            for source in sources_for(oracle, self._options):
+                campaign.search(*source)
+            return not campaign.triage.findings
+        return False
 
 
-def _in_a_child(trial: Callable[[Callable[[str], None]], None]) -> str:
-    """The last stage that a trial reached, however it then ended."""
-    reading, writing = os.pipe()
+class _Deviation(Exception):
+    """An outcome was not the one that was due."""
+
+
+def _stop(*_: object) -> NoReturn:
+    raise _Deviation
+
+
+def _loads() -> bool:
+    return all(import_module(f"handleimpl.{module}") for module in ("acl", "workmem"))
+
+
+def _unit_tests_pass() -> bool:
+    return pytest.main(["-x", "-p", "no:cacheprovider", str(_UNIT_TESTS)]) == pytest.ExitCode.OK
+
+
+@cache
+def _require_unit_tests_to_pass() -> None:
+    if not _passes(None, _unit_tests_pass, _UNIT_TEST_SECONDS):
+        raise SystemExit(f"{_UNIT_TESTS} fails with no mutation")
+
+
+def _passes(mutant: Mutant | None, trial: Callable[[], bool], seconds: float) -> bool:
+    """Processor time makes a hang, so that a busy machine kills no mutant."""
     if not (child := os.fork()):
+        passed = False
         try:
             resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             for descriptor in (1, 2):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-            trial(lambda stage: _note_stage(writing, stage))
+            if mutant:
+                _substitute(PACKAGE / mutant.file, mutant.source())
+            signal.setitimer(signal.ITIMER_PROF, seconds)
+            passed = trial()
         finally:
-            os._exit(0)
-    os.close(writing)
-    with os.fdopen(reading, "rb") as stages:
-        last = stages.read()[-1]
-    os.waitpid(child, 0)
-    return _FATES[last]
-
-
-def _note_stage(pipe: int, stage: str) -> None:
-    os.write(pipe, bytes([_FATES.index(stage)]))
-
-
-def _killed(*_: object) -> NoReturn:
-    os._exit(0)
-
-
-def _fails_unmutated(name: str, *_: object) -> NoReturn:
-    raise SystemExit(f"{name} fails with no mutation; see handlecheck test --misuse --seed 1")
+            os._exit(0 if passed else 1)
+    return os.waitpid(child, 0)[1] == 0
 
 
 @contextmanager
