@@ -70,6 +70,32 @@ def test_a_shallow_fault_hides_no_deep_one_and_each_is_reported_once():
     assert done.stdout.count("import_flags h0 -> 3") == 1
 
 
+def test_the_output_is_each_cause_once_and_none_of_pytests():
+    done, found = findings(*LEGACY_AS_OVERLAY, "--junitxml", "j.xml")
+    *blocks, verdict = done.stdout.split("\n\n")
+    assert [block.split()[0] for block in blocks] == [f"{n + 1}." for n in range(len(found))]
+    assert max(len(block.splitlines()) for block in blocks) <= 14
+    assert verdict.startswith("ctypes:ref-legacy against ref-overlay: DIFFERS")
+    assert 1 <= Path("j.xml").read_text().count("<failure") <= len(found)
+    assert done.stderr == ""
+
+
+def test_a_pass_is_short_and_the_rest_waits_for_v():
+    words = ("test", "--impl", "ctypes:sample", *QUICK)
+    brief = handlecheck(*words).stdout
+    assert brief.startswith("ctypes:sample against sample: agrees\n")
+    assert len(brief.splitlines()) <= 12
+    assert "rows never reached" not in brief
+    assert "rows never reached" in handlecheck(*words, "-v").stdout
+
+
+def test_a_bad_trace_file_is_one_line_with_its_place():
+    Path("a.trace").write_text("alocate h0\n")
+    done = handlecheck("test", "a.trace", "--impl", "ctypes:sample")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert re.fullmatch(r"handlecheck: .*a.trace:1: .*did you mean 'allocate'.*\n", done.stderr)
+
+
 def test_a_leak_on_the_way_does_not_swallow_a_deep_fault():
     found = findings("--impl", target("LeakAndDeep"), *QUICK)[1]
     assert {"end", "map"} <= {ops(finding)[-1] for finding in found}
@@ -78,7 +104,7 @@ def test_a_leak_on_the_way_does_not_swallow_a_deep_fault():
 def test_an_operation_that_the_target_lacks_is_a_failure():
     done, found = findings("--impl", "ctypes:sample", "--against", "ref-20.08", *QUICK)
     assert "unsupported" in (finding["actual"][-1] for finding in found)
-    assert "does not offer: copy_in, copy_out" in done.stdout
+    assert "is not supported, but should succeed" in " ".join(done.stdout.split())
 
 
 def test_a_seed_gives_the_same_run_on_any_number_of_jobs():
@@ -108,11 +134,12 @@ def test_the_printed_command_repeats_the_failure_and_passes_once_it_is_mended():
         "repeat with: handlecheck (.*)", handlecheck("test", *LEGACY_AS_OVERLAY, "-x").stdout
     )
     again = handlecheck(*shlex.split(printed[1]))
-    assert (again.returncode, "1 failed" in again.stdout) == (1, True)
+    assert (again.returncode, "DIFFERS, 1 finding" in again.stdout) == (1, True)
     mended = handlecheck(
         *shlex.split(printed[1].replace("ctypes:ref-legacy", "ctypes:ref-overlay"))
     )
-    assert (mended.returncode, "1 passed" in mended.stdout) == (0, True)
+    assert mended.returncode == 0
+    assert "not checked: anything beyond the tests or traces" in mended.stdout
 
 
 def test_the_next_run_tries_saved_failures_first_and_leaves_an_edited_one_alone():
@@ -120,8 +147,8 @@ def test_the_next_run_tries_saved_failures_first_and_leaves_an_edited_one_alone(
     (saved,) = Path("handlecheck-failures").rglob("*.trace")
     edited = "# my note\n" + saved.read_text()
     saved.write_text(edited)
-    done = handlecheck("test", *LEGACY_AS_OVERLAY, "-x")
-    assert "test_earlier_failure" in done.stdout
+    done = handlecheck("test", *LEGACY_AS_OVERLAY, "-x", "-vv")
+    assert "kept_traces] __" in done.stdout
     assert saved.read_text() == edited
     assert len(list(saved.parent.iterdir())) == 2
 
@@ -131,7 +158,7 @@ def test_a_folder_of_traces_is_a_test_for_each_trace():
     new = "new h0 dtype=uint8 shape=1 kind=managed\n"
     text = f"trace right\n{new}import_flags h0 -> 1\ntrace wrong\n{new}import_flags h0 -> 0\n"
     Path("my traces/a.trace").write_text(text)
-    done = handlecheck("test", "my traces", "--impl", "ctypes:ref-overlay")
+    done = handlecheck("test", "my traces", "--impl", "ctypes:ref-overlay", "-vv")
     assert (done.returncode, "1 failed, 1 passed" in done.stdout) == (1, True)
     assert "a.trace:6: import_flags h0: expected 0, got 1" in done.stdout
 
@@ -152,7 +179,7 @@ def test_known_deviations_pass_while_new_and_stale_ones_fail():
     run("Shallow", "--write-accept", "known")
     assert run("Shallow", "--accept", "known").returncode == 0
     new = run("ShallowAndDeep", "--accept", "known")
-    assert (new.returncode, "accepted: import_flags" in new.stdout) == (1, True)
+    assert (new.returncode, "1 accepted" in new.stdout) == (1, True)
     stale = run("NoAssertions", "--accept", "known")
     assert (stale.returncode, "no longer happens" in stale.stdout) == (1, True)
 
@@ -182,8 +209,8 @@ def test_shrink_finds_the_short_trace_in_a_long_one():
     assert handlecheck("shrink", "long.trace", "--impl", "ctypes:ref-overlay").returncode == 0
 
 
-def test_writing_an_accept_file_until_it_passes_makes_a_gate_that_passes():
+def test_writing_an_accept_file_once_makes_a_gate_that_passes():
     words = ("test", "--impl", "ctypes:acl-23.11", "--against", "acl-18.05", "--depth", "quick")
-    assert any(handlecheck(*words, "--write-accept", "a").returncode == 0 for _ in range(5))
+    handlecheck(*words, "--write-accept", "a")
     assert "gone" not in Path("a").read_text().partition("change ")[2]
     assert handlecheck(*words, "--accept", "a").returncode == 0

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -117,6 +118,60 @@ def test_users_text_stays_text(show):
     assert page.locator("img, script").count() == 0
     assert page.inner_text("h2") == HOSTILE
     assert HOSTILE in page.locator("figure.seen svg").text_content()
+
+
+def test_the_lines_that_never_ran_are_shown_as_text(show):
+    Path("mine.hpp").write_text(f"a\nb\n{HOSTILE}\nd\ne\nf\n")
+    lines = {"mine.hpp": {"ran": [2], "missed": [3]}}
+    page = show(Run("mine", "handle", calls=1, source_lines=lines, unchecked=["huge tensors"]))
+    assert page.locator(".source .missed code").all_inner_texts() == [HOSTILE]
+    assert page.locator(".source .number").all_inner_texts() == list("12345")
+    assert "huge tensors" in page.inner_text(".unchecked")
+
+
+ADDITIONS = {
+    "references": """
+        new h0 dtype=bool shape=4 kind=managed -> ok
+        allocate h0 -> ok
+        map h0 -> m0+0
+        poke h0+1 01 -> ok
+        new h1 dtype=int8 shape=scalar kind=importable -> ok
+        import h1 h0+1 malloc -> true
+        map h1 -> m0+1
+    """,
+    "inspect": """
+        new h0 dtype=uint8 shape=4 kind=managed manager=1 -> ok
+        manage h0 -> ok
+        acquire manager=1 -> ok
+        map h0 -> m0+0
+        release manager=1 -> ok
+        inspect h0+0 -> m0+0 freed
+    """,
+    "failures and descriptors": """
+        buffer u0 size=64 space=dmabuf -> ok
+        new h0 dtype=uint8 shape=4 kind=managed -> ok
+        import h0 u0+0 dmabuf -> false
+        fail size=4 -> ok
+        allocate h0 -> out-of-memory
+    """,
+}
+
+
+def finding_from(text):
+    calls, outcomes = zip(
+        *(line.strip().split(" -> ") for line in text.strip().splitlines()), strict=True
+    )
+    return Finding("f", "f", list(calls), list(outcomes), list(outcomes))
+
+
+@pytest.mark.parametrize("spec", ["ref-24", ""])
+@pytest.mark.parametrize("name", ADDITIONS)
+def test_the_protocols_additions_are_drawn(show, name, spec):
+    finding = finding_from(ADDITIONS[name])
+    pictures = described(show(Run("mine", "handle", spec, findings=[finding])).locator(".step svg"))
+    assert len(pictures) == len(finding.calls)
+    due = {"references": "h1 points 1 bytes into m0", "inspect": "is freed"}
+    assert due.get(name, "no object points") in pictures[-1]
 
 
 @pytest.mark.parametrize("name", ["ref-24", "acl-18.05", "acl-aux", "workmem-overlay"])
