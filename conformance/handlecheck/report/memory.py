@@ -9,7 +9,7 @@ from handlecheck.model.recording import steps_of
 from handlecheck.report.unguided import pointer_in, tensor_sizes
 from handlespec import Address, InputError, Spec
 from handlespec.core.calls import Call
-from handlespec.core.outcomes import OK, Pointer, read_place
+from handlespec.core.outcomes import OK, OUT_OF_MEMORY, Pointer, read_place
 from handlespec.core.step import Step
 from handlespec.core.table import DESTROYED, UNBORN, UNDEFINED
 from handlespec.core.traces import Line
@@ -102,7 +102,9 @@ class Film:
                 )
         world: World = {}
         self.frames = []
-        for step in steps:
+        for step, line in zip(steps, lines, strict=False):
+            if line.outcome == OUT_OF_MEMORY:  # The tables describe calls that get their memory.
+                break
             if step.status < UNDEFINED:
                 spec.step(world, step.call)
                 self.frames.append(self._frame(world))

@@ -3,6 +3,7 @@
 import json
 import mmap
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,8 @@ from handlespec import InputError
 #: For each file, the numbers of the lines that "ran" and of those that were "missed".
 SourceLines = dict[str, dict[str, list[int]]]
 
-_NOT_THE_USERS = ("/usr/include/", "/usr/lib/", "/include/c++/", "/include/handlecheck/")
+_NOT_THE_USERS = r"(usr/include|usr/lib|include/c\+\+|include/handlecheck)/"
+_SOURCE_NAME = re.compile(rb"[^\0-\x1f]+\.(?:[ch](?:pp|xx)?|cc|hh|inl|ipp)(?=\0)")
 
 
 @dataclass
@@ -136,6 +138,19 @@ class _Gcov:
             raise InputError("no driver ended cleanly and left its counts")
         return found
 
+    def _root(self) -> str:
+        """The folder of all the user's sources, since gcovr reports on nothing outside it."""
+        folders = set()
+        for data in self._data_files:
+            with suppress(OSError):
+                names = {*_SOURCE_NAME.findall(data.with_suffix(".gcno").read_bytes())}
+                for name in map(os.fsdecode, names):
+                    places = (base / name for base in (*data.parents, Path.cwd()))
+                    file = next(filter(os.path.isfile, places), None)
+                    if file and not re.search(f"/{_NOT_THE_USERS}", os.path.normpath(file)):
+                        folders.add(os.path.normpath(file.parent))
+        return os.path.commonpath(folders or [Path.cwd()])
+
     def _counts(self) -> Counter[tuple[str, int]]:
         if not find_spec("gcovr"):
             raise InputError("that needs gcovr: pip install gcovr")
@@ -143,9 +158,9 @@ class _Gcov:
             raise InputError(f"no driver left its counts in {self._data_files[0]}")
         # gcovr deletes its output first, so that is only ever a file of our own.
         output = self._scratch / "counts.json"
-        command = [sys.executable, "-P", "-m", "gcovr", "--root", str(self._scratch)]
-        command += ["--filter", "/", "--json", str(output), "--gcov-ignore-parse-errors=all"]
-        command += (f"--exclude=/.*{folder[1:]}".replace("+", r"\+") for folder in _NOT_THE_USERS)
+        root = self._root()
+        command = [sys.executable, "-P", "-m", "gcovr", "--root", root, "--json", str(output)]
+        command += ["--gcov-ignore-parse-errors=all", "--exclude", f"/(.*/)?{_NOT_THE_USERS}"]
         if self._by_clang and "GCOV" not in os.environ:
             command += ["--gcov-executable", "llvm-cov gcov"]
         done = subprocess.run(
@@ -157,7 +172,7 @@ class _Gcov:
             raise InputError(f"gcovr failed; GCOV may have to name your compiler's gcov: {said}")
         counts = Counter[tuple[str, int]]()
         for entry in json.loads(output.read_text())["files"]:
-            file = os.path.normpath(self._scratch / entry["file"])
+            file = os.path.normpath(Path(root, entry["file"]))
             for line in entry["lines"]:
                 if not line.get("gcovr/excluded"):
                     counts[file, line["line_number"]] += line["count"]
