@@ -57,16 +57,16 @@ def test_feedback_tells_what_is_new_to_the_process(project):
             for call in ["trace", *calls, "end"]:
                 ask(call)
             fields = dict(word.split("=") for word in ask("feedback").split())
-            return int(fields["edges"]), fields["values"].split(",")
+            return int(fields["edges"]), int(fields["counts"]), fields["values"].split(",")
 
         assert "feedback" in ask.greeting["accepts"].split(",")
-        assert "77777" not in feedback(NEW.format(1))[1]
-        assert "77777" in feedback(NEW.format(1), "manage h0")[1]
-        assert feedback(NEW.format(1), "manage h0") == (0, [""])
+        assert "77777" not in feedback(NEW.format(1))[2]
+        assert "77777" in feedback(NEW.format(1), "manage h0")[2]
+        assert feedback(NEW.format(1), "manage h0") == (0, 0, [""])
         assert feedback(NEW.format(77777), "manage h0")[0] > 0
         feedback(NEW.format(1), *["shape h0"] * 4)
-        assert feedback(NEW.format(1), *["shape h0"] * 4)[0] == 0
-        assert feedback(NEW.format(1), *["shape h0"] * 64)[0] > 0
+        assert feedback(NEW.format(1), *["shape h0"] * 4)[:2] == (0, 0)
+        assert feedback(NEW.format(1), *["shape h0"] * 64)[1] > 0
 
 
 def test_a_build_without_instrumentation_offers_no_feedback():

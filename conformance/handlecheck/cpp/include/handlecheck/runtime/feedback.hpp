@@ -28,7 +28,7 @@ public:
         const std::uint32_t count = ++counter.count;
         if ((count & (count - 1)) || (counter.classes & count)) return;
         counter.classes |= count;
-        ++new_features;
+        ++(count == 1 ? new_features : new_counts);
     }
 
     HANDLECHECK_BARE static void on_comparison(const void* code, std::uint64_t left,
@@ -36,6 +36,8 @@ public:
         if (!implementation_runs()) return;
         Site& site = sites[slot_of(code)];
         const unsigned char order = left < right ? 1 : left == right ? 2 : 4;
+        // The search tries a constant first on the trace that reached its comparison.
+        if (left_is_constant && !site.orders && !constants.add(left)) constants.repeat(left);
         if (!(site.orders & order)) {
             site.orders |= order;
             ++new_features;
@@ -57,6 +59,7 @@ public:
     static Reply report() {
         std::size_t room = numbers_per_reply;
         Reply reply = "edges=" + std::to_string(std::exchange(new_features, 0));
+        reply += " counts=" + std::to_string(std::exchange(new_counts, 0));
         reply += " values=" + constants.take(room);
         return reply + " operands=" + operands.take(room);
     }
@@ -94,6 +97,13 @@ private:
             return false;
         }
 
+        HANDLECHECK_BARE void repeat(std::uint64_t value) {
+            const unsigned place = size;
+            if (place >= capacity / 2) return;  // The rest is kept for new values.
+            arrived[place] = value;
+            size = place + 1;
+        }
+
         std::string take(std::size_t& room) {
             std::string text;
             for (; reported < size && room > 0; --room) {
@@ -118,7 +128,7 @@ private:
     static inline Counter counters[1 << slot_bits];
     static inline Site sites[1 << slot_bits];
     static inline Values constants, operands;
-    static inline std::uint32_t trace = 0, previous = 0, new_features = 0;
+    static inline std::uint32_t trace = 0, previous = 0, new_features = 0, new_counts = 0;
 };
 
 }  // namespace handlecheck::detail
