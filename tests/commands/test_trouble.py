@@ -51,6 +51,14 @@ def test_no_room_for_the_output(words):
     assert "File too large" in only_line(done)
 
 
+def test_no_memory_even_to_load_numpy():
+    limit = 130 << 20
+    done = handlecheck(
+        *SHORT_DIFF, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    )
+    assert "memory" in only_line(done)
+
+
 def test_a_report_that_cannot_be_written_stops_no_other_and_is_not_headed_agrees():
     Path("taken.json").mkdir()
     done = handlecheck(*SHORT_TEST, "--report", "taken.json", "--report", "other.md")

@@ -1,16 +1,21 @@
 """The command line. A command's module is imported only when it runs, to keep start-up short."""
 
+import mmap
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from types import ModuleType
 
 from handlecheck.collector import collecting_rarely
 from handlecheck.progress import clear_progress, show_progress
 from handlecheck.trouble import describe_trouble
 
 AGREES, DIFFERS, COULD_NOT_CHECK = 0, 1, 2
+
+_THREADS = "OPENBLAS_NUM_THREADS"
+_ROOM_FOR_NUMPY = 160 << 20
 
 
 @collecting_rarely()
@@ -38,13 +43,25 @@ def _run(words: list[str]) -> int:
     if sys.stdout is None:
         raise BrokenPipeError
     given = parse(words)
-    command = import_module(f"handlecheck.cli.{given.command}")
+    command = _load(given.command)
     if not given.report and given.command not in ("test", "diff"):
         return int(command.run(given))
     from handlecheck.report.deliver import reporting_trouble
 
     with reporting_trouble(given.command, given):
         return int(command.run(given))
+
+
+def _load(command: str) -> ModuleType:
+    """NumPy's OpenBLAS, which we never use, exits with 1 if it finds no memory for each core."""
+    mmap.mmap(-1, _ROOM_FOR_NUMPY, mmap.MAP_PRIVATE).close()
+    is_ours = _THREADS not in os.environ
+    os.environ.setdefault(_THREADS, "1")
+    try:
+        return import_module(f"handlecheck.cli.{command}")
+    finally:
+        if is_ours:  # The user's programs get the user's environment.
+            del os.environ[_THREADS]
 
 
 def _drop_unwritable_output() -> None:
