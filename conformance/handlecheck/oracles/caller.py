@@ -153,7 +153,7 @@ class _Draft:
         self._stopped, self._cuts = False, 0
 
     def plan(self) -> Plan:
-        agenda, world = self._agenda, self._worlds[0]
+        agenda = self._agenda
         while not self._stopped:
             if agenda:
                 call, role = agenda.pop()
@@ -162,12 +162,16 @@ class _Draft:
                 else:
                     self._add(call, role)
             elif proposal := next(self._proposals, None):
-                self._put_next(
-                    self._contract.adapted(world, proposal, self._caller.ops), _Role.PROPOSED
-                )
+                self._put_next(self._adapted(proposal), _Role.PROPOSED)
             else:
                 break
         return Plan([self._steps], self._is_call, review=self._review)
+
+    def _adapted(self, call: Call) -> list[Call]:
+        """A replay is of calls that suit the backend already, and that shrinking must control."""
+        if not self._steering:
+            return [call]
+        return self._contract.adapted(self._worlds[0], call, self._caller.ops)
 
     def _put_next(self, calls: Sequence[Call], role: _Role) -> None:
         self._agenda += [(call, role) for call in reversed(calls)]

@@ -7,7 +7,7 @@ from handlespec.core.calls import Call
 from handlespec.core.values import ELEMENT_BYTES, Address, Space
 from handlespec.core.world import Readable
 from handlespec.families.handle.operations import FAMILY
-from handlespec.laws.monitor import BACKEND, BUFFER_ALIGNMENT
+from handlespec.laws.monitor import BACKEND
 from handlespec.laws.records import Backend, Tensor
 from handlespec.laws.storage import LARGE
 
@@ -85,7 +85,7 @@ def _in_mapping(world: Readable, name: str, offset: int) -> Address:
 
 
 def _on_dmabuf(world: Readable, call: Call) -> list[Call]:
-    """An import that Ref would take becomes that of a dma-buf. The others stay, to be refused."""
+    """An import that Ref would take is followed by that of a dma-buf, which then stands in."""
     op, address = call.op.name, call.address
     name = call.subject if op == "drop" else address and address.base
     buffer = name and name[0] == "u" and world.get(name)
@@ -93,17 +93,13 @@ def _on_dmabuf(world: Readable, call: Call) -> list[Call]:
         return [call]
     stand_in = f"u{int(name[1:]) + _STAND_IN}"
     if address and op in ("import", "can_import"):
-        if (
-            call.args["source"] != "malloc"
-            or address.offset % 8
-            or address.offset > BUFFER_ALIGNMENT
-        ):
+        if call.args["source"] != "malloc" or address.offset % 8:
             return [call]
         making = FAMILY.call(
             f"buffer {stand_in} size={-(-buffer.size // _PAGE) * _PAGE} space=dmabuf"
         )
         importing = call.with_args(address=Address(stand_in), source="dmabuf")
-        return [importing] if world.get(stand_in) else [making, importing]
+        return [call, importing] if world.get(stand_in) else [call, making, importing]
     if not world.get(stand_in):
         return [call]
     renamed = call.renamed({name: stand_in})

@@ -40,7 +40,7 @@ def _each_storage_and_view(dtype: str) -> Iterator[list[str]]:
     filled = [f"copy_in h0 {whole}", "copy_out h0"]
     lent = [_HOST, new + "importable", "import h0 u0+0 malloc", *filled]
     yield [*lent, "peek u0+0 size=64", "import h0 u0+256 malloc", *filled, "peek u0+0 size=64"]
-    for offer in ("u0+1 malloc", "u0+4 malloc", "u0+512 malloc", "u0+64 dmabuf"):
+    for offer in ("u0+1 malloc", "u0+4 malloc", "u0+64 dmabuf"):
         asked = [f"{op} h0 {offer}" for op in ("can_import", "import")]
         yield from ([*start, *asked, "copy_out h0"] for start in (lent, [*owned, *filled]))
     yield [new + "managed", "manage h0", "allocate h0", "acquire", *filled, "release"]
@@ -98,7 +98,7 @@ def _descriptors() -> Iterator[list[str]]:
             ["unimport h0", "map h0"],
             ["import h0 u1+0 dmabuf", "copy_out h0", f"copy_in h0 {_bytes(8, 50)}"],
             ["import h0 u0+0 dmabuf", "copy_out h0"],
-            ["buffer u2 size=4096", "import h0 u2+512 malloc", "map h0"],
+            ["buffer u2 size=4096", "import h0 u2+4 malloc", "map h0"],
             [],
         ):
             yield [_DMABUF, other, new, *asked, *then, *looks, *again, "copy_out h1"]
