@@ -15,6 +15,8 @@ from handlespec.core.family import Family
 from handlespec.core.values import BASIC_DTYPES, Address
 
 Argument = tuple[str, str]
+#: Of a longer witness only the last calls are varied, since each try replays it all.
+_MOST_VARIED = 24
 
 
 class Signature(NamedTuple):
@@ -70,7 +72,12 @@ def alternatives_of(reproducer: Reproducer, failure: Failure) -> list[list[Call]
     """For each call: itself, then those that differ in one class of argument and fail alike."""
     alternatives = [[line.call] for line in failure.lines]
     for at, call in enumerate(failure.calls):
-        others = () if call.shown_block else call.variants(lambda p, value: p.type.classes(value))
+        is_early = at < len(failure.calls) - _MOST_VARIED
+        others = (
+            ()
+            if call.shown_block or is_early
+            else call.variants(lambda p, value: p.type.classes(value))
+        )
         alternatives[at] += failing_alike(reproducer, failure, at, others)
     return alternatives
 
