@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from heapq import heappush, heapreplace
 from pathlib import Path
 from random import Random
 
@@ -15,7 +16,10 @@ from handlespec.core.errors import quoted
 from handlespec.core.traces import read_traces
 
 #: A longer trace takes more to mutate than it is worth.
-_MOST_COST = 1500
+_MOST_COST = 4000
+#: Chance soon tries every number up to this one.
+_COMMON = 64
+_KEYS = ("edges", "counts", "values", "operands")
 
 
 @dataclass
@@ -24,51 +28,68 @@ class Kept:
 
     calls: Sequence[Call]
     cost: float
-    #: The constants that the target first compared with in this trace.
-    hints: Sequence[int] = ()
-    #: What its mutants have cost.
+    #: The constants of the comparisons that it was the first to reach.
+    hints: Sequence[int]
+    #: Its share of the mutants, and what they have cost so far.
+    worth: float
     spent: float = 0
 
 
 class Corpus:
     def __init__(self) -> None:
         self.kept: list[Kept] = []
-        #: The constants that the target compares with, and other operands of its comparisons.
+        #: The constants that the target compares with, and those that have not had their turn.
         self.constants: list[int] = []
+        self.untried: list[int] = []
         self._operands: list[int] = []
-        #: Edges, and classes of their counts.
-        self.features = 0
+        #: Rare constants are there several times.
+        self._hints: list[int] = []
+        self._heard = 0
+        #: The kept traces by what they have had for their worth, as a heap.
+        self._turns: list[tuple[float, int]] = []
 
     def hear(self, calls: Sequence[Call], cost: float, verdict: Verdict) -> None:
         """Takes the answer to `feedback` after a trace."""
+        self._heard += 1
         fields = dict(word.partition("=")[::2] for word in verdict.feedback.split())
-        features = sum(_numbers(fields, "edges"))
-        constants = _added(self.constants, _numbers(fields, "values"))
-        _added(self._operands, _numbers(fields, "operands"))
-        self.features += features
-        if (features or constants) and verdict.passed:
-            self.keep(calls, cost, constants)
+        edges, counts, values, operands = (_numbers(fields, key) for key in _KEYS)
+        for constant in _added(self.constants, values):
+            self._hints += [constant] * (1 if constant <= _COMMON else 4)
+            if constant > _COMMON:
+                self.untried.append(constant)
+        _added(self._operands, operands)
+        if verdict.passed and (any(edges) or values):
+            # What took long to reach is not reached by chance again, so more rests on it.
+            worth = min(1 + self._heard / 100, 10)
+            self.keep(calls, cost, values, worth * (3 if values else 1))
+        elif verdict.passed and any(counts):
+            self.keep(calls, cost, worth=0.5)
 
-    def keep(self, calls: Sequence[Call], cost: float, hints: Sequence[int] = ()) -> None:
+    def keep(
+        self, calls: Sequence[Call], cost: float, hints: Sequence[int] = (), worth: float = 1
+    ) -> None:
         if calls and cost <= _MOST_COST:
-            self.kept.append(Kept(calls, cost, hints))
+            heappush(self._turns, (cost / worth, len(self.kept)))
+            self.kept.append(Kept(calls, cost, [hint for hint in hints if hint > 1], worth))
 
     def some_hints(self, rng: Random) -> list[int]:
-        """A few for one trace, so that they meet in it. Some traces get none."""
-        if not self.constants or rng.random() < 0.3:
+        """A few for one trace, so that they meet in it. Half of the traces get none."""
+        if not self._hints or rng.random() < 0.5:
             return []
-        hints = rng.choices(self.constants, k=rng.choice((1, 2, 4, 8)))
+        hints = rng.choices(self._hints, k=rng.choice((1, 2, 4)))
         if self._operands and rng.random() < 0.3:
-            hints += rng.choices(self._operands, k=2)
+            hints.append(rng.choice(self._operands))
         return hints
 
-    def parent(self, rng: Random) -> Kept | None:
-        """Of a few, the one that has had least: so new and short ones go first."""
-        if not self.kept:
+    def parent(self) -> Kept | None:
+        """The one that has had least for its worth. It is charged for one more mutant."""
+        if not self._turns:
             return None
-        chosen = min(rng.choices(self.kept, k=4), key=lambda kept: kept.spent + kept.cost)
-        chosen.spent += chosen.cost / (3 if chosen.hints else 1)
-        return chosen
+        number = self._turns[0][1]
+        kept = self.kept[number]
+        kept.spent += kept.cost
+        heapreplace(self._turns, ((kept.spent + kept.cost) / kept.worth, number))
+        return kept
 
 
 def saved_traces(folder: Path, guide: Spec) -> Iterator[list[Call]]:
@@ -89,7 +110,7 @@ def save_trace(folder: Path, guide: Spec, calls: Sequence[Call]) -> None:
 
 def _added(known: list[int], numbers: list[int]) -> list[int]:
     """Each driver process reports a number once, and there may be several."""
-    new = [number for number in numbers if number > 1 and number not in known]
+    new = [number for number in dict.fromkeys(numbers) if number > 1 and number not in known]
     known += new
     return new
 

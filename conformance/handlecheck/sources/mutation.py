@@ -1,6 +1,6 @@
 """Makes a kept trace again with a few changes, and mends the calls that those would spoil."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from handlecheck.sources.swarm import Swarm
 from handlespec.core.calls import CHANGE, Call, Param
@@ -18,18 +18,19 @@ class Mutant:
 
     def write(self) -> None:
         palette, parent = self._palette, self._parent
-        # Novelty lies in the values of a trace, or in the state at its end.
-        edits = {
-            palette.below(len(parent)): self._reorder for _ in range(palette.one((0, 0, 1, 2)))
-        }
+        edits: dict[int, Callable[[Call], None]] = {}
+        # An object's description has the most values, and so the most turns.
         valued = [at for at, call in enumerate(parent) if _values_of(call)]
-        for _ in range(palette.one((1, 1, 2, 4)) if valued else 0):
+        valued += [at for at in valued if parent[at].made] * 3
+        for _ in range(palette.one((0, 1, 1, 1, 1, 2)) if valued else 0):
             edits[palette.one(valued)] = self._change_a_value
+        if not edits or palette.chance(0.25):
+            edits[palette.below(len(parent))] = self._reorder
         for at, call in enumerate(parent):
             if self._writer.over:
                 return
             edits.get(at, self._keep)(call)
-        self._swarm.wander(palette.one((0, 10, 30)))
+        self._swarm.go_on(palette.one((0, 0, 2, 5)))
 
     def _keep(self, call: Call) -> None:
         writer = self._writer
@@ -46,7 +47,7 @@ class Mutant:
         if way or call.made:
             self._keep(call)
         if way in (1, 2):
-            self._swarm.wander(self._palette.one((1, 3, 10)))
+            self._swarm.go_on(self._palette.one((1, 1, 2, 4)))
         elif way > 2:
             body = self._writer.calls[-self._palette.one((1, 1, 2, 2, 3, 4, 6)) :]
             count = self._palette.number(self._palette.one((4, 20, 70)), 1100) + 1
@@ -58,6 +59,9 @@ class Mutant:
         if describes and (other := self._described_otherwise(call)):
             self._resized.add(call.made or call.subject)
             writer.make(writer.redrawn(other, self._names))
+        elif changed.type.kind == "bytes" and self._palette.chance(0.7):
+            altered = self._palette.altered(call.args[changed.name])
+            self._keep(call.with_args(**{changed.name: altered}))
         else:
             writer.make(writer.redrawn(call, self._names, lambda param: param is changed))
 
@@ -66,17 +70,21 @@ class Mutant:
         palette, dtype, shape = self._palette, call.args.get("dtype"), call.args.get("shape")
         if not dtype or not shape:
             return None
-        other, way, axis = palette.tensor(), palette.below(6), palette.below(len(shape))
+        other, way, axis = palette.tensor(), palette.below(9), palette.below(len(shape))
         extents = list(shape)
-        if way < 2:
+        if way < 4:
             extents[axis] = palette.number(palette.one((8, 70, 1100)), 1 << 20)
-        elif way == 2:
-            # The same bytes, if the new type divides them.
-            extents[axis] = max(shape[axis] * ELEMENT_BYTES[dtype] // ELEMENT_BYTES[other.dtype], 1)
+        elif way < 6:
+            # The same shape, or the same bytes if the new type divides them.
+            if way == 5:
+                extents[axis] = max(
+                    shape[axis] * ELEMENT_BYTES[dtype] // ELEMENT_BYTES[other.dtype], 1
+                )
             dtype = other.dtype
-        elif way == 3:
+        elif way == 6:
             extents = list(palette.reshaped(shape))
         else:
+            other = palette.of_bytes(palette.number(5000, 1 << 22), dtype) if way == 7 else other
             dtype, extents = other.dtype, list(other.shape)
         changed = call.with_args(dtype=dtype, shape=tuple(extents))
         return changed if changed.described_bytes <= max(call.described_bytes, 1 << 22) else None

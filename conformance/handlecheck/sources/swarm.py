@@ -6,6 +6,7 @@ next undoes. So each trace leaves many out, and weighs the rest anew. This is sw
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 
 from handlecheck.sources.repertoire import Move
 from handlecheck.sources.writer import Writer
@@ -13,7 +14,7 @@ from handlespec.core.calls import QUERY, WRITE, Call, Op, Param
 from handlespec.core.palette import Palette
 
 #: Repeats that take a loop past the usual capacities and widths of counters: 64, 256 and 1,024.
-_SHORT, _MEDIUM, _LONG = 70, 270, 1040
+_FEW, _SHORT, _MEDIUM, _LONG = 5, 70, 270, 1040
 _LONGEST_HINTED_LOOP = 70_000
 _LONGEST_BODY = 6
 
@@ -27,27 +28,34 @@ class Endurance:
     def repeats(self, palette: Palette, rows: frozenset[Hashable]) -> int:
         fewest, same = min(self._runs[row] for row in rows), self._runs[rows]
         self._runs.update([*rows, rows])
-        hints = [hint for hint in palette.hints if _SHORT < hint <= _LONGEST_HINTED_LOOP]
+        hints = [hint for hint in palette.hints if _FEW < hint <= _LONGEST_HINTED_LOOP]
         if not fewest:
             return _MEDIUM
-        if same and palette.chance(0.85):
-            return palette.number(40)
         if hints and palette.chance(0.15):
             return palette.one(hints) + 2
-        if palette.chance(3 / (3 + fewest)):
-            return palette.one((_MEDIUM, _MEDIUM, _MEDIUM, _LONG))
-        return palette.one((20, 40, _SHORT, _SHORT, 2 * _SHORT))
+        if not same and palette.chance(2 / (2 + fewest)):
+            return palette.one((_SHORT, _SHORT, 2 * _SHORT, _MEDIUM, _MEDIUM, _LONG))
+        return palette.one((_FEW, 2 * _FEW, 20, 40)) + palette.below(_FEW)
 
 
 class Swarm:
     def __init__(self, writer: Writer) -> None:
-        self.writer, palette = writer, writer.palette
-        moves, share = writer.repertoire.moves, palette.one((0.15, 0.3, 0.5, 0.9))
-        self._moves: list[Move] = [*writer.repertoire.openings]
-        for move in moves:
+        self.writer = writer
+
+    @cached_property
+    def _moves(self) -> list[Move]:
+        palette, repertoire = self.writer.palette, self.writer.repertoire
+        moves, share = [*repertoire.openings], palette.one((0.15, 0.3, 0.5, 0.9))
+        for move in repertoire.moves:
             asks = isinstance(move, Op) and move.effect is QUERY and len(move.params) < 2
             if palette.chance(share / 3 if asks else share):
-                self._moves += [move] * palette.one((1, 2, 2, 4, 8))
+                moves += [move] * palette.one((1, 2, 2, 4, 8))
+        return moves
+
+    def go_on(self, count: int) -> None:
+        """So many moves from among all that take an object further."""
+        for _ in range(count):
+            self.writer.play(self.writer.palette.one(self.writer.repertoire.changes))
 
     def open(self) -> None:
         self.writer.play(self.writer.palette.one(self.writer.repertoire.openings))
@@ -105,6 +113,9 @@ class Swarm:
         self.repeat(body, 1, redraws, most_cost)
         if rows := frozenset(step.rows[0] for step in writer.steps[start:]):
             count = endurance.repeats(palette, rows)
+            # Most faults of a long history show whatever the values, and new ones are dear.
+            dear = redraws or any(call.made for call in body)
+            most_cost /= 4 if dear and palette.chance(0.8) else 1
             self.repeat(writer.calls[start:], count, redraws, most_cost)
 
     def repeat(

@@ -24,8 +24,16 @@ from handlespec.core.calls import Call
 from handlespec.core.palette import LARGEST_TENSOR, Palette
 
 #: The largest tensors of a trace, in bytes. Small ones are cheap, so they get most traces.
-_REACHES = (64, 200, 200, 1100, 1100, 1100, 5000, 5000, 5000, 20_000, 70_000, 1 << 20, 1 << 25)
-_SMALL_REACHES = (16, 16, 64, 64, 64, 300, 300, 5000)
+_REACHES = (130, 520, 1100, 1100, 1100, 5000, 5000, 5000, 20_000, 70_000, 1 << 20, 1 << 22, 1 << 25)
+_SMALL_REACHES = (16, 16, 64, 64, 64, 64, 64, 300, 5000)
+#: A compiler may have turned `<= 63` into `< 64`, so the neighbours have a turn too.
+_ROLES: tuple[Callable[[Palette, int], Tensor], ...] = (
+    *[lambda palette, number: palette.of_bytes(number)] * 3,
+    *[lambda palette, number: palette.of_bytes(number + 1)] * 2,
+    lambda palette, number: palette.of_bytes(number - 1),
+    lambda palette, number: palette.of_bytes(4 * number, "float32"),
+    *[Palette.with_extent] * 3,
+)
 #: What beginning and ending a trace costs, in calls.
 _OVERHEAD = 15
 #: The search waits for feedback each time that it has spent this much.
@@ -40,14 +48,16 @@ class WideSearch:
         self._rng, self._corpus, self._endurance = Random(), Corpus(), Endurance()
         self._familiar: dict[Hashable, list[Any]] = {}
         self._rows: set[tuple[str, ...]] = set()
+        self._trials: list[tuple[int, Callable[[Palette, int], Tensor]]] = []
         self._resumed, self._saved = False, 0
         self._instrumented = any("feedback" in each.offer.accepts for each in oracle.targets)
         self._shares: dict[Callable[[Campaign], Writer | None], float] = {
             self._lives: 0.5,
             self._loops: 0.25,
             self._history: 0.15,
-            self._mutant: 0.3 if self._instrumented else 0.05,
+            self._mutant: 0.45 if self._instrumented else 0.05,
             self._huge: 0.007,
+            self._constant: 0.3,
         }
         self._spent = dict.fromkeys(self._shares, 0.0)
         #: In calls.
@@ -117,7 +127,7 @@ class WideSearch:
         if not (writer := kind(campaign)):
             self._spent[kind] += 10 * _OVERHEAD
             return 0
-        writer.survey(2 if kind == self._lives else 8)
+        writer.survey(8 if kind in (self._history, self._loops) else 0)
         cost = writer.cost + _OVERHEAD
         self._spent[kind] += cost
         self._cost += cost
@@ -139,43 +149,61 @@ class WideSearch:
     def _begin_long(self, campaign: Campaign, crowd: int) -> Swarm:
         """Most long traces share their values, so that the specification's memo knows each step."""
         swarm = self._begin(campaign, self._rng.choice(_SMALL_REACHES), crowd)
-        if self._rng.random() < 0.01:
+        if self._rng.random() < 0.004:
             self._familiar = {}
-        if self._rng.random() < 0.75:
+        if self._rng.random() < 0.8:
             palette = swarm.writer.palette
-            palette.familiar, palette.colours = self._familiar, min(palette.colours, 4)
+            palette.familiar, palette.colours = self._familiar, min(palette.colours, 3)
         return swarm
 
     def _lives(self, campaign: Campaign) -> Writer:
-        """Many values, each on an object that goes through a few states and is checked closely."""
-        rng, repertoire = self._rng, self._repertoire
-        swarm = self._begin(campaign, rng.choice(_REACHES), 100)
-        writer, palette, progress = swarm.writer, swarm.writer.palette, swarm.writer.progress
+        """An object or a few, of any description. Being short, it is good to mutate."""
+        swarm = self._begin(campaign, self._rng.choice(_REACHES), 100)
+        palette = swarm.writer.palette
         if palette.chance(0.8):
             palette.even_out()
-        writer.probing, writer.checking, progress.focus = 1, 0.15, 0.9
-        # What a family prepares once, such as a layout, comes first.
-        swarm.open()
-        while writer.cost < 400 and not writer.over:
-            writer.play(palette.one(palette.one((repertoire.openings, repertoire.makers))))
-            for _ in range(palette.one((0, 2, 4, 6, 9))):
-                writer.play(palette.one(repertoire.changes))
-            if name := progress.pick(repertoire.tensor_letters):
-                writer.check(name, writing=True)
-                writer.ask(name)
-            if palette.chance(0.4):
-                swarm.move()
-            if name and palette.chance(0.3) and "destroy" in repertoire.family.ops:
-                writer.make(writer.draw(repertoire.family.ops["destroy"], {}))
-            writer.cost += 1
-        return writer
+        for _ in range(palette.one((1, 1, 1, 2, 2, 4))):
+            self._live(swarm, palette.one((0, 0, 2, 4, 6, 10)))
+        return swarm.writer
+
+    def _live(self, swarm: Swarm, changes: int) -> None:
+        """A new object goes through a few states, and is checked closely."""
+        writer, palette, repertoire = swarm.writer, swarm.writer.palette, self._repertoire
+        writer.probing, writer.checking, writer.progress.focus = 1, 0.15, 0.85
+        bare = changes and palette.chance(0.5)
+        writer.play(palette.one(repertoire.makers if bare else repertoire.openings))
+        swarm.go_on(changes)
+        if name := writer.progress.pick(repertoire.tensor_letters):
+            writer.check(name, writing=True)
+            writer.ask(name)
+            if palette.chance(0.3):
+                writer.play(palette.one(repertoire.moves))
+                writer.check(name, writing=palette.chance(0.5))
+
+    def _constant(self, campaign: Campaign) -> Writer | None:
+        """A constant that is new has its turn as a size, a count of elements and an extent."""
+        if not self._trials and self._corpus.untried:
+            constant = self._corpus.untried.pop()
+            self._trials = [(constant, role) for role in _ROLES]
+        if not self._trials:
+            return None
+        constant, role = self._trials.pop()
+        swarm = self._begin(campaign, 1100, 100, [constant])
+        palette = swarm.writer.palette
+        palette.even_out()
+        if (tensor := role(palette, constant)).size <= min(
+            self._repertoire.largest, LARGEST_TENSOR
+        ):
+            palette.only, swarm.writer.thorough = tensor, role is _ROLES[0]
+        self._live(swarm, 0)
+        return swarm.writer
 
     def _history(self, campaign: Campaign) -> Writer:
         """A long mix of a few moves."""
         rng = self._rng
         swarm = self._begin_long(campaign, rng.choice((1, 2, 2, 3, 4, 8, 24, 300)))
         swarm.open()
-        swarm.wander(rng.choice((60, 60, 60, 150, 150, 150, 400, 400, 1500, 4000)))
+        swarm.wander(rng.choice((100, 100, 200, 200, 200, 400, 400, 400, 1500, 4000)))
         return swarm.writer
 
     def _loops(self, campaign: Campaign) -> Writer:
@@ -183,7 +211,8 @@ class WideSearch:
         rng = self._rng
         swarm = self._begin_long(campaign, rng.choice((2, 3, 4, 8)))
         writer = swarm.writer
-        for _ in range(rng.randint(1, 3)):
+        writer.checking = min(writer.checking, 0.1)
+        for _ in range(rng.choice((1, 1, 2, 3))):
             swarm.open()
         for _ in range(rng.choice((1, 1, 2, 3))):
             swarm.wander(rng.choice((0, 10, 30)))
@@ -198,11 +227,16 @@ class WideSearch:
         return 6000 + self._cost / 100
 
     def _mutant(self, campaign: Campaign) -> Writer | None:
-        if not (parent := self._corpus.parent(self._rng)):
+        if not (parent := self._corpus.parent()):
             return None
-        hints = parent.hints if self._rng.random() < 0.6 else ()
+        hints = parent.hints if self._rng.random() < 0.8 else ()
         swarm = self._begin(campaign, self._rng.choice(_REACHES), 8, hints)
-        Mutant(swarm, parent.calls, self._longest / 4).write()
+        swarm.writer.palette.even_out()
+        swarm.writer.checking = 0.05
+        Mutant(swarm, parent.calls, self._longest / 8).write()
+        if name := swarm.writer.progress.pick(self._repertoire.tensor_letters):
+            swarm.writer.check(name, writing=name not in swarm.writer.progress.notes)
+            swarm.writer.ask(name)
         return swarm.writer
 
     def _huge(self, campaign: Campaign) -> Writer | None:

@@ -13,7 +13,6 @@ from handlespec.core.outcomes import Pointer
 from handlespec.core.palette import LARGEST_TENSOR, Palette
 from handlespec.core.step import Step, Took
 from handlespec.core.values import DTYPE, ELEMENT_BYTES, Space, Type, renamed
-from handlespec.core.world import LIVE
 
 #: A trace's cost is counted in calls that the specification's memo knows. One that is new to it
 #: costs this much more.
@@ -26,8 +25,8 @@ _LAZY_BLOCK = 1 << 20
 _MEMORY_IN_A_TRACE = 64 << 20
 #: A larger tensor is moved whole only now and then, and one over the second size never.
 _CHEAP_COPY, _LARGEST_COPY = 1 << 14, 5 << 20
-#: The bytes of a new buffer beyond its tensor's.
-_SPARE = (0, 0, 0, 0, 5, 64, 300, 300, 300, 9000, 9000, -1)
+#: The bytes of a new buffer beyond its tensor's. None is a round size with room for others.
+_SPARE = (0, 0, 0, 5, 64, -1, None, None, None, None, None, None)
 _TRIES = 4
 
 
@@ -43,9 +42,13 @@ class Writer:
         self.cost = 0.0
         self._memory, self._memo = 0, trace.guide.predict
         self._misses = self._memo.misses
+        #: The offset just past the tensor that was lent an address last.
+        self._lent_end = 0
         # Looking can mend what is wrong, as a `map` that refreshes a cache does. So some traces
         # look seldom.
         self.probing = palette.one((1, 1, 1, 0.3, 0.05))
+        #: Large tensors are moved whole too.
+        self.thorough = False
         self.checking = palette.one((0.03, 0.15, 0.5))
 
     @property
@@ -94,13 +97,13 @@ class Writer:
             self._read(name, place, whole)
         if writing:
             self.progress.notes[name] = "written"
-            op = palette.one((*ways.writes * 4, None))
+            op = palette.one((*ways.writes * 6, None))
             if op and whole == self.progress.tensor(name).size:
                 self.make(self.draw(op, {op.params[0].name: name}, whole))
             else:
                 address, size = self._window(*place)
                 self.make(self.repertoire.poke(address, palette.content(size)))
-            if palette.chance(0.7):
+            if self.probing == 1 or palette.chance(0.7):
                 self._read(name, place, whole)
 
     def ask(self, name: str) -> None:
@@ -119,7 +122,7 @@ class Writer:
             self.ask(name)
             if name in progress.notes:
                 self.check(name, writing=False)
-        for buffer in progress.alive("u")[-2:]:
+        for buffer in progress.alive("u")[-2:] if most or self.palette.chance(0.3) else ():
             size = self.trace.world[buffer].size
             self.make(repertoire.peek(*self._window(Address(buffer), size)))
 
@@ -222,9 +225,8 @@ class Writer:
 
     def _span(self, size: int) -> int:
         """All of so many bytes, or a few if that would cost too much."""
-        if size <= _CHEAP_COPY or (size <= _LARGEST_COPY and self.palette.below(size) < 1 << 16):
-            return size
-        return 64
+        lucky = self.thorough or self.palette.below(size) < _CHEAP_COPY
+        return size if lucky and size <= _LARGEST_COPY else 64
 
     def _window(self, start: Address, size: int) -> tuple[Address, int]:
         if size <= 2048 and self.palette.chance(0.8):
@@ -300,17 +302,21 @@ class Writer:
         if tensor.size > LARGEST_TENSOR or (palette.strays("null") and palette.chance(0.3)):
             return None
         offset = palette.offset(ELEMENT_BYTES[tensor.dtype])
+        if palette.strays("adjacent") and palette.chance(0.4):
+            offset = self._lent_end
+        self._lent_end = offset + tensor.size if offset + tensor.size < _LAZY_BLOCK else 0
         needed = offset + max(tensor.size, 1)
         if not palette.strays("new buffer"):
-            for name in (self.progress.pick("u"), *self.progress.alive("u")[-1:]):
-                buffer = self.trace.world.get(name)
-                if (
-                    buffer
-                    and buffer.size >= needed
-                    and (buffer.state, buffer.space) == (LIVE, "host")
-                ):
-                    return Address(name, offset)  # type: ignore[arg-type]
-        size = max(needed + palette.again("spare", lambda: palette.one(_SPARE)), offset + 1)
+            for name in filter(None, (self.progress.pick("u"), *self.progress.alive("u")[-1:])):
+                buffer = self.trace.world[name]
+                if buffer.size >= needed and buffer.space == "host":
+                    return Address(name, offset)
+        spare = palette.again("spare", lambda: palette.one(_SPARE))
+        size = (
+            max(needed + spare, offset + 1)
+            if spare is not None
+            else 1 << (2 * needed + 512).bit_length()
+        )
         name = self.progress.fresh("u")
         self._take(size)
         self.make(self.repertoire.family.call(f"buffer {name} size={size}"))

@@ -18,7 +18,7 @@ Value = TypeVar("Value")
 
 #: A larger tensor is only asked for after `fail`.
 LARGEST_TENSOR = 1 << 25
-_FAMILIAR_VALUES = 5
+_FAMILIAR_VALUES = 3
 #: Arm NN's limit.
 _RANKS = (1, 1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5)
 _USUAL_EXTENTS = (1, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 16)
@@ -38,7 +38,7 @@ class Palette:
         hints: Sequence[int] = (),
         largest: int = LARGEST_TENSOR,
     ) -> None:
-        """Tensors have at most `reach` bytes, or `largest` if a hint asks for it."""
+        """Most tensors have at most `reach` bytes, and none more than `largest`."""
         self.rng, self._random = rng, rng.random
         self._dtypes, self.hints = dtypes, hints
         self._reach, self._largest = min(reach, largest), min(largest, LARGEST_TENSOR)
@@ -55,7 +55,9 @@ class Palette:
             self._near_power, self._round, self._round, self._related,
         )  # fmt: skip
         self._ways: Sequence[Callable[[int], int]] = rng.choices(self._all_ways, k=3)
-        self._hinting = self.one((0.2, 0.5, 0.9)) if hints else 0
+        if self.chance(0.08):
+            self._ways = [self._rising]
+        self._hinting = self.one((0.3, 0.6, 0.9)) if hints else 0
         self._even = False
         self._last_number, self._last_content = 1, b""
 
@@ -88,12 +90,12 @@ class Palette:
             if not had or self._random() < 0.85:
                 had.append(self._new(kind, draw, len(had)))
                 return had[-1]
-        elif self._random() < 0.02:
+        elif self._random() < 0.02 and self.familiar is None:
             had[self.below(len(had))] = self._new(kind, draw, 0)
         return self.one(had)
 
     def _new(self, kind: Hashable, draw: Callable[[], Value], count: int) -> Value:
-        if self.familiar is None or count >= 2 * _FAMILIAR_VALUES:
+        if self.familiar is None or count > _FAMILIAR_VALUES:
             return draw()
         values: list[Value] = self.familiar.setdefault(kind, [])
         if len(values) < _FAMILIAR_VALUES:
@@ -145,14 +147,42 @@ class Palette:
     def offset(self, element: int) -> int:
         """Into a buffer. Most suit elements of this size."""
         offset = self.again("offset", self._offset)
-        if self.strays("misaligned") or not offset % element:
+        if self.strays("misaligned"):
+            return offset if offset % element else offset + self.one((1, 1, element // 2))
+        if not offset % element:
             return offset
         return offset * element if offset < 64 else offset - offset % element
 
     def content(self, size: int) -> bytes:
         way = self._noise if not self.strays("content") and self.chance(0.6) else self._structured
+        if self._random() < self._hinting / 3:
+            return _tiled(self._word(), size)
         self._last_content = self.again(size, lambda: way(size)) if size <= 256 else way(size)
         return self._last_content
+
+    def altered(self, data: bytes) -> bytes:
+        """With a word or a run laid over it, or with a few bytes in another order."""
+        size = len(data)
+        patch = self._word() if self.chance(0.65) else _tiled(self._word(), self.number(size))
+        room = max(size - len(patch), 0)
+        at = self.one((0, 0, room, room, self.below(room + 1) & -4, self.number(room + 1) - 1))
+        if self.chance(0.12):  # A checksum would miss that.
+            patch = data[at : at + max(len(patch), 2)][::-1]
+        return (data[:at] + patch + data[at + len(patch) :])[:size]
+
+    def with_extent(self, extent: int) -> Tensor:
+        """Small but for one axis."""
+        shape = [self.one((1, 2, 3)) for _ in range(self.one(_RANKS))]
+        shape[self.below(len(shape))] = extent
+        return Tensor(self.one(self._dtypes), tuple(shape))
+
+    def of_bytes(self, size: int, dtype: str = "") -> Tensor:
+        """Of this data type if its elements divide the size, and else of another."""
+        if not dtype or size % ELEMENT_BYTES[dtype]:
+            fitting = [each for each in self._dtypes if not size % ELEMENT_BYTES[each]]
+            dtype = self.one(fitting or self._dtypes)
+        count = max(size // ELEMENT_BYTES[dtype], 1)
+        return Tensor(dtype, self._factors(count, self.one(_RANKS)))
 
     def _hinted(self) -> int:
         # A compiler may turn `< 64` into `<= 63`, or compare a number of words or of bits.
@@ -183,9 +213,19 @@ class Palette:
             unit = 1 << max(number.bit_length() - self.one((2, 3, 4, 6)), 0)
         return number - number % unit + self.one((0, 0, 0, 0, 1, -1))
 
+    def _rising(self, most: int) -> int:
+        return self._last_number + 1 + self.below(self.one((1, 8, self._last_number)))
+
     def _related(self, most: int) -> int:
         last = self._last_number
-        near = last + 1, last - 1, last + self.below(16), 2 * last, 2 * last + 1, last // 2
+        near = (
+            last + 1,
+            last - 1,
+            last + self.below(16),
+            last * self.one((2, 2, 3, 4)),
+            2 * last + 1,
+            last // 2,
+        )
         return self.one((*near, last + (1 << self.one((8, 12, 16)))))
 
     def _offset(self) -> int:
@@ -198,29 +238,24 @@ class Palette:
 
     def _tensor(self) -> Tensor:
         dtype, rank = self.again("dtype", lambda: self.one(self._dtypes)), self.one(_RANKS)
-        if rank > 1 and self.chance(0.5):
+        if rank > 1 and self._reach > 64 and self.chance(0.6):
             return Tensor(dtype, self._extents(rank, ELEMENT_BYTES[dtype]))
         number = self.number(self._reach, self._largest)
-        # The number is of bytes where that can be, and now and then of elements.
-        if self.chance(0.75) or number * ELEMENT_BYTES[dtype] > self._largest:
-            if number % ELEMENT_BYTES[dtype]:
-                fitting = [each for each in self._dtypes if not number % ELEMENT_BYTES[each]]
-                dtype = self.one(fitting or [dtype])
-            number = max(number // ELEMENT_BYTES[dtype], 1)
-        return Tensor(dtype, self._factors(number, rank))
+        # The number is of bytes, and now and then of elements.
+        if self.chance(0.25) and number * ELEMENT_BYTES[dtype] <= self._largest:
+            number *= ELEMENT_BYTES[dtype]
+        return self.of_bytes(number, dtype)
 
     def _extents(self, rank: int, element: int) -> tuple[int, ...]:
-        shape, room = [1] * rank, max(self._reach // element, 16)
-        for turn, axis in enumerate(self.rng.sample(range(rank), rank)):
-            left = room // prod(shape)
-            if self.chance(0.25 if turn else 0.7):
-                most = max(min(left, self.one((20, 300, left))), 1)
-                shape[axis] = self.number(most, self._largest // element // prod(shape) // 16)
-            elif turn and self.chance(0.15) and max(shape) <= left:
-                shape[axis] = max(shape)
-            else:
-                extent = self.one(_USUAL_EXTENTS)
-                shape[axis] = extent if extent <= max(left, 3) else 1
+        """Small ones, and one or two that need not be."""
+        usual = _USUAL_EXTENTS if self.chance(0.5) else (1, 2, 3, 4)
+        shape = [self.one(usual) for _ in range(rank)]
+        for axis in self.rng.sample(range(rank), self.one((0, 1, 1, 1, 1, 2, 2))):
+            shape[axis] = 1
+            room = self._largest // element // prod(shape)
+            most = min(room, self.one((20, 70, 520, 520, 1100)), self._reach)
+            twin = max(shape) if self.chance(0.25) and 4 < max(shape) <= room else 0
+            shape[axis] = twin or self.number(max(most, 1), room // 16)
         return tuple(shape) if prod(shape) * element <= self._largest else (1,) * rank
 
     def _factors(self, count: int, rank: int) -> tuple[int, ...]:
@@ -237,30 +272,24 @@ class Palette:
         return _tiled(self.rng.randbytes(min(size, 4099)), size)
 
     def _structured(self, size: int) -> bytes:
-        """A background, with a few words or runs laid over it."""
+        """A background, which may have a few words or runs laid over it."""
         way = self.below(8)
         if way < 2 and len(self._last_content) == size:
-            data = bytearray(self._last_content)
+            data = self._last_content
         elif way < 4:
-            data = bytearray(size)
-        elif way < 7:
-            data = bytearray(_tiled(self._word(), size))
+            data = bytes(size)
         else:
-            data = bytearray(self._noise(size))
+            data = _tiled(self._word(), size) if way < 7 else self._noise(size)
         for _ in range(self.one((0, 1, 1, 1, 2, 3))):
-            patch = self._word() if self.chance(0.5) else _tiled(self._word(), self.number(size))
-            room = max(size - len(patch), 0)
-            at = self.one((0, 0, room, self.below(room + 1) & -4, self.number(room + 1) - 1))
-            if self.chance(0.15):  # The same bytes in another order, as a checksum would miss.
-                patch = bytes(data[at : at + max(len(patch), 2)][::-1])
-            data[at : at + len(patch)] = patch
-        return bytes(data[:size])
+            data = self.altered(data)
+        return data
 
     def _word(self) -> bytes:
         if self._random() < self._hinting:
             hint = self.one(self.hints)
             least = (hint.bit_length() + 7) // 8
-            width = self.one([width for width in (1, 2, 4, 8) if width >= least][:3] or [least])
+            widths = [width for width in (1, 2, 4, 8) if width >= least] or [least]
+            width = widths[0] if self.chance(0.7) else self.one(widths)
             return hint.to_bytes(width, "little" if self.chance(0.85) else "big")
         way = self.below(6)
         if way < 2:
