@@ -34,7 +34,7 @@ def sources_for(oracle: Oracle, options: Options, kept: Sequence[Trace] = ()) ->
             for scope in tours.scopes
         )
     sources.append(Source("scenarios", scripted.scenarios))
-    sources.append(Source("boundaries", wide.boundaries))
+    sources.append(Source("boundaries", partial(wide.boundaries, False)))
     if not oracle.targets:  # Two tables have no hidden state, and their graph says the rest.
         return sources
     sources += (
@@ -47,6 +47,7 @@ def sources_for(oracle: Oracle, options: Options, kept: Sequence[Trace] = ()) ->
         Source(f"wide-{turn}", partial(wide.search, turn, effort.wide_calls, None))
         for turn in turns
     )
+    sources.append(Source("long_runs", partial(wide.boundaries, True)))
     sources += (
         Source(f"every_transition-{scope.name}", partial(tours.cover, scope))
         for scope in tours.scopes

@@ -36,6 +36,7 @@ _ROLES: tuple[Callable[[Palette, int], Tensor], ...] = (
 )
 #: What beginning and ending a trace costs, in calls.
 _OVERHEAD = 15
+_QUICK_CASE = 500
 #: The search waits for feedback each time that it has spent this much.
 _FEEDBACK_EVERY = 4000
 
@@ -84,16 +85,20 @@ class WideSearch:
         corpus = self._corpus
         return f"{covered}; {len(corpus.kept):,} kept, {len(corpus.constants):,} constants seen"
 
-    def boundaries(self, campaign: Campaign) -> str:
-        """The family's boundary cases, which are the first traces to be kept."""
+    def boundaries(self, long: bool, campaign: Campaign) -> str | None:
+        """The family's boundary cases: the quick ones, or the `long`. They are the first kept."""
         self._resume(campaign)
         family, effort = self._oracle.family, self._options.effort
-        longest = max(campaign.budget(effort.wide_calls // 8), 1000)
-        for texts in islice(family.boundaries(), 0, None, effort.stride):
+        longest = max(campaign.budget(effort.wide_calls // 8), _QUICK_CASE)
+        cases = (case for case in family.boundaries() if long == (len(case) > _QUICK_CASE))
+        for number, texts in enumerate(islice(cases, 0, None, 1 if long else effort.stride)):
             if campaign.stopped:
                 break
             self._run(campaign, list(map(family.call, texts[:longest])))
-        return f"boundaries of size, shape, alignment and number: {campaign.spent:,} calls"
+            if long or number.bit_count() == 1:  # So that a fault shows at once.
+                campaign.settle()
+        what = "long runs and crowds" if long else "boundaries of size, shape, alignment and number"
+        return f"{what}: {campaign.spent:,} calls" if campaign.spent else None
 
     @cached_property
     def _repertoire(self) -> Repertoire:

@@ -173,9 +173,16 @@ class Context:
         self._firing.events.append(Freed(address.base))
 
     def is_aligned(self, address: Address | None, alignment: int) -> bool:
+        """Where only luck could tell, the call is undefined."""
         if address is None or not alignment:
             return True
-        return bool((self.get(address.base).alignment + address.offset) % alignment == 0)
+        base = self._firing.get(address.base).alignment
+        # All that is known of the base is that it is an odd multiple of its alignment.
+        if (base + address.offset) % min(alignment, 2 * base):
+            return False
+        if alignment > 2 * base:
+            self._firing.note(NO_OBJECT, UNDEFINED)
+        return True
 
     def can_touch(self, address: Address | None, size: int) -> bool:
         if address is None:
@@ -190,7 +197,7 @@ class Context:
         memory = self._firing.get(address.base)
         room = memory.size - address.offset
         own = address.space is Space.BLOCK
-        misaligned = own and not self.is_aligned(address, alignment)
+        misaligned = own and bool(alignment and (memory.alignment + address.offset) % alignment)
         promised = gcd(memory.promised, address.offset) if memory.promised else 0
         extent, freed = max(0, min(size, room)), memory.state == FREED
         return Pointer(address, extent, memory.size, freed, room < size, misaligned, promised)
