@@ -6,6 +6,8 @@ from handlespec import Address
 from handlespec.core.outcomes import Read
 
 _PAGE = 1 << 13
+#: Unknown digits, and then known ones.
+_RUNS = re.compile(r"\?*+([^?]*+)")
 _WRITTEN = re.compile(r"\?*+([^?]*+)")
 
 
@@ -48,7 +50,7 @@ def bytes_agree(one: str, other: str) -> bool:
         return True
     if len(one) != len(other) or (one + other).encode().translate(None, b"0123456789abcdef?"):
         return False
-    masked, other = (one, other) if "?" in one else (other, one)
-    if "?" in other:
-        return all(a == b or a == "?" or b == "?" for a, b in zip(masked, other, strict=True))
-    return all(other.startswith(run[1], run.start(1)) for run in _WRITTEN.finditer(masked))
+    if "?" in one and "?" in other:
+        return all(a == b or a == "?" or b == "?" for a, b in zip(one, other, strict=True))
+    masked, whole = (one, other) if "?" in one else (other, one)
+    return all(whole.startswith(run[1], run.start(1)) for run in _RUNS.finditer(masked))
