@@ -1,5 +1,6 @@
 """Two sides that take the same calls, and where their outcomes part."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -129,9 +130,7 @@ def masked(outcome: str, promised: str) -> str:
     """`outcome` with `??` for each byte that is not promised."""
     if "?" not in promised or not bytes_agree("?" * len(promised), outcome):
         return outcome
-    if not promised.strip("?"):
-        return promised
-    return "".join("?" if due == "?" else seen for due, seen in zip(promised, outcome, strict=True))
+    return re.sub(r"[^?]+", lambda run: outcome[run.start() : run.end()], promised)
 
 
 class _Aliases:
