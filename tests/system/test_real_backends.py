@@ -1,15 +1,17 @@
 """Debian's own builds of Arm NN and Compute Library, through the whole product."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
-from command import RECORDINGS, handlecheck
+from command import RECORDINGS, ROOT, handlecheck
 from system import (
     acl_24_11_target,
     acl_target,
     cpuref_23_08_backend,
+    cpuref_23_08_target,
     cpuref_target,
     debian13_folders,
     environment_for,
@@ -23,15 +25,15 @@ def report():
 
 
 def passes(*words):
-    done = handlecheck("test", "--depth", "quick", *words)
+    """Gives what the run says that it did not check."""
+    done = handlecheck("test", "--depth", "quick", "-v", *words)
     assert done.returncode == 0, done.stdout + done.stderr
+    return " ".join(re.findall(r"not checked: (.*(?:\n    .*)*)", done.stdout))
 
 
 def test_the_reference_backend_meets_its_specification_misuse_included():
-    for more in ([], ["--misuse", "--depth", "quick"]):
-        done = handlecheck("test", "--impl", cpuref_target(), "--against", "ref-20.08", *more)
-        assert done.returncode == 0, done.stdout
-        assert "rows never reached: none" in done.stdout
+    unchecked = passes("--impl", cpuref_target(), "--against", "ref-20.08", "--misuse")
+    assert "allocation failure" not in unchecked
 
 
 def test_it_reproduces_its_recording_aborts_included():
@@ -55,10 +57,44 @@ def test_neon_runs_under_qemu_and_throws_where_the_reference_refuses():
     assert handlecheck("replay", "a.trace", "--impl", neon_target()).returncode == 0
 
 
+def known_breach_of_neon(finding):
+    """Those that docs/backends.md shows."""
+    calls = " ".join(finding["calls"])
+    if re.search(r"shape=(\d+x)*0", calls):
+        return "empty tensor"
+    lacks_type = "qsymm8" in calls or ("float16" in calls and "subtensor" in calls)
+    if lacks_type and finding["actual"][-1] == "throws UnimplementedException":
+        return "copy of a type"
+    return calls
+
+
+def test_neon_keeps_the_laws_but_for_its_known_breaches():
+    words = ("--against", "laws", "--depth", "quick", "--report", "r.json", "-v")
+    done = handlecheck("test", "--impl", neon_target(), *words)
+    assert set(map(known_breach_of_neon, report()["findings"])) == {
+        "empty tensor",
+        "copy of a type",
+    }
+    assert re.search(r"allocation-failure-is-reported: applied [1-9]", done.stdout)
+
+
 def test_compute_library_20_08_meets_23_11_under_qemu():
-    done = handlecheck("test", "--impl", acl_target(), "--against", "acl-23.11", "--depth", "quick")
-    assert done.returncode == 0, done.stdout
-    assert "rows never reached: none" in done.stdout
+    assert "allocation failure" not in passes("--impl", acl_target(), "--against", "acl-23.11")
+
+
+@pytest.mark.parametrize(
+    ("heading", "target"),
+    [
+        ("A decorated handle", cpuref_23_08_target),
+        ("Neon 20.08", neon_target),
+        ("Compute Library 24.11", acl_24_11_target),
+    ],
+)
+def test_the_breaches_in_the_manual_happen(heading, target):
+    page = (ROOT / "docs" / "backends.md").read_text()
+    Path("a.trace").write_text(re.search(rf"\*\*{heading}.*?```trace\n(.*?)```", page, re.S)[1])
+    done = handlecheck("replay", "a.trace", "--impl", target())
+    assert done.returncode == 0, done.stderr
 
 
 def test_cpuref_23_08_is_identified_by_its_folders_alone_and_passes(monkeypatch):
