@@ -291,7 +291,7 @@ class PadsItsRows(AllocatesOnDemand.handle_class):
     def rows(self):
         size = self.info.shape[-1] * self.info.element_size
         step = size + 3 * self.info.element_size
-        return [(self.map() + n * step, n * size, size) for n in range(self.info.size // size)]
+        return [(self.map() + n * step, n * size, size) for n in range(prod(self.info.shape[:-1]))]
 
     def copy_in(self, data):
         for address, start, size in self.rows():
@@ -301,6 +301,9 @@ class PadsItsRows(AllocatesOnDemand.handle_class):
         return b"".join(self.memory.span(address, size) for address, _, size in self.rows())
 
 
+PadsItsRows.scalars = False
+PadsItsRows.device_write = staticmethod(PadsItsRows.handle_class.copy_in)
+PadsItsRows.device_read = staticmethod(PadsItsRows.handle_class.copy_out)
 ReleaseBuild = adapter_for("ReleaseBuild", assertions=False)
 Impostor = adapter_for("Impostor", spec="ref-legacy")
 Bare = adapter_for("Bare", observes_heap=False)

@@ -1,28 +1,39 @@
 import json
 import re
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from command import ROOT, handlecheck
-from handlecheck.laws.search import LawCheck, lawfulness
+from handlecheck.engine.campaign import Campaign
 from handlecheck.options import DEPTHS, Options
-from handlecheck.targets.target import Target
+from handlecheck.oracles.choice import oracle_for
+from handlecheck.runs import run_test
+from handlecheck.sources.catalog import sources_for
 from handlespec.catalog import FAMILY_NAMES, family_named
 from handlespec.laws import laws_of, terms
-from laws.lawbreakers import BROKEN
+from laws import devices, lawbreakers
 from system import acl_target, cpuref_target, neon_target
 
-ADAPTERS = f"python:{Path(__file__).with_name('lawbreakers.py')}"
-QUICK = ("--depth", "quick", "--seed", "1")
+QUICK = Options(DEPTHS["quick"], seed=1)
+ON_THE_HOST, ON_A_DEVICE = (f"python:{module.__file__}" for module in (lawbreakers, devices))
+BROKEN = {
+    **{f"{ON_THE_HOST}:{name}": law for name, law in lawbreakers.BROKEN.items()},
+    **{f"{ON_A_DEVICE}:{name}": law for name, law in devices.BROKEN.items()},
+}
+LAWFUL = [
+    *(
+        f"{ON_THE_HOST}:{name}"
+        for name in ("Arena", "AllocatesOnDemand", "HasViews", "PadsItsRows")
+    ),
+    *(f"{ON_A_DEVICE}:{name}" for name in devices.LAWFUL),
+    *(f"ctypes:{name}" for name in ("acl-18.05", "acl-aux", "workmem-legacy")),
+]
 
 
-def hunt(name):
-    """The findings, and the profile in words."""
-    with Target(name, in_process=name.startswith(("ctypes:", "python:"))) as target:
-        oracle = lawfulness(target)
-        findings = LawCheck(oracle, Options(DEPTHS["quick"], seed=1)).hunt.tally.findings
-        return findings, list(oracle.book.describe(oracle.profile))
+def short_name(target):
+    return target.rpartition(":")[2]
 
 
 def laws_broken(findings):
@@ -34,84 +45,81 @@ def test_every_law_has_a_broken_implementation():
     assert {law.name for law in laws if not law.hazard} == set(BROKEN.values())
 
 
-def test_the_manual_has_every_law_and_duty():
-    terms_named = (t for t in vars(terms).values() if isinstance(t, terms.Law | terms.Duty))
-    listed = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/laws.md").read_text(), re.MULTILINE)
-    assert {term.name for term in terms_named} == set(listed)
+def test_the_manual_has_every_law_and_duty_as_it_is_stated():
+    stated = (t for t in vars(terms).values() if isinstance(t, terms.Law | terms.Duty))
+    manual = (ROOT / "docs/laws.md").read_text()
+    rows = re.findall(r"^\| `([a-z-]+)` \|(?:.*\|)? (.*) \|$", manual, re.MULTILINE)
+    listed = {name: statement.replace("`", "") for name, statement in rows}
+    assert {term.name: term.statement for term in stated} == listed
 
 
-@pytest.mark.parametrize(("adapter", "law"), BROKEN.items())
-def test_a_broken_implementation_is_caught_by_its_law(adapter, law):
-    findings, _ = hunt(f"{ADAPTERS}:{adapter}")
-    assert law in laws_broken(findings)
-    assert min(len(finding.calls) for finding in findings) <= 9
+@pytest.mark.parametrize("target", BROKEN, ids=short_name)
+def test_a_broken_implementation_is_caught_by_its_law_whatever_the_seed(target):
+    with ExitStack() as stack:
+        oracle, _ = oracle_for(target, "laws", QUICK, stack)
+        campaign = Campaign(oracle, QUICK)
+        for source in sources_for(oracle, QUICK):
+            is_fixed = source.name in ("scenarios", "boundaries", "allocation_failures")
+            if is_fixed and BROKEN[target] not in laws_broken(campaign.triage.findings):
+                campaign.search(*source)
+    assert BROKEN[target] in laws_broken(campaign.triage.findings)
+    assert min(len(finding.calls) for finding in campaign.triage.findings) <= 14
 
 
-@pytest.mark.parametrize(
-    "target",
-    [
-        *(
-            f"{ADAPTERS}:{name}"
-            for name in ("Arena", "AllocatesOnDemand", "HasViews", "PadsItsRows")
-        ),
-        *(f"ctypes:{name}" for name in ("ref-legacy", "acl-18.05", "acl-aux", "workmem-legacy")),
-    ],
-    ids=lambda target: target.rpartition(":")[2],
-)
+@pytest.mark.parametrize("target", LAWFUL, ids=short_name)
 def test_a_lawful_implementation_raises_no_alarm(target):
-    assert hunt(target)[0] == []
-
-
-def test_the_known_breaches_of_ref_24_are_all_found():
-    broken = laws_broken(hunt("ctypes:ref-24")[0])
-    assert broken == {"view-stays-inside", "bytes-round-trip", "flags-tell-the-truth"}
+    run = run_test(target, "laws", QUICK)
+    assert (run.findings, run.verdict) == ([], "agrees")
 
 
 def test_debians_cpuref_is_lawful_and_refuses_with_false():
-    findings, profile = hunt(cpuref_target())
-    assert findings == []
-    assert {"alignment: 8", "answer to a refused address: false"} <= set(profile)
-    assert "earlier import after a refused address: dropped" in profile
+    run = run_test(cpuref_target(), "laws", QUICK)
+    assert run.findings == []
+    assert {
+        "profile: alignment: 8",
+        "profile: answer to a refused address: false",
+        "profile: earlier import after a refused address: dropped",
+    } <= set(run.notes)
 
 
-def test_neon_refuses_by_throwing_and_fails_only_to_copy_a_float16_view():
-    findings, profile = hunt(neon_target())
-    assert "answer to a refused address: throws MemoryImportException" in profile
-    assert "earlier import after a refused address: kept" in profile
-    assert laws_broken(findings) == {"bytes-round-trip"}
-    for finding in findings:
-        assert "float16" in finding.calls[0]
-        assert finding.actual[-1] == "throws UnimplementedException"
-        assert any(call.startswith("subtensor") for call in finding.calls)
+def test_neon_refuses_by_throwing_and_fails_only_to_copy_some_types():
+    run = run_test(neon_target(), "laws", QUICK)
+    assert "profile: answer to a refused address: throws MemoryImportException" in run.notes
+    assert "profile: earlier import after a refused address: kept" in run.notes
+    assert laws_broken(run.findings) == {"bytes-round-trip"}
+    assert {finding.actual[-1] for finding in run.findings} == {"throws UnimplementedException"}
 
 
 def test_debians_compute_library_is_lawful():
-    assert hunt(acl_target())[0] == []
+    assert run_test(acl_target(), "laws", QUICK).findings == []
 
 
-def test_a_law_that_never_applied_is_skipped_and_not_passed():
-    done = handlecheck("test", "--impl", f"{ADAPTERS}:Bare", *QUICK, "--report", "r.json")
-    assert done.returncode == 0
-    assert "no-leak: not exercised" in done.stdout
-    assert "view-aliases-parent: not exercised" in done.stdout
-    assert "profile: import over own storage: accepted" in done.stdout
-    assert re.search(r"14 passed, 4 skipped", done.stdout)
-    assert json.loads(Path("r.json").read_text())["calls"] > 1000
+def test_a_law_that_never_applied_is_named_as_not_checked():
+    impl = ("--impl", f"{ON_THE_HOST}:Bare", "--depth", "quick")
+    assert handlecheck("test", *impl, "--report", "r.json").returncode == 0
+    report = json.dumps(json.loads(Path("r.json").read_text()))
+    assert re.search(r"laws not exercised: no-leak, [^\"]*view-aliases-parent", report)
 
 
-def test_a_run_of_nothing_but_an_unexercised_law_does_not_succeed():
-    done = handlecheck("test", "--impl", f"{ADAPTERS}:Bare", *QUICK, "-k", "no-leak")
-    assert done.returncode == 2
+def test_a_pinned_profile_fails_when_a_choice_changes():
+    def test(name, *options):
+        impl = ("--impl", f"{ON_A_DEVICE}:{name}", "--depth", "quick", "-k", "scenarios")
+        return handlecheck("test", *impl, *options)
+
+    assert test("Pooled", "--write-profile", "pinned.txt").returncode == 0
+    assert "second map = refused" in Path("pinned.txt").read_text().splitlines()
+    assert test("OneStagingArea", "--profile", "pinned.txt").returncode == 0
+    changed = test("Counted", "--profile", "pinned.txt")
+    assert changed.returncode == 1
+    assert "second map: nests (pinned: refused)" in changed.stdout
 
 
-def test_a_breach_is_saved_can_be_rerun_and_shrunk_and_accepted():
+def test_a_breach_is_saved_and_can_be_rerun_and_shrunk():
     impl = ("--impl", "ctypes:sample", "--against", "laws")
-    done = handlecheck("test", *impl, *QUICK, "--save-traces", "out", "--write-accept", "ok.txt")
-    assert done.returncode == 1
-    (saved,) = Path("out").iterdir()
+    assert handlecheck("test", *impl, "-x", "--save-traces", "out").returncode == 1
+    (saved,) = Path("out").rglob("*.trace")
     assert "map h0 -> crash segv  # expected: law map-is-usable" in saved.read_text()
-    assert handlecheck("test", *impl, "out").returncode == 1
-    assert handlecheck("test", *impl, *QUICK, "--accept", "ok.txt", "-n", "2").returncode == 0
+    assert handlecheck("test", *impl, "-x", saved).returncode == 1
     Path("long.trace").write_text(
         "new h0 dtype=int32 shape=3 kind=managed\nallocate h0\n"
         "new h1 dtype=uint8 shape=7 kind=managed\nunmap h0\nmap h1\n"

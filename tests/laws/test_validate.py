@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from command import RECORDINGS, handlecheck
+from handlecheck.families import families_in
 from handlecheck.validate.laws import Audit
 from handlespec.core.traces import read_traces
 
@@ -53,7 +54,8 @@ def test_real_code_is_blamed_only_for_its_known_breaches(path):
         "sample": {"map-is-usable"},
         "ref-24": {"view-stays-inside", "bytes-round-trip", "flags-tell-the-truth"},
     }
-    audit = Audit.of(path)
-    faults = filter(None, map(audit.describe_fault, read_traces(path, audit.family)))
+    family = families_in(path)[0]
+    audit = Audit(family)
+    faults = filter(None, map(audit.describe_fault, read_traces(path, family)))
     blamed = {fault[1].split()[1][:-1] for fault in faults if "the implementation" in fault[0]}
     assert blamed == known.get(path.stem, set())

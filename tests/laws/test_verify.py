@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from command import handlecheck
-from handlecheck.compare.replay import converse
+from handlecheck.engine.replay import play
 from handlecheck.options import Options
 from handlecheck.targets.target import Target
 from handlecheck.verify.search import verify
@@ -48,7 +48,7 @@ def test_each_witness_replays_and_no_row_is_dead(spec):
         for finding in run.findings:
             defined = [outcome for outcome in finding.actual if outcome != "undefined"]
             calls = list(map(target.offer.family.call, finding.calls[: len(defined)]))
-            assert [line.outcome for line in converse(target, calls).lines] == defined
+            assert [line.outcome for line in play(target, calls).lines] == defined
 
 
 def test_a_fault_put_into_a_table_is_refuted_and_a_dead_row_is_named():

@@ -219,7 +219,8 @@ class Referee:
             if usual := self._profile.get(topic):
                 self.applied[law.name] += 1
                 if choice != usual:
-                    yield Breach(law, f"it did otherwise in a like case ({topic[0]})", usual)
+                    reason = f"it did otherwise in a like case ({topic[0]})"
+                    yield Breach(law, reason, f"the usual choice ({usual})")
             elif self._learns and all(breach.law.hazard for breach in breaches):
                 self._profile[topic] = choice
 

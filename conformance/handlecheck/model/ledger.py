@@ -13,6 +13,7 @@ _WRONG_BYTES = {
     terms.ROUND_TRIP: "the tensor does not hold the bytes last written to it",
     terms.DEVICE_AGREES: "host and device do not see the same bytes",
     terms.IMPORT_ALIASES: "the tensor and its imported buffer do not hold the same bytes",
+    terms.VIEW_ALIASES: "the view does not show the bytes last written to its part of the parent",
     terms.OWNERSHIP: "the caller's buffer has changed, though the caller did not write to it",
 }
 

@@ -241,14 +241,14 @@ class Monitor:
         return None
 
     def must_succeed(self, law: Law = t.CALLS_SUCCEED) -> None:
-        self.check(law, not self.refused, "the call is valid", self._usual_outcome())
+        self.check(law, not self.refused, "no duty forbids the call", self._usual_outcome())
 
     def _usual_outcome(self) -> str:
         op = self.call.op
         if op.returns is o.read_place:
-            return "an address, or a refusal if there is no storage"
+            return "an address or a refusal"
         if op.returns is o.read_bytes:
-            return "the tensor's bytes"
+            return "the tensor's data"
         if op.returns or op.name in self.refusable:
             return "an answer"
         return o.CLEAN if op.name == "end" else o.OK

@@ -6,7 +6,7 @@ from handlespec.core.values import Address, Space
 from handlespec.laws import terms as t
 from handlespec.laws.index import Index
 from handlespec.laws.monitor import Mapping, Spot
-from handlespec.laws.records import CURRENT, DIRTY, DOUBTFUL, UNMAPPED, WRITTEN
+from handlespec.laws.records import CURRENT, DIRTY, DOUBTFUL, UNMAPPED, WRITTEN, Tensor
 from handlespec.laws.storage import StorageMonitor
 
 #: A caller who maps this often without unmapping relies on a backend that does not count.
@@ -53,10 +53,16 @@ class PairingMonitor(StorageMonitor):
     def owe_for_mapping(self) -> None:
         me, root, backend = self.me, self.root(self.key)[1], self.backend
         self.owe(t.HEED_CAPABILITIES, backend.can_map, strict=False)
-        alone = me.maps == 1 and root.holders == 1
+        if me.maps:
+            nests = backend.nests_maps and me.maps == root.holders == 1 and me.shown == CURRENT
+        else:
+            nests = backend.nests_views and root.holders and (root.at or self._is_lent(root))
         # A nested map may stage the bytes afresh, and so lose what was written.
-        if not (alone and backend.nests_maps and me.shown == CURRENT and root.contents != DIRTY):
-            self.owe_unmapped(harmless=alone)
+        if not nests or root.contents == DIRTY:
+            self.owe_unmapped(harmless=me.maps == root.holders == 1)
+
+    def _is_lent(self, root: Tensor) -> bool:
+        return bool(root.imported) and not self.is_staged(root)
 
     def hold(self) -> None:
         """Counts a map, if it gave an address."""

@@ -23,6 +23,8 @@ class Backend(NamedTuple):
     #: It has an unmap, so each map must be paired with one.
     pairs_maps: bool = False
     nests_maps: bool = False
+    #: A view and its parent may be mapped together, and the view then lies within the parent.
+    nests_views: bool = False
     can_map: bool = True
     #: Imported host memory maps to a copy.
     stages_imports: bool = False

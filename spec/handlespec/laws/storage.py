@@ -351,6 +351,8 @@ class StorageMonitor(Monitor):
         base = root.at if self.is_staged(root) else root.imported or root.at
         shown = base and _moved(base, offset + rows[0][0])
         law = t.IMPORT_ALIASES if root.imported and owner == key else t.ROUND_TRIP
+        if owner != key and way == BY_MAPPING and self.view_law is t.VIEW_ALIASES:
+            law = t.VIEW_ALIASES
         self.transfer = Transfer(law, spans, shown, data, way, self.lifetime(root))
         if data is not None and self.backend.pairs_maps:
             contents = DIRTY if way == BY_MAPPING else WRITTEN

@@ -16,6 +16,8 @@ from handlespec.laws.records import FREED, MAYBE, NONE, SURE, Tensor
 from handlespec.laws.storage import LARGE, StorageMonitor
 
 _MOVED = "moved"
+#: Whether an address in a buffer is a multiple of more than this is luck.
+_KNOWN_ALIGNMENT = 2 * BUFFER_ALIGNMENT
 
 
 def _slowest_first(numbers: tuple[int, ...], missing: int) -> tuple[int, ...]:
@@ -80,10 +82,10 @@ class TensorMonitor(StorageMonitor):
         if not address or me.lifetime:
             reason = "the tensor is in a memory group" if address else "null is no memory to import"
             self.check(t.REFUSAL_IS_CLEAN, self.outcome == ERROR, reason, ERROR)
-        elif me.alignment and (BUFFER_ALIGNMENT + address.offset) % me.alignment:
+        elif (BUFFER_ALIGNMENT + address.offset) % min(me.alignment or 1, _KNOWN_ALIGNMENT):
             reason = "the address lacks the alignment asked for"
             self.check(t.ALIGNMENT, self.outcome == ERROR, reason, ERROR)
-        else:
+        elif me.alignment <= _KNOWN_ALIGNMENT:
             law = t.LAST_IMPORT_WINS if me.imported else t.IMPORT_ALIASES
             self.check(law, accepted, "the address is valid and aligned", OK)
         if not accepted:

@@ -114,8 +114,8 @@ def probes(world: Readable, names: Sequence[str]) -> list[Call]:
     if not world.get(BACKEND).pairs_maps:
         return [FAMILY.call(f"map {name}") for name in handles]
     # Only the addresses of mappings that are held together are known to be apart.
-    groups = [[name for name in handles if not world.get(name).parent]]
-    groups += ([name] for name in handles if world.get(name).parent)
+    apart = [] if world.get(BACKEND).nests_views else [n for n in handles if world.get(n).parent]
+    groups = [[name for name in handles if name not in apart], *([name] for name in apart)]
     return [FAMILY.call(text) for group in groups for text in _looking_at(world, group)]
 
 

@@ -170,7 +170,9 @@ class HandleMonitor(PairingMonitor):
         if me.backing == NONE and me.size and not (me.lifetime or me.parent or me.imported):
             self.choose(("no storage", me.kind), "an address" if isinstance(seen, Spot) else seen)
         probed = self.get(_PROBED)
-        self.judge_mapping(t.PROBE if probed and probed[0] == self.key else None)
+        # Backends differ on what a tensor of no bytes shows, and nobody may use it.
+        if me.size:
+            self.judge_mapping(t.PROBE if probed and probed[0] == self.key else None)
         self.hold()
         if self.duty is t.WHILE_ACQUIRED and not self.me.imported:
             # The driver may be unable to tell that the pool's memory has gone.
@@ -395,9 +397,9 @@ class HandleMonitor(PairingMonitor):
 
     def after_shape(self) -> None:
         due = SHAPE.write(self.me.shape)
-        # Compute Library has no rank 0, and shows a scalar as one element.
-        holds = self.outcome == due or (not self.me.shape and self.outcome in ("1", OK))
-        self.check(t.LAYOUT, holds, "the tensor was made with another shape", due)
+        # Compute Library has no rank 0, and only one empty shape.
+        if self.me.shape and self.me.size:
+            self.check(t.LAYOUT, self.outcome == due, "the tensor was made with another shape", due)
 
     def after_strides(self) -> None:
         me, words = self.me, str(self.outcome).split(",")

@@ -22,6 +22,7 @@ _ORDINARY, _NESTS, _A_COPY = "rank 1 to 4", "nests", "a copy"
 _SHAPES = ("2x2", "0", "scalar", "1x1x1x1x2", "1x1x1x1x1x2")
 _SECOND_MAP, _LONE_UNMAP = ("second map",), ("unmap without a map",)
 SECOND_IMPORT, _IMPORT_MAPS_TO = ("second import",), ("imported host memory maps to",)
+_VIEW_MAP = ("map of a view of a mapped tensor",)
 _DMABUF, _POOL_MEMORY = ("import of a dma-buf",), ("pooled memory is taken by",)
 _ALIGNMENTS = [1 << bit for bit in range(BUFFER_ALIGNMENT.bit_length())]
 _HOLDINGS = {
@@ -98,6 +99,7 @@ def _pool_memory(replies: Sequence[str]) -> str:
 _READINGS = {
     "new": _was_made,
     _SECOND_MAP[0]: _second_map,
+    _VIEW_MAP[0]: _second_map,
     _LONE_UNMAP[0]: lambda replies: "ignored" if replies[1] == OK else REFUSED,
     SECOND_IMPORT[0]: _was_accepted,
     _DMABUF[0]: _was_accepted,
@@ -126,6 +128,9 @@ def _experiments() -> Iterator[Experiment]:
             yield _experiment(_SECOND_MAP, mapped, "map h0", "unmap h0", "unmap h0", "end")
             yield _experiment(_LONE_UNMAP, [*mapped, "unmap h0"], "unmap h0")
     for dtype in _COMMON_DTYPES:
+        for view in ("subtensor h1 of=h0 origin=0,0", f"decorate h1 of=h0 dtype={dtype}"):
+            mapped = [_new("managed", dtype), f"{view} shape=2x2", "allocate h0", "map h0"]
+            yield _experiment(_VIEW_MAP, mapped, "map h1", "unmap h1", "unmap h0", "end")
         planned = [f"fail size={LARGE}", large_tensor(dtype), "manage h0", "allocate h0"]
         yield _experiment(_POOL_MEMORY, planned, "acquire")
 
@@ -146,6 +151,7 @@ def backend(ops: Collection[str], profile: Profile) -> Backend:
     return Backend(
         pairs_maps="unmap" in ops,
         nests_maps=profile.get(_SECOND_MAP) == _NESTS,
+        nests_views=profile.get(_VIEW_MAP) == _NESTS,
         can_map=profile.get(("capability", "map-unmap")) != "false",
         stages_imports=profile.get(_IMPORT_MAPS_TO) == _A_COPY,
         takes_dmabuf=takes_dmabuf,
@@ -229,7 +235,15 @@ def describe(profile: Profile) -> Iterator[str]:
     for cause in (WRONG_SOURCE, WRONG_ADDRESS, "unimport"):
         yield f"earlier import after {cause}: {by_kind('earlier import', cause)}"
     yield f"map with no storage: {by_kind('no storage')}"
-    for topic in (SECOND_IMPORT, _IMPORT_MAPS_TO, _DMABUF, _SECOND_MAP, _LONE_UNMAP, _POOL_MEMORY):
+    for topic in (
+        SECOND_IMPORT,
+        _IMPORT_MAPS_TO,
+        _DMABUF,
+        _SECOND_MAP,
+        _VIEW_MAP,
+        _LONE_UNMAP,
+        _POOL_MEMORY,
+    ):
         if topic in profile:
             yield f"{topic[0]}: {profile[topic]}"
     if capable := [name for name in CAPABILITIES if profile.get(("capability", name)) == TRUE]:
