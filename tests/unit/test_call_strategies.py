@@ -40,7 +40,8 @@ def test_bytes_fill_the_tensor_and_stay_in_the_buffer(data):
     made = "new h0 dtype=int16 shape=3x5 kind=managed"
     world = world_after(REF, "buffer u0 size=9", "buffer u1 size=9", "drop u0", made)
     copy, poke = (
-        data.draw(call_strategy(REF.family.ops[op], world, REF.dtypes)) for op in ("copy_in", "poke")
+        data.draw(call_strategy(REF.family.ops[op], world, REF.dtypes))
+        for op in ("copy_in", "poke")
     )
     assert len(copy.args["data"]) == 30
     assert poke.address.base == "u1"
