@@ -1,7 +1,6 @@
 """What the functions at the top of the package do."""
 
 import atexit
-import inspect
 import os
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -48,7 +47,7 @@ def check(impl: str | type[Any], against: str | None, depth: str, seed: int | No
     if depth not in DEPTHS:
         raise unknown("depth", depth, DEPTHS)
     seed = int.from_bytes(os.urandom(3)) if seed is None else seed
-    run = run_test(_target(impl), against, Options(DEPTHS[depth], seed=seed))
+    run = run_test(impl, against, Options(DEPTHS[depth], seed=seed))
     findings, text = [head for head, _ in run.groups()], report_text(Report("test", [run], seed))
     return Result(run.verdict, findings, run.unchecked, seed, text)
 
@@ -58,7 +57,7 @@ def state_machine(impl: str | type[Any], against: str | None) -> "type[RuleBased
 
     stack = ExitStack()
     atexit.register(stack.close)
-    campaign = Campaign(oracle_for(_target(impl), against, Options(), stack)[0], Options())
+    campaign = Campaign(oracle_for(impl, against, Options(), stack)[0], Options())
 
     def check_trace(trace: Planner) -> None:
         __tracebackhide__ = True
@@ -74,13 +73,3 @@ def unaccepted_changes(
 ) -> str:
     run = run_diff(old, new, Options(objects=objects), Path(accept) if accept else None)
     return "" if run.verdict == AGREES else report_text(Report("diff", [run]))
-
-
-def _target(impl: str | type[Any]) -> str | type[Any]:
-    """A class that another process can load runs there, so that a crash is only an outcome."""
-    if isinstance(impl, str) or impl.__module__ == "__main__" or "." in impl.__qualname__:
-        return impl
-    module = inspect.getmodule(impl)
-    if not (module and module.__file__ and getattr(module, impl.__name__, None) is impl):
-        return impl
-    return f"python:{impl.__module__ if module.__package__ else module.__file__}:{impl.__name__}"

@@ -125,13 +125,13 @@ class LeaksNowAndThen(RefOverlay):
 class KeepsTheLastBlocks(RefOverlay):
     """A bounded cache, which takes 300 traces to fill."""
 
-    kept = ()
+    ring = ()
 
     def end(self):
-        self.kept = (*self.kept, self.heap.allocate(8))
-        if len(self.kept) > 300:
-            self.heap.free(self.kept[0])
-            self.kept = self.kept[1:]
+        self.ring = (*self.ring, self.heap.allocate(8))
+        if len(self.ring) > 300:
+            self.heap.free(self.ring[0])
+            self.ring = self.ring[1:]
         super().end()
 
 

@@ -122,8 +122,9 @@ def test_an_accept_file_of_the_first_release_still_passes():
 def test_a_witness_is_what_a_dutiful_caller_would_write(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
     done = run("test", "--impl", "python:corpus.pools:PoolDoesNotGrow", "-x")
-    (finding,) = done.report["findings"]
-    assert ops(finding).count("manage") == ops(finding).count("allocate")
+    assert done.returncode == 1
+    for witness in witnesses(done):
+        assert witness.count("manage") == witness.count("allocate") == 2
 
 
 def test_a_leak_that_grows_is_a_fault_however_rare_and_a_bounded_cache_is_none():

@@ -1,7 +1,10 @@
 """An implementation under test, and connections to it."""
 
+import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from importlib.machinery import PathFinder
 from typing import Any, NamedTuple, Self, TypeVar
 
 from handlecheck.targets.child import Child
@@ -106,16 +109,19 @@ class Target:
         spare: bool = False,
         family: Family | None = None,
     ) -> None:
-        """`impl` is a target's name, or an adapter that no other process could load.
+        """`impl` is a target's name, or an adapter class.
 
         A `spare` process, in which to confirm a finding, starts beside the first if it may.
         `family` is that of a specification that the user has named.
         """
-        name = impl if isinstance(impl, str) else f"python:{impl.__module__}:{impl.__qualname__}"
-        self.name, self.in_process = name, in_process or not isinstance(impl, str)
+        name = impl if isinstance(impl, str) else _name_of(impl)
+        self.name, self.in_process = name, in_process
         #: Seconds of silence that make a hang.
         self.timeout = timeout
         self._command = command_of(name)
+        if not isinstance(impl, str):
+            self.in_process = in_process or not _is_importable(impl)
+            self._command = ["env", f"PYTHONPATH={os.pathsep.join(sys.path)}", *self._command]
         if in_process and not self.is_python:
             raise InputError(f"{name}: only ctypes: and python: targets can run in process")
         self._connections: list[Connection] = []
@@ -149,3 +155,18 @@ class Target:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _is_importable(adapter: type[Any]) -> bool:
+    """Whether another process could load it, where a crash is only an outcome."""
+    module = sys.modules.get(adapter.__module__)
+    is_at_the_top = getattr(module, adapter.__name__, None) is adapter
+    return is_at_the_top and hasattr(module, "__file__") and adapter.__module__ != "__main__"
+
+
+def _name_of(adapter: type[Any]) -> str:
+    place = adapter.__module__
+    # Pytest may give a module a name by which nothing else can import it.
+    if _is_importable(adapter) and not PathFinder.find_spec(place.partition(".")[0]):
+        place = str(sys.modules[place].__file__)
+    return f"python:{place}:{adapter.__qualname__}"
