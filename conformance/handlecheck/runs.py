@@ -101,6 +101,11 @@ class Check:
         run.complaints = self.complaints
         run.coverage = [*statistics.coverage, *self._laws_applied(statistics)]
         run.notes = sorted(statistics.notes)
+        run.remarks = sorted(statistics.remarks, key=lambda remark: remark.endswith("no change"))
+        if oracle.is_diff and oracle.targets:
+            guides = " and ".join(guide.name for guide in oracle.guides)
+            chooser = guides if oracle.trusts_guides else "the caller's duties"
+            run.notes.append(f"calls were chosen by {chooser}")
         run.unchecked = list(unchecked_by(oracle, statistics))
         run.gaps = sorted(statistics.gaps)
         if whole:
@@ -173,16 +178,19 @@ class Check:
         return [f"{law}: applied {count:,} times" for law, count in statistics.applied.items()]
 
 
-def blank_run(oracle: Oracle, against: str) -> Run:
-    """For an implementation against what a command names, which may be the laws."""
+def blank_run(oracle: Oracle, subject: str, against: str) -> Run:
+    """`against` is what a command names: a specification, the laws, or a diff's old side."""
+    if oracle.is_diff:
+        spec = "" if oracle.sides[1] else subject
+        return Run(f"{against} => {subject}", oracle.family.name, spec, (against, subject))
     spec = "" if against == LAWS else against
-    return Run(f"{oracle.targets[0].name} against {spec or 'the laws'}", oracle.family.name, spec)
+    return Run(f"{subject} against {spec or 'the laws'}", oracle.family.name, spec)
 
 
 def run_test(impl: str | type[Any], against: str | None, options: Options) -> Run:
     with ExitStack() as stack:
         oracle, against = oracle_for(impl, against, options, stack)
-        return Check(blank_run(oracle, against), oracle, options).run()
+        return Check(blank_run(oracle, oracle.targets[-1].name, against), oracle, options).run()
 
 
 def run_diff(
@@ -190,12 +198,4 @@ def run_diff(
 ) -> Run:
     with ExitStack() as stack:
         oracle = diff_oracle(old, new, options, stack)
-        blank = Run(
-            f"{old} => {new}", oracle.family.name, "" if oracle.sides[1] else new, (old, new)
-        )
-        run = Check(blank, oracle, options, accept, write).run()
-        if oracle.targets:
-            guides = " and ".join(guide.name for guide in oracle.guides)
-            chooser = guides if oracle.trusts_guides else "the caller's duties"
-            run.notes.append(f"calls were chosen by {chooser}")
-        return run
+        return Check(blank_run(oracle, new, old), oracle, options, accept, write).run()

@@ -136,3 +136,18 @@ def test_a_leak_that_grows_is_a_fault_however_rare_and_a_bounded_cache_is_none()
 def test_one_stall_is_tried_again_and_is_no_finding():
     done = check("StallsOnce", "--call-timeout", 3)
     assert (done.returncode, Path("stalled").exists()) == (0, True)
+
+
+def test_xdist_workers_share_a_diff():
+    done = check("ProbesAnySource", "--against", target("Own"), "-n", 2)
+    assert (done.returncode, witnesses(done)) == (1, ["can_import"])
+
+
+def test_a_diff_says_whether_an_application_meets_a_change():
+    new = "new h0 dtype=uint8 shape=4 kind=importable"
+    Path("app.trace").write_text(
+        f"trace spared\n{new}\nimport_flags h0\ntrace hit\n{new}\nallocate h0\nallocate h0\n"
+    )
+    said = run("diff", "ref-legacy", "ref-overlay", "--traces", "app.trace").said
+    assert "the trace spared meets no change" in said
+    assert "the trace hit meets a change on line 7: allocate gives throws" in said

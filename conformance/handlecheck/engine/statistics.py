@@ -30,6 +30,7 @@ class Statistics:
     applied: Counter[str] = field(default_factory=Counter)
     coverage: list[str] = field(default_factory=list)
     notes: set[str] = field(default_factory=set)
+    remarks: list[str] = field(default_factory=list)
     #: As in `Run`: what a pass says nothing about, and what rules a pass out.
     unchecked: set[str] = field(default_factory=set)
     gaps: set[str] = field(default_factory=set)

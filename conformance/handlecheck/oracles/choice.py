@@ -23,6 +23,8 @@ def oracle_for(
     impl: str | type[Any], against: str | None, options: Options, stack: ExitStack
 ) -> tuple[Oracle, str]:
     """With the name of what it judges by: `against`, or what the target declares, or the laws."""
+    if against and is_target(against) and isinstance(impl, str):
+        return diff_oracle(against, impl, options, stack), against
     spec = load_spec(against) if against and against != LAWS else None
     family = spec.family if spec else None
     target = stack.enter_context(Target(impl, options.timeout, options.in_process, True, family))

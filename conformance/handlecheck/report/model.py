@@ -35,6 +35,8 @@ class Run:
     rows_wanted: list[str] = field(default_factory=list)
     #: What fails the run apart from findings, such as an accepted change that has gone.
     complaints: list[str] = field(default_factory=list)
+    #: What the user asked about, which is shown whatever the verdict.
+    remarks: list[str] = field(default_factory=list)
     #: What could not be tried or seen, which a pass therefore says nothing about.
     unchecked: list[str] = field(default_factory=list)
     #: What a pass needs and did not happen. With no finding, the verdict is "could not check".

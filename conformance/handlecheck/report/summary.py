@@ -10,6 +10,7 @@ from handlecheck.specs import LAWS
 
 #: The most that a pass takes, without `-v`.
 _PASS_LINES = 12
+_MOST_REMARKS = 3
 _MOST_FILES = 3
 _CUT = " ... (-v)"
 
@@ -40,7 +41,9 @@ def summary_text(
     run: Run, verbose: bool = False, seed: int | None = None, cut_short: bool = False
 ) -> str:
     verdict = COULD_NOT_CHECK if cut_short and run.verdict == AGREES else run.verdict
-    head = _wrapped([_headline(run, verdict)], 0) + _wrapped(run.complaints)
+    head = _wrapped([_headline(run, verdict)], 0) + _wrapped(
+        [*run.complaints, *run.remarks[: _MOST_REMARKS if not verbose else None]]
+    )
     if verdict == COULD_NOT_CHECK or verbose:
         head += _wrapped(run.gaps if run.gaps or run.calls else ["nothing was checked"])
     limits = [f"not checked: {line}" for line in run.unchecked] + unrun_lines(run, verbose)

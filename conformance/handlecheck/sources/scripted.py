@@ -1,12 +1,11 @@
 """Sources whose calls are written down: by the user, or by the family."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import islice
 
 from handlecheck.engine.campaign import Campaign
 from handlecheck.engine.plan import Verdict
+from handlecheck.engine.steering import Steering
 from handlecheck.model.anchors import anchored
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
@@ -16,30 +15,41 @@ from handlespec.core.traces import Line, Trace, scenarios_of
 _FAILURES_AT_ONCE, _MOST_FAILURES = 4, 400
 #: Probing every object after every call would make a longer trace's cost quadratic.
 _LONGEST_PROBED = 200
+_PUT_IN = 16
 
 
 def kept_traces(traces: Sequence[Trace], campaign: Campaign) -> str:
     for trace in traces:
         calls = anchored(trace.lines, campaign.oracle.guides[0])
         campaign.run(calls, probing=False)
-        _note_passed_over(trace, calls, campaign)
+        _account_for(trace, calls, campaign)
         if len(calls) <= _LONGEST_PROBED:
             campaign.run(calls, probing=True)
     return f"kept traces: {campaign.spent:,} calls"
 
 
-def _note_passed_over(trace: Trace, calls: list[Call], campaign: Campaign) -> None:
-    """Or "agrees" could mean that half of an application never ran."""
-    ((plan, _),) = campaign.replayer.run([campaign.oracle.plan(calls, probing=False)])
-    made = Counter(step.call for step in plan.steps)
+def _account_for(trace: Trace, calls: list[Call], campaign: Campaign) -> None:
+    """Or a pass could mean that half of an application never ran."""
+    oracle, statistics = campaign.oracle, campaign.statistics
+    ((plan, replies),) = campaign.replayer.run([oracle.plan(calls, False, Steering())])
+    #: The line of each step so far. Under the laws a few steps, such as `unmap`, are put in.
+    numbers: list[int] = []
     left_out = []
     for line, call in zip(trace.lines, calls, strict=True):
-        made[call] -= 1
-        if made[call] < 0 and call is not END:
+        ahead = [step.call for step in plan.steps[len(numbers) : len(numbers) + _PUT_IN + 1]]
+        if call in ahead[: 1 if oracle.trusts_guides else None]:
+            numbers += [line.number] * (ahead.index(call) + 1)
+        elif call is not END:
             left_out.append(line.number)
     if left_out:
         calls_of = f"{len(left_out):,} calls of the trace {trace.name}"
-        campaign.statistics.unchecked.add(f"{calls_of}, the first on line {left_out[0]}")
+        statistics.unchecked.add(f"{calls_of}, the first on line {left_out[0]}")
+    if oracle.is_diff:
+        met = "meets no change"
+        for at, symptom, *_ in oracle.judge(plan, replies, whole=True).deviations[:1]:
+            change = f"{symptom.op} gives {symptom.actual} (before: {symptom.expected})"
+            met = f"meets a change on line {(numbers[at:] or numbers)[0]}: {change}"
+        statistics.remarks.append(f"the trace {trace.name} {met}")
 
 
 def scenarios(campaign: Campaign) -> str:
@@ -50,13 +60,6 @@ def scenarios(campaign: Campaign) -> str:
         for calls in _read(campaign, oracle.contract.scenarios()):
             campaign.run(calls)
     return f"scenarios: {campaign.spent:,} calls"
-
-
-def boundaries(campaign: Campaign) -> str:
-    cases = islice(campaign.oracle.family.boundaries(), 0, None, campaign.options.effort.stride)
-    for calls in _read(campaign, cases):
-        campaign.run(calls, probing=False)
-    return f"boundaries of size, shape, alignment and number: {campaign.spent:,} calls"
 
 
 def allocation_failures(campaign: Campaign) -> str | None:
@@ -88,6 +91,8 @@ def allocation_failures(campaign: Campaign) -> str | None:
             if first < _MOST_FAILURES:
                 fail_from(first + _FAILURES_AT_ONCE, size, list(calls))
         campaign.settle()
+    if not refused:
+        campaign.statistics.unchecked.add("allocation failure, as no allocation could be refused")
     return f"allocations made to fail, each in turn: {refused:,}"
 
 

@@ -48,7 +48,7 @@ class TraceItem(pytest.Item):
         oracle.statistics.checked += len(trace.lines)
         complaints = []
         if not finding and any(line.outcome for line in trace.lines):
-            result = replay(oracle.targets[0], trace.lines, self.path)
+            result = replay(oracle.targets[-1], trace.lines, self.path)
             if result.differs_at is not None:
                 complaints.append(replay_text(self.path, trace, result))
         self.subject.conclude(self, complaints)

@@ -87,7 +87,7 @@ class Suite:
         named = given.impl or given.against or given.accept or given.write_accept or given.coverage
         with _as_usage_error():
             if given.impl:
-                self._surroundings.enter_context(built(given.impl))
+                self._surroundings.enter_context(built(given.impl, given.against or ""))
             if given.impl and not self._worker:
                 meter = measuring(given.impl, given.coverage)
                 self._measured = self._surroundings.enter_context(meter)

@@ -67,10 +67,17 @@ class Subject:
         given = self._given
         oracle, self._against = oracle_for(self.name, self._against, self._options, self._stack)
         self.label = LAWS if self._against == LAWS else oracle.guides[0].name
+        if oracle.is_diff:
+            self.label = "diff"
         accept, write = (name and Path(name) for name in (given.accept, given.write_accept))
         earlier = self._earlier_failures(oracle.family)
         return Check(
-            blank_run(oracle, self._against), oracle, self._options, accept, write, earlier
+            blank_run(oracle, self.name, self._against),
+            oracle,
+            self._options,
+            accept,
+            write,
+            earlier,
         )
 
     def close(self) -> None:
