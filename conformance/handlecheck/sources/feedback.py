@@ -16,7 +16,7 @@ from handlespec.core.errors import quoted
 from handlespec.core.traces import read_traces
 
 #: A longer trace takes more to mutate than it is worth.
-_MOST_COST = 4000
+_SHORT, _MOST_COST = 300, 4000
 #: Chance soon tries every number up to this one.
 _COMMON = 64
 _KEYS = ("edges", "counts", "values", "operands")
@@ -44,15 +44,20 @@ class Corpus:
         self._operands: list[int] = []
         #: Rare constants are there several times.
         self._hints: list[int] = []
+        #: The kept traces whose hints have not yet been put in their place.
+        self.unsubstituted: list[Kept] = []
         self._heard = 0
         #: The kept traces by what they have had for their worth, as a heap.
         self._turns: list[tuple[float, int]] = []
 
-    def hear(self, calls: Sequence[Call], cost: float, verdict: Verdict) -> None:
-        """Takes the answer to `feedback` after a trace."""
+    def hear(
+        self, calls: Sequence[Call], cost: float, hints: Sequence[int], verdict: Verdict
+    ) -> None:
+        """Takes the answer to `feedback` after a trace that was written with these `hints`."""
         self._heard += 1
         fields = dict(word.partition("=")[::2] for word in verdict.feedback.split())
         edges, counts, values, operands = (_numbers(fields, key) for key in _KEYS)
+        values = [value for value in values if not _is_a_limit(value)]
         for constant in _added(self.constants, values):
             self._hints += [constant] * (1 if constant <= _COMMON else 4)
             if constant > _COMMON:
@@ -61,16 +66,23 @@ class Corpus:
         if verdict.passed and (any(edges) or values):
             # What took long to reach is not reached by chance again, so more rests on it.
             worth = min(1 + self._heard / 100, 10)
-            self.keep(calls, cost, values, worth * (3 if values else 1))
+            kept = self.keep(calls, cost, values or hints, worth * (2 if values else 1))
+            # One that a hint led to may need the same hint again, in another place.
+            if kept and kept.hints and (values or cost < _SHORT):
+                self.unsubstituted.append(kept)
         elif verdict.passed and any(counts):
             self.keep(calls, cost, worth=0.5)
 
     def keep(
         self, calls: Sequence[Call], cost: float, hints: Sequence[int] = (), worth: float = 1
-    ) -> None:
-        if calls and cost <= _MOST_COST:
-            heappush(self._turns, (cost / worth, len(self.kept)))
-            self.kept.append(Kept(calls, cost, [hint for hint in hints if hint > 1], worth))
+    ) -> Kept | None:
+        if not calls or cost > _MOST_COST:
+            return None
+        # A change to a long trace is less likely to be the one that matters.
+        worth /= 1 + cost / _SHORT
+        heappush(self._turns, (cost / worth, len(self.kept)))
+        self.kept.append(Kept(calls, cost, sorted({hint for hint in hints if hint > 1}), worth))
+        return self.kept[-1]
 
     def some_hints(self, rng: Random) -> list[int]:
         """A few for one trace, so that they meet in it. Half of the traces get none."""
@@ -82,14 +94,14 @@ class Corpus:
         return hints
 
     def parent(self) -> Kept | None:
-        """The one that has had least for its worth. It is charged for one more mutant."""
-        if not self._turns:
-            return None
+        """The one that has had least for its worth. `charge` says what its mutant cost."""
+        return self.kept[self._turns[0][1]] if self._turns else None
+
+    def charge(self, cost: float) -> None:
         number = self._turns[0][1]
         kept = self.kept[number]
-        kept.spent += kept.cost
-        heapreplace(self._turns, ((kept.spent + kept.cost) / kept.worth, number))
-        return kept
+        kept.spent += cost
+        heapreplace(self._turns, (kept.spent / kept.worth, number))
 
 
 def saved_traces(folder: Path, guide: Spec) -> Iterator[list[Call]]:
@@ -106,6 +118,11 @@ def save_trace(folder: Path, guide: Spec, calls: Sequence[Call]) -> None:
     path = folder / f"{guide.family.name}-{hashlib.sha256(text.encode()).hexdigest()[:12]}.trace"
     if not path.exists():
         write_atomically(path, text)
+
+
+def _is_a_limit(number: int) -> bool:
+    """Such as the most items that a vector can hold. No search will get there."""
+    return number > 1 << 40 and any(abs(number - (1 << 63) // size) < 16 for size in range(1, 129))
 
 
 def _added(known: list[int], numbers: list[int]) -> list[int]:

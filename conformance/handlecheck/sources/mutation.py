@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from handlecheck.sources.substitution import values_of
 from handlecheck.sources.swarm import Swarm
 from handlespec.core.calls import CHANGE, Call, Param
 from handlespec.core.values import DTYPE, ELEMENT_BYTES
@@ -16,26 +17,56 @@ class Mutant:
         #: The objects whose size is no longer what the parent's calls were made for.
         self._resized: set[str] = set()
 
-    def write(self) -> None:
+    def write(self, substitution: tuple[int, Call] | None) -> None:
+        """With that call in place of the one at that index, or else with random changes."""
+        palette, parent = self._palette, self._parent
+        edits = (
+            self._edits()
+            if not substitution
+            else {substitution[0]: lambda _: self._put(substitution[1])}
+        )
+        # What was new about the parent mostly concerns one object, and the others only cost time.
+        changed = parent[next(iter(edits))]
+        alone = changed.mentions and palette.chance(0.85 if substitution else 0.6)
+        wanted = _slice(parent, changed) | edits.keys() if alone else range(len(parent))
+        for at in sorted(wanted):
+            if self._writer.over:
+                return
+            edits.get(at, self._keep)(parent[at])
+        self._swarm.go_on(palette.one((0, 0, 0, 2) if substitution else (0, 0, 2, 5)))
+
+    def _edits(self) -> dict[int, Callable[[Call], None]]:
         palette, parent = self._palette, self._parent
         edits: dict[int, Callable[[Call], None]] = {}
         # An object's description has the most values, and so the most turns.
-        valued = [at for at, call in enumerate(parent) if _values_of(call)]
+        valued = [at for at, call in enumerate(parent) if values_of(call)]
         valued += [at for at in valued if parent[at].made] * 3
         for _ in range(palette.one((0, 1, 1, 1, 1, 2)) if valued else 0):
             edits[palette.one(valued)] = self._change_a_value
         if not edits or palette.chance(0.25):
             edits[palette.below(len(parent))] = self._reorder
-        for at, call in enumerate(parent):
-            if self._writer.over:
-                return
-            edits.get(at, self._keep)(call)
-        self._swarm.go_on(palette.one((0, 0, 2, 5)))
+        return edits
+
+    def _put(self, call: Call) -> None:
+        writer = self._writer
+        if call.args.get("shape") is not None:
+            self._resized.add(call.made or call.subject)
+        elif call.address and not call.shown_block and call.op.on != "caller":
+            subject = self._names.get(call.subject, call.subject)
+            call = call.with_args(**{
+                key: writer.lend(subject, value.offset)
+                for key, value in call.args.items() if value is call.address
+            })  # fmt: skip
+            writer.make(call.renamed({call.subject: subject}))
+            return
+        writer.make(writer.redrawn(call, self._names))
 
     def _keep(self, call: Call) -> None:
         writer = self._writer
         if self._resized.isdisjoint(call.mentions):
             writer.make(writer.redrawn(call, self._names))
+        elif call.address and not call.shown_block and call.op.on != "caller":
+            self._put(call)
         elif call.op.effect is CHANGE or call.op.on != "caller":
             writer.make(writer.redrawn(call, self._names, _depends_on_size))
         else:
@@ -54,11 +85,10 @@ class Mutant:
             self._swarm.repeat(body, count, None, self._most_cost)
 
     def _change_a_value(self, call: Call) -> None:
-        writer, changed = self._writer, self._palette.one(_values_of(call))
+        writer, changed = self._writer, self._palette.one(values_of(call))
         describes = changed.type is DTYPE or changed.type.kind == "shape"
         if describes and (other := self._described_otherwise(call)):
-            self._resized.add(call.made or call.subject)
-            writer.make(writer.redrawn(other, self._names))
+            self._put(other)
         elif changed.type.kind == "bytes" and self._palette.chance(0.7):
             altered = self._palette.altered(call.args[changed.name])
             self._keep(call.with_args(**{changed.name: altered}))
@@ -90,13 +120,14 @@ class Mutant:
         return changed if changed.described_bytes <= max(call.described_bytes, 1 << 22) else None
 
 
-def _values_of(call: Call) -> list[Param]:
-    """Buffers are made to fit, and a place in the implementation's memory is left alone."""
-    if call.op.name in ("buffer", "peek", "fail"):
-        return []
-    fixed = ("name", "address") if call.shown_block or call.op.on == "caller" else ("name",)
-    return [param for param in call.op.params if param.type.kind not in fixed]
+def _slice(calls: Sequence[Call], chosen: Call) -> set[int]:
+    """The indices of the calls on no other object than the chosen one's, and buffers."""
+    names = set(chosen.mentions)
+    for call in reversed(calls):
+        if names.intersection(call.mentions[:1]):
+            names.update(call.mentions)
+    return {at for at, call in enumerate(calls) if names.issuperset(call.mentions)}
 
 
 def _depends_on_size(param: Param) -> bool:
-    return param.type.kind in ("bytes", "address") or param.name in ("size", "at")
+    return param.type.kind == "bytes" or param.name in ("size", "at")

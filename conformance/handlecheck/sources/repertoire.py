@@ -51,6 +51,8 @@ class Repertoire:
         self.moves: list[Move] = [*usable, *ops]
         #: Those that take an object further in its life.
         self.changes = [move for move in self.moves if _goes_on(move)]
+        # A generator of its own is several calls, and a call of the caller's changes no object.
+        self.changes += [move for move in self.changes if _name_of(move) in offered] * 2
         self.makers = [op for op in self._ops if _makes_from_nothing(op)]
         #: Those that give a trace something to work on.
         self.openings: list[Move] = [*self.family.generators[:1]] or [*self.makers]
@@ -99,7 +101,7 @@ def _call(op: Op, *values: Any) -> Call:
 
 def _goes_on(move: Move) -> bool:
     if not isinstance(move, Op):
-        return move.__name__ != "destroy"
+        return move.__name__ not in ("destroy", "new")
     asks_little = move.effect is QUERY and len(move.params) < 2
     moves_bytes = move.effect in (READ, WRITE)
     ends = move.name in ("destroy", "drop")
@@ -109,3 +111,7 @@ def _goes_on(move: Move) -> bool:
 def _makes_from_nothing(op: Op) -> bool:
     names = [p for p in op.params if p.type.kind == "name" and p.default is REQUIRED]
     return len(names) == 1 and names[0].makes
+
+
+def _name_of(move: Move) -> str:
+    return move.name if isinstance(move, Op) else move.__name__

@@ -5,6 +5,7 @@ the numbers that it compares with become hints, and traces that reach new code a
 """
 
 import time
+from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, partial
 from itertools import islice
@@ -14,9 +15,10 @@ from typing import Any
 from handlecheck.engine.campaign import Campaign
 from handlecheck.engine.oracle import Oracle
 from handlecheck.options import Options
-from handlecheck.sources.feedback import Corpus, save_trace, saved_traces
+from handlecheck.sources.feedback import Corpus, Kept, save_trace, saved_traces
 from handlecheck.sources.mutation import Mutant
 from handlecheck.sources.repertoire import Repertoire
+from handlecheck.sources.substitution import substitutions
 from handlecheck.sources.swarm import Endurance, Swarm
 from handlecheck.sources.writer import Writer, cost_of
 from handlespec.core.boundaries import Tensor
@@ -50,15 +52,17 @@ class WideSearch:
         self._familiar: dict[Hashable, list[Any]] = {}
         self._rows: set[tuple[str, ...]] = set()
         self._trials: list[tuple[int, Callable[[Palette, int], Tensor]]] = []
+        self._pending: deque[tuple[Kept, list[tuple[int, Call]]]] = deque()
         self._resumed, self._saved = False, 0
         self._instrumented = any("feedback" in each.offer.accepts for each in oracle.targets)
         self._shares: dict[Callable[[Campaign], Writer | None], float] = {
             self._lives: 0.5,
             self._loops: 0.25,
             self._history: 0.15,
-            self._mutant: 0.45 if self._instrumented else 0.05,
+            self._mutant: 0.25 if self._instrumented else 0.05,
             self._huge: 0.007,
             self._constant: 0.3,
+            self._substitution: 0.4,
         }
         self._spent = dict.fromkeys(self._shares, 0.0)
         #: In calls.
@@ -105,7 +109,7 @@ class WideSearch:
         return Repertoire(self._oracle)
 
     def _run(self, campaign: Campaign, calls: list[Call]) -> None:
-        hear = partial(self._corpus.hear, calls, _OVERHEAD + cost_of(calls))
+        hear = partial(self._corpus.hear, calls, _OVERHEAD + cost_of(calls), ())
         campaign.run(calls, False, hear, feedback=True)
 
     def _resume(self, campaign: Campaign) -> None:
@@ -140,7 +144,8 @@ class WideSearch:
         if not self._instrumented and (rows := {s.rows[:2] for s in writer.steps} - self._rows):
             self._rows |= rows
             self._corpus.keep(writer.calls, cost)
-        campaign.submit(writer.trace, partial(self._corpus.hear, writer.calls, cost), feedback=True)
+        hear = partial(self._corpus.hear, writer.calls, cost, writer.palette.hints)
+        campaign.submit(writer.trace, hear, feedback=True)
         return cost
 
     def _begin(
@@ -234,15 +239,36 @@ class WideSearch:
     def _mutant(self, campaign: Campaign) -> Writer | None:
         if not (parent := self._corpus.parent()):
             return None
+        writer = self._mutate(campaign, parent, None)
+        self._corpus.charge(writer.cost + _OVERHEAD)
+        return writer
+
+    def _substitution(self, campaign: Campaign) -> Writer | None:
+        """Each kept trace that has hints takes its turn, until they have been in every place."""
+        while self._corpus.unsubstituted:
+            parent = self._corpus.unsubstituted.pop()
+            palette = Palette(self._rng, self._repertoire.dtypes)
+            self._pending.appendleft((parent, substitutions(parent.calls, parent.hints, palette)))
+        if not self._pending:
+            return None
+        parent, left = self._pending.popleft()
+        if len(left) > 1:
+            self._pending.append((parent, left))
+        return self._mutate(campaign, parent, left.pop()) if left else None
+
+    def _mutate(
+        self, campaign: Campaign, parent: Kept, substitution: tuple[int, Call] | None
+    ) -> Writer:
         hints = parent.hints if self._rng.random() < 0.8 else ()
         swarm = self._begin(campaign, self._rng.choice(_REACHES), 8, hints)
-        swarm.writer.palette.even_out()
-        swarm.writer.checking = 0.05
-        Mutant(swarm, parent.calls, self._longest / 8).write()
-        if name := swarm.writer.progress.pick(self._repertoire.tensor_letters):
-            swarm.writer.check(name, writing=name not in swarm.writer.progress.notes)
-            swarm.writer.ask(name)
-        return swarm.writer
+        writer = swarm.writer
+        writer.palette.even_out()
+        writer.probing, writer.checking = 1, 0.05
+        Mutant(swarm, parent.calls, self._longest / 8).write(substitution)
+        if name := writer.progress.pick(self._repertoire.tensor_letters):
+            writer.check(name, writing=name not in writer.progress.notes)
+            writer.ask(name)
+        return writer
 
     def _huge(self, campaign: Campaign) -> Writer | None:
         """A tensor that must be refused or covered, and that nothing touches."""

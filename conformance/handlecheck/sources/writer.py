@@ -42,8 +42,8 @@ class Writer:
         self.cost = 0.0
         self._memory, self._memo = 0, trace.guide.predict
         self._misses = self._memo.misses
-        #: The offset just past the tensor that was lent an address last.
-        self._lent_end = 0
+        #: The offsets at which the tensor that was last lent an address starts and ends.
+        self._lent = 0, 0
         # Looking can mend what is wrong, as a `map` that refreshes a cache does. So some traces
         # look seldom.
         self.probing = palette.one((1, 1, 1, 0.3, 0.05))
@@ -303,9 +303,17 @@ class Writer:
             return None
         offset = palette.offset(ELEMENT_BYTES[tensor.dtype])
         if palette.strays("adjacent") and palette.chance(0.4):
-            offset = self._lent_end
-        self._lent_end = offset + tensor.size if offset + tensor.size < _LAZY_BLOCK else 0
-        needed = offset + max(tensor.size, 1)
+            start, end = self._lent
+            offset = end if palette.chance(0.5) else start + palette.number(300, 1 << 16)
+        return self._lend(tensor.size, offset)
+
+    def lend(self, name: str, offset: int) -> Address:
+        """An address at this offset, in a buffer that has room for the object."""
+        return self._lend(min(self.progress.tensor(name).size, LARGEST_TENSOR), offset)
+
+    def _lend(self, size: int, offset: int) -> Address:
+        palette, needed = self.palette, offset + max(size, 1)
+        self._lent = (offset, offset + size) if needed < _LAZY_BLOCK else (0, 0)
         if not palette.strays("new buffer"):
             for name in filter(None, (self.progress.pick("u"), *self.progress.alive("u")[-1:])):
                 buffer = self.trace.world[name]

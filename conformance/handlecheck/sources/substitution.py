@@ -1,0 +1,69 @@
+"""Puts a constant that the target compared with in each place of a trace where it may belong."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from handlespec import InputError
+from handlespec.core.calls import Call, Param
+from handlespec.core.palette import LARGEST_TENSOR, Palette
+from handlespec.core.values import NAME_PATTERN
+
+_MOST_HINTS, _MOST_SUBSTITUTIONS = 4, 48
+#: A small constant may be compared with what is left over from a line or a page.
+_MODULI = (16, 64, 256, 4096)
+
+
+def substitutions(
+    calls: Sequence[Call], hints: Sequence[int], palette: Palette
+) -> list[tuple[int, Call]]:
+    """Some calls to put in place of others, each with its index, in no order."""
+    rng = palette.rng
+    if len(hints) > _MOST_HINTS:
+        hints = [*hints[-_MOST_HINTS // 2 :], *rng.sample(hints, _MOST_HINTS // 2)]
+    # Of the calls that differ in nothing but the object, the last stands for all.
+    distinct = {NAME_PATTERN.sub("", call.text[:100]): at for at, call in enumerate(calls)}
+    places = [(at, param) for at in distinct.values() for param in values_of(calls[at])]
+    found = []
+    for at, param in rng.sample(places, min(len(places), _MOST_SUBSTITUTIONS)):
+        for hint in hints:
+            for changed in _arguments(calls[at], param, hint, palette):
+                call = calls[at].with_args(**changed)
+                fits = call.described_bytes <= LARGEST_TENSOR and not call.op.objection(call.args)
+                if fits and call != calls[at]:
+                    found.append((at, call))
+    return rng.sample(found, min(len(found), _MOST_SUBSTITUTIONS))
+
+
+def values_of(call: Call) -> list[Param]:
+    """Those that may change. Buffers are made to fit, and shown memory is left alone."""
+    if call.op.name in ("buffer", "peek", "fail"):
+        return []
+    fixed = ("name", "address") if call.shown_block or call.op.on == "caller" else ("name",)
+    return [param for param in call.op.params if param.type.kind not in fixed]
+
+
+def _arguments(call: Call, param: Param, hint: int, palette: Palette) -> Iterator[dict[str, Any]]:
+    name, value = param.name, call.args[param.name]
+    if value is None or (value == param.default and param.type.kind != "size"):
+        return
+    match param.type.kind:
+        case "shape" if hint <= LARGEST_TENSOR:
+            for axis in range(len(value)):
+                yield {name: (*value[:axis], hint, *value[axis + 1 :])}
+            for size in _near(call.described_bytes, hint) if "dtype" in call.args else ():
+                yield palette.of_bytes(size, call.args["dtype"])._asdict()
+        case "address" if hint < 1 << 21:
+            yield from ({name: value._replace(offset=at)} for at in _near(value.offset, hint))
+        case "bytes" if len(value) <= 1 << 16:
+            word = hint.to_bytes((hint.bit_length() + 7) // 8, "little")[: len(value)]
+            yield from ({name: word + value[len(word) :]}, {name: value[: -len(word)] + word})
+        case "number" | "integer" | "size" if not call.op.access and hint <= 1 << 24:
+            with suppress(InputError):
+                yield {name: param.type.read(str(hint))}
+
+
+def _near(old: int, hint: int) -> set[int]:
+    """The hint itself, the number after it, and `old` with the hint as its remainder."""
+    moduli = [modulus for modulus in _MODULI if hint < modulus <= old][:2]
+    return {hint, hint + 1, *(old - old % modulus + hint for modulus in moduli)}
