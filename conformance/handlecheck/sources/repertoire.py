@@ -53,6 +53,10 @@ class Repertoire:
         self.changes = [move for move in self.moves if _goes_on(move)]
         # A generator of its own is several calls, and a call of the caller's changes no object.
         self.changes += [move for move in self.changes if _name_of(move) in offered] * 2
+        #: Those that neither make nor end an object.
+        self.lasting = {m for m in self.moves if _name_of(m) not in ("destroy", "drop")} - {
+            *self.family.generators[:1]
+        }
         self.makers = [op for op in self._ops if _makes_from_nothing(op)]
         #: Those that give a trace something to work on.
         self.openings: list[Move] = [*self.family.generators[:1]] or [*self.makers]

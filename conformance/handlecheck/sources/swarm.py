@@ -29,13 +29,13 @@ class Endurance:
         fewest, same = min(self._runs[row] for row in rows), self._runs[rows]
         self._runs.update([*rows, rows])
         hints = [hint for hint in palette.hints if _FEW < hint <= _LONGEST_HINTED_LOOP]
-        if not fewest:
-            return _MEDIUM
         if hints and palette.chance(0.15):
             return palette.one(hints) + 2
-        if not same and palette.chance(2 / (2 + fewest)):
-            return palette.one((_SHORT, _SHORT, 2 * _SHORT, _MEDIUM, _MEDIUM, _LONG))
-        return palette.one((_FEW, 2 * _FEW, 20, 40)) + palette.below(_FEW)
+        if not same and palette.chance(1 / (1 + fewest)):
+            return palette.one((_SHORT, _SHORT, _SHORT, 2 * _SHORT, _MEDIUM, _MEDIUM))
+        if palette.chance(0.01):
+            return _LONG
+        return palette.one((_FEW, 2 * _FEW, 20, 20, 40, 40, _SHORT)) + palette.below(_FEW)
 
 
 class Swarm:
@@ -51,6 +51,13 @@ class Swarm:
             if palette.chance(share / 3 if asks else share):
                 moves += [move] * palette.one((1, 2, 2, 4, 8))
         return moves
+
+    def settle_down(self) -> None:
+        """From now on the objects stay, so each can have a long history of its own."""
+        repertoire = self.writer.repertoire
+        self.writer.progress.crowd = 0
+        lasting = [move for move in self._moves if move in repertoire.lasting]
+        self._moves = lasting + self.writer.palette.rng.choices(repertoire.changes, k=2)
 
     def go_on(self, count: int) -> None:
         """So many moves from among all that take an object further."""
@@ -115,7 +122,7 @@ class Swarm:
             count = endurance.repeats(palette, rows)
             # Most faults of a long history show whatever the values, and new ones are dear.
             dear = redraws or any(call.made for call in body)
-            most_cost /= 4 if dear and palette.chance(0.8) else 1
+            most_cost /= 8 if dear and palette.chance(0.8) else 1
             self.repeat(writer.calls[start:], count, redraws, most_cost)
 
     def repeat(
@@ -141,7 +148,9 @@ class Swarm:
 
 def _redraws(writer: Writer) -> Callable[[Param], bool] | None:
     """Which arguments differ from one round to the next, if any."""
-    return writer.palette.one((None, None, None, _is_place_or_data, _is_place_or_data, _is_value))
+    return writer.palette.one(
+        (None, None, None, None, _is_place_or_data, _is_place_or_data, _is_value)
+    )
 
 
 def _is_place_or_data(param: Param) -> bool:

@@ -27,7 +27,7 @@ from handlespec.core.palette import LARGEST_TENSOR, Palette
 
 #: The largest tensors of a trace, in bytes. Small ones are cheap, so they get most traces.
 _REACHES = (130, 520, 1100, 1100, 1100, 5000, 5000, 5000, 20_000, 70_000, 1 << 20, 1 << 22, 1 << 25)
-_SMALL_REACHES = (16, 16, 64, 64, 64, 64, 64, 300, 5000)
+_SMALL_REACHES = (64, 64, 300, 300, 300, 1100, 5000)
 #: A compiler may have turned `<= 63` into `< 64`, so the neighbours have a turn too.
 _ROLES: tuple[Callable[[Palette, int], Tensor], ...] = (
     *[lambda palette, number: palette.of_bytes(number)] * 3,
@@ -57,8 +57,8 @@ class WideSearch:
         self._instrumented = any("feedback" in each.offer.accepts for each in oracle.targets)
         self._shares: dict[Callable[[Campaign], Writer | None], float] = {
             self._lives: 0.5,
-            self._loops: 0.25,
-            self._history: 0.15,
+            self._loops: 0.27,
+            self._history: 0.2,
             self._mutant: 0.25 if self._instrumented else 0.05,
             self._huge: 0.007,
             self._constant: 0.3,
@@ -136,7 +136,7 @@ class WideSearch:
         if not (writer := kind(campaign)):
             self._spent[kind] += 10 * _OVERHEAD
             return 0
-        writer.survey(8 if kind in (self._history, self._loops) else 0)
+        writer.survey(3 if kind in (self._history, self._loops) else 0)
         cost = writer.cost + _OVERHEAD
         self._spent[kind] += cost
         self._cost += cost
@@ -159,11 +159,15 @@ class WideSearch:
     def _begin_long(self, campaign: Campaign, crowd: int) -> Swarm:
         """Most long traces share their values, so that the specification's memo knows each step."""
         swarm = self._begin(campaign, self._rng.choice(_SMALL_REACHES), crowd)
-        if self._rng.random() < 0.004:
+        if self._rng.random() < 0.01:
             self._familiar = {}
         if self._rng.random() < 0.8:
             palette = swarm.writer.palette
             palette.familiar, palette.colours = self._familiar, min(palette.colours, 3)
+        swarm.writer.checking /= 3
+        for _ in range(self._rng.choice((1, 1, 2, 3))):
+            swarm.open()
+            swarm.go_on(self._rng.choice((0, 1, 3)))
         return swarm
 
     def _lives(self, campaign: Campaign) -> Writer:
@@ -172,7 +176,7 @@ class WideSearch:
         palette = swarm.writer.palette
         if palette.chance(0.8):
             palette.even_out()
-        for _ in range(palette.one((1, 1, 1, 2, 2, 4))):
+        for _ in range(palette.one((1, 1, 1, 2, 2, 2, 4))):
             self._live(swarm, palette.one((0, 0, 2, 4, 6, 10)))
         return swarm.writer
 
@@ -212,24 +216,31 @@ class WideSearch:
         """A long mix of a few moves."""
         rng = self._rng
         swarm = self._begin_long(campaign, rng.choice((1, 2, 2, 3, 4, 8, 24, 300)))
-        swarm.open()
-        swarm.wander(rng.choice((100, 100, 200, 200, 200, 400, 400, 400, 1500, 4000)))
+        cost = rng.choice((200, 200, 400, 400, 400, 800, 800, 1500, 5000))
+        if rng.random() < 0.6:
+            swarm.settle_down()
+        swarm.wander(cost)
+        self._aftermath(swarm)
         return swarm.writer
 
     def _loops(self, campaign: Campaign) -> Writer:
-        """Loops, each followed by calls that would show what it has done."""
         rng = self._rng
         swarm = self._begin_long(campaign, rng.choice((2, 3, 4, 8)))
-        writer = swarm.writer
-        writer.checking = min(writer.checking, 0.1)
-        for _ in range(rng.choice((1, 1, 2, 3))):
-            swarm.open()
-        for _ in range(rng.choice((1, 1, 2, 3))):
-            swarm.wander(rng.choice((0, 10, 30)))
+        for _ in range(rng.choice((1, 2, 3, 4))):
             swarm.loop(self._endurance, self._longest)
-            writer.survey(3)
-            swarm.wander(rng.choice((10, 30, 80)))
-        return writer
+            swarm.writer.survey(2)
+            swarm.go_on(rng.choice((0, 2, 4)))
+        self._aftermath(swarm)
+        return swarm.writer
+
+    def _aftermath(self, swarm: Swarm) -> None:
+        """Calls of every kind, which would show what a long history has done."""
+        writer = swarm.writer
+        writer.survey(4)
+        writer.progress.crowd, writer.checking = 1000, 0.2
+        swarm.go_on(4)
+        for _ in range(writer.palette.one((1, 1, 3))):
+            self._live(swarm, 1)
 
     @property
     def _longest(self) -> float:

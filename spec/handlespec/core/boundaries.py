@@ -45,6 +45,8 @@ HUGE = tuple(
 )
 #: Too large for a bounded cache to keep, so its memory must be given back. Never touched.
 UNCACHEABLE = Tensor("float32", (24, 1024, 1024))
+#: For a pool that must grow again and again, by a little and by a lot.
+GROWING = tuple(Tensor("uint8", (n + n**3 // 4,)) for n in range(1, 41))
 SMALL = Tensor("float32", (2, 3))
 #: Large enough that its storage can be told from an implementation's own records.
 ORDINARY = Tensor("float32", (32, 16))

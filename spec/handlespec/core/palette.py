@@ -59,6 +59,7 @@ class Palette:
             self._ways = [self._rising]
         self._hinting = self.one((0.3, 0.6, 0.9)) if hints else 0
         self._even = False
+        self._last_tensor: Tensor | None = None
         self._last_number, self._last_content = 1, b""
 
     def even_out(self) -> None:
@@ -82,6 +83,13 @@ class Palette:
         if kind not in self._straying:
             self._straying[kind] = self.one((0, 0, 0.1, 0.1, 0.4, 0.9))
         return self._random() < self._straying[kind]
+
+    def usually(self, kind: Hashable, count: int) -> int:
+        """One of so many ways, and more often than not the trace's last."""
+        had = self._had.setdefault(("way", kind), [self.below(count)])
+        if self.chance(0.4):
+            had[0] = self.below(count)
+        return int(had[0])
 
     def again(self, kind: Hashable, draw: Callable[[], Value]) -> Value:
         """A value of this kind that the trace has had, or a new one from `draw`."""
@@ -237,6 +245,20 @@ class Palette:
         return self.number(9000, 1 << 21)
 
     def _tensor(self) -> Tensor:
+        last = self._last_tensor
+        self._last_tensor = self._sibling(last) if last and self.chance(0.3) else self._any_tensor()
+        return self._last_tensor
+
+    def _sibling(self, last: Tensor) -> Tensor:
+        """One that a cache or a pool might take for the last."""
+        size, element = last.size, ELEMENT_BYTES[last.dtype]
+        if self.chance(0.15):
+            return Tensor(last.dtype, tuple(self.rng.sample(last.shape, len(last.shape))))
+        near = size, size + 1, size + element, size - element, size + self.number(64, 1 << 16)
+        size = self.one((*near, size + 1, 2 * size, self.one((3, 4, 8)) * size, size // 2))
+        return self.of_bytes(size, last.dtype) if 0 < size <= self._largest else last
+
+    def _any_tensor(self) -> Tensor:
         dtype, rank = self.again("dtype", lambda: self.one(self._dtypes)), self.one(_RANKS)
         if rank > 1 and self._reach > 64 and self.chance(0.6):
             return Tensor(dtype, self._extents(rank, ELEMENT_BYTES[dtype]))

@@ -52,6 +52,13 @@ def boundaries() -> Iterator[list[str]]:
     for count in at.CROWDS:
         yield from (_crowd(count), _repeats(count))
     yield from (_crowd(at.THRONG), _repeats(at.MARATHON), _churn())
+    for count in (*at.CROWDS, len(at.GROWING)):
+        calls = []
+        for n, tensor in enumerate(at.GROWING[:count]):
+            calls += [f"new t{n} {tensor}", f"manage t{n}", f"allocate t{n}"]
+        # A tensor holds the round open, so the others take turns in one blob.
+        opening = [f"new t{count} {at.SMALL}", f"manage t{count}"]
+        yield [*opening, *calls, f"allocate t{count}", *_POOL, f"map t{count - 1}", "map t0"]
     for sizes, lifetimes in at.schedules("t"):
         made = (f"new t{n} dtype=uint8 shape={size}" for n, size in enumerate(sizes))
         yield [*made, *lifetimes, *_POOL, *(f"map t{n}" for n in range(len(sizes)))]

@@ -34,7 +34,7 @@ def stored(progress: Progress) -> Iterator[str]:
         yield from destroy(progress)
     tensor = progress.fresh("t")
     yield from _made(progress, tensor)
-    way = progress.palette.again("storage", lambda: progress.palette.below(3))
+    way = progress.palette.usually("storage", 3)
     if way == 0:
         yield f"allocate {tensor}"
     elif way == 1:
@@ -69,7 +69,7 @@ def plan_round(progress: Progress) -> Iterator[str]:
     ending = palette.one((0, 0.2, 0.4, 0.5))
     running: list[str] = []
     yield "release"
-    for _ in range(palette.count(5)):
+    for _ in range(palette.count(5) if progress.has_room("t") else 0):
         if not (tensor := palette.chance(0.1) and progress.pick("t")):
             yield from _made(progress, tensor := progress.fresh("t"))
         running.append(tensor)

@@ -57,6 +57,8 @@ def boundaries() -> Iterator[list[str]]:
     for count in at.CROWDS:
         yield from (_crowd(count), _repeats(count))
     yield from (_crowd(at.THRONG), _marathon(), _churn())
+    yield from (_pooled(*at.GROWING[:count]) for count in (*at.CROWDS, len(at.GROWING)))
+    yield _pooled(*reversed(at.GROWING))
     for sizes, lifetimes in at.schedules("h"):
         made = (f"new h{n} dtype=uint8 shape={size} kind=managed" for n, size in enumerate(sizes))
         yield [*made, *lifetimes, "acquire", *(f"map h{n}" for n in range(len(sizes)))]

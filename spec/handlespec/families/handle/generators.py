@@ -12,7 +12,7 @@ def stored(progress: Progress) -> Iterator[str]:
         yield f"destroy {progress.pick('h')}"
     handle = progress.fresh("h")
     yield f"new {handle} ..."
-    way = progress.palette.again("storage", lambda: progress.palette.below(3))
+    way = progress.palette.usually("storage", 3)
     if way == 0:
         yield f"allocate {handle}"
     elif way == 1:
@@ -34,7 +34,7 @@ def plan_pools(progress: Progress) -> Iterator[str]:
     ending = palette.one((0, 0.2, 0.5, 0.5))
     running: list[str] = []
     yield "release"
-    for _ in range(palette.count(5)):
+    for _ in range(palette.count(5) if progress.has_room("h") else 0):
         running.append(progress.fresh("h"))
         yield from (f"new {running[-1]} kind=managed ...", f"manage {running[-1]}")
         while running and palette.chance(ending):
@@ -58,7 +58,7 @@ def lend_back(progress: Progress) -> Iterator[str]:
 
 def lend_descriptor(progress: Progress) -> Iterator[str]:
     for handle in progress.any("h"):
-        if 0 < (size := progress.tensor(handle).size) < 1 << 20:
+        if 0 < (size := progress.tensor(handle).size) < 1 << 20 and progress.has_room("u"):
             buffer = progress.fresh("u")
             yield f"buffer {buffer} size={size} space=dmabuf"
             yield from (f"{op} {handle} {buffer}+0 dmabuf" for op in ("can_import", "import"))
