@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import os
 from dataclasses import dataclass
+from itertools import chain
 from math import prod
 
 from handlecheck.driver import ErrorStatus, HandleAdapter
@@ -157,7 +158,7 @@ class OneStagingArea(Pooled):
 
     def end(self):
         super().end()
-        for address in sum(self.spare.values(), []):
+        for address in chain(*self.spare.values()):
             self.heap.free(address)
 
     def stage(self, handle):

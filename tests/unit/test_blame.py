@@ -23,7 +23,7 @@ def blame(text, family="handle"):
     (trace,) = parse_traces(lines, family_named(family), Path("a.trace"))
     if not (fault := "\n".join(Audit(family_named(family)).describe_fault(trace))):
         return None
-    duty, law = re.search(r"duty +([a-z-]+)", fault), re.search(r"law +([a-z-]+)", fault)
+    duty, law = re.search(r"duty  +([a-z-]+)", fault), re.search(r"law  +([a-z-]+)", fault)
     return int(fault.partition(":")[0]), (duty or law)[1]
 
 
@@ -69,7 +69,7 @@ def test_a_lawful_trace_blames_nobody(trace):
     [
         (f"{MAPPED}; unmap h0; poke m0+0 01", "touch-while-mapped"),
         (f"{MAPPED}; destroy h0; poke m0+1 01", "touch-while-mapped"),
-        (f"{IN_TURN}; map h0 -> m0+0; release; acquire; peek h0+0 size=1 -> 00", "touch-while-mapped"),
+        (f"{IN_TURN}; map h0 -> m0+0; release; peek h0+0 size=1 -> 00", "touch-while-mapped"),
         (f"{MAPPED}; unmap h0; map h0 -> m1+0; poke m0+0 01", "stay-inside"),
         (f"{MAPPED}; poke m0+3 0102", "stay-inside"),
         (f"{COLUMN}; poke m0+2 07", "stay-inside"),
@@ -87,12 +87,12 @@ def test_a_lawful_trace_blames_nobody(trace):
         ),
         (f"{TOGETHER}; map h0 -> m0+0; map h1 -> m0+3", "live-tensors-are-disjoint"),
         (f"{TWO_MANAGERS}; map h1 -> m0+0", "live-tensors-are-disjoint"),
-        (f"{MAPPED}; map h0 -> m0+0; copy_in h0 01010101; copy_out h0 -> 00000000", "bytes-round-trip"),
+        (f"{MAPPED}; copy_in h0 01010101; copy_out h0 -> 00000000", "bytes-round-trip"),
         (f"{MAPPED}; poke m0+0 07; unmap h0; device_read h0 -> 00000000", "host-and-device-agree"),
         (f"{DMABUF}; poke u0+0 07; map h0 -> m0+0; peek m0+0 size=1 -> 00", "import-aliases"),
         (f"{new('h0')}; {new('h1')} -> error", "profile-is-kept"),
     ],
-)  # fmt: skip
+)
 def test_the_last_line_is_at_fault(trace, name):
     assert blame(trace) == (trace.count(";") + 1, name)
 

@@ -75,15 +75,12 @@ class Placements:
                 while at:
                     at -= 1
                     other = group[at]
-                    # No two tenants of a group live at once, so the earlier ones end earlier still.
-                    if shared and shared.may_share_with(other.lifetime):
-                        break
-                    if other.end <= start:
-                        continue
-                    if self._is_current(other.name):
-                        yield other
-                    else:
+                    if not self._is_current(other.name):
                         self._drop(other)
+                    elif shared and shared.may_share_with(other.lifetime):
+                        break  # No two of a group live at once, so those before end earlier still.
+                    elif other.end > start:
+                        yield other
 
     def _drop(self, placement: Placement) -> None:
         del self._by_name[placement.name]
