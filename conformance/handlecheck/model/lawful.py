@@ -1,9 +1,9 @@
 """The laws applied to one trace of calls and outcomes, live or recorded."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from handlecheck.model.failure import Failure, symptom_of
 from handlecheck.model.ledger import Ledger, Reading
@@ -14,7 +14,7 @@ from handlespec.core import outcomes
 from handlespec.core.calls import Call
 from handlespec.core.traces import Line
 from handlespec.core.values import Space, read_address
-from handlespec.core.world import Draft, Memo, Readable, World, Writes, commit
+from handlespec.core.world import Memo
 from handlespec.laws import terms
 from handlespec.laws.contract import Contract
 from handlespec.laws.monitor import (
@@ -28,7 +28,7 @@ from handlespec.laws.monitor import (
     Topic,
     Transfer,
 )
-from handlespec.laws.records import CURRENT
+from handlespec.laws.records import CURRENT, Writable
 from handlespec.laws.terms import Duty
 
 #: Before a law's name, where a trace has the outcome that was due.
@@ -37,6 +37,8 @@ OVERLAP = Breach(terms.DISJOINT, "that overlaps another live tensor", "memory of
 
 #: A call and its outcome that are longer than this seldom come again.
 _LONGEST_REMEMBERED = 400
+#: Remembering costs more than observing, and many lines come only a few times.
+_TIMES_BEFORE_REMEMBERED = 4
 
 
 def seen_as(call: Call, outcome: str) -> str | Spot:
@@ -71,58 +73,59 @@ class Ruling(NamedTuple):
 class _Reports(NamedTuple):
     """What a monitor leaves to the referee."""
 
-    forgotten: tuple[str, ...]
+    forgotten: Sequence[str]
     still_mapped: str
     placement: Placement | None
     mapping: Mapping | None
     transfer: Transfer | None
-    choices: tuple[Choice, ...]
+    choices: Sequence[Choice]
 
 
 #: With the names of the laws that were applied.
-_Observed = tuple[Ruling, frozenset[str], _Reports | None]
+_Observed = tuple[Ruling, Collection[str], _Reports | None]
+
+
+class _Records(dict[str, Any]):
+    put = dict.__setitem__
 
 
 class _Observer:
-    """Runs one family's monitors, and remembers what they made of each line that comes again."""
+    """Runs one family's monitors, and remembers what they made of lines that keep coming."""
 
     def __init__(self, monitor: type[Monitor]) -> None:
         self._monitor = monitor
-        self._memo = Memo(self._observe_draft)
-        self._met: set[str] = set()
+        self._memo = Memo(self._observe)
+        self._met: dict[tuple[str, str], int] = {}
 
-    def __call__(self, world: World, call: Call, outcome: str) -> tuple[_Observed, Writes]:
-        if call.text in self._met and len(outcome) < _LONGEST_REMEMBERED:
-            return self._memo(world, (call, outcome))
+    def __call__(self, world: _Records, call: Call, outcome: str) -> _Observed:
+        line = call.text, outcome
+        if (times := self._met.get(line, 0)) == _TIMES_BEFORE_REMEMBERED:
+            observed, writes = self._memo(world, (call, outcome))
+            world.update(writes)
+            return observed
         if len(self._met) > Memo.CAPACITY:
             self._met.clear()
-        if len(call.text) < _LONGEST_REMEMBERED:
-            self._met.add(call.text)
-        observed, writes = self._observe(world, call, outcome)
-        return observed, tuple(writes.items())
+        if len(call.text) + len(outcome) < _LONGEST_REMEMBERED:
+            self._met[line] = times + 1
+        return self._observe(world, (call, outcome))
 
-    def _observe_draft(self, draft: Draft, line: tuple[Call, str]) -> _Observed:
-        observed, draft.writes = self._observe(draft, *line)
-        return observed
-
-    def _observe(self, world: Readable, call: Call, outcome: str) -> tuple[_Observed, World]:
-        monitor = self._monitor(world, call)
-        monitor.observe(seen_as(call, outcome))
-        duty, breaches = monitor.duty, tuple(monitor.breaches)
+    def _observe(self, world: Writable, line: tuple[Call, str]) -> _Observed:
+        monitor = self._monitor(world, line[0])
+        monitor.observe(seen_as(*line))
         reports = _Reports(
-            tuple(monitor.forgotten),
+            monitor.forgotten,
             monitor.still_mapped,
             monitor.placement,
             monitor.mapping,
             monitor.transfer,
-            tuple(monitor.choices),
+            monitor.choices,
         )
-        ruling = Ruling(duty, monitor.strict, monitor.harmless, monitor.lost, breaches)
-        applied = frozenset([law.name for law in monitor.applied])
-        return (ruling, applied, reports if any(reports) else None), monitor.world.writes
+        breaches = tuple(monitor.breaches)
+        ruling = Ruling(monitor.duty, monitor.strict, monitor.harmless, monitor.lost, breaches)
+        return ruling, {law.name for law in monitor.applied}, reports if any(reports) else None
 
 
-_observer_of = cache(_Observer)
+_observer_of: Callable[[type[Monitor]], _Observer] = cache(_Observer)
 
 
 class Referee:
@@ -138,7 +141,7 @@ class Referee:
     ) -> None:
         """If it `learns`, the first choice in each matter is added to the `profile`."""
         self._observe, self._profile, self._learns = _observer_of(contract.monitor), profile, learns
-        self.world: World = contract.start(ops, profile)
+        self.world = _Records(contract.start(ops, profile))
         self._ledger, self._placements = Ledger(), Placements(self._is_current)
         #: How often each law was put to the test.
         self.applied = Counter[str]() if applied is None else applied
@@ -148,9 +151,7 @@ class Referee:
     def judge(self, call: Call, outcome: str) -> Ruling:
         if call.shown_block and call.shown_block.space is Space.SHOWN:
             call = self._resolved(call, call.shown_block)
-        (ruling, laws, reports), writes = self._observe(self.world, call, outcome)
-        if writes:
-            commit(self.world, writes)
+        ruling, laws, reports = self._observe(self.world, call, outcome)
         if ruling.duty and not ruling.duty.forgiven:
             self.choices_count = False
         applied = self.applied

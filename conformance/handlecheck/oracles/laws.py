@@ -10,7 +10,8 @@ from handlecheck.engine.steering import Steering
 from handlecheck.model.failure import Failure
 from handlecheck.model.lawful import failure_of
 from handlecheck.model.places import written_lines, written_outcome
-from handlecheck.oracles.caller import Backend, Caller
+from handlecheck.oracles.caller import Caller
+from handlecheck.oracles.precedents import Backend
 from handlecheck.targets.target import Target
 from handlespec.core.caller import END
 from handlespec.core.calls import Call, Effect

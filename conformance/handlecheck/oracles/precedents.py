@@ -73,7 +73,7 @@ def outlook_of(contract: Contract, world: Draft, call: Call) -> Outlook:
     if op in COMMON_OPS or not (tells or (free and op.effect is not Effect.QUERY)):
         return Outlook(step, risk, monitor.lost, (), None if op.effect is Effect.QUERY else OK)
     classes = _classes(call)
-    keys: list[Hashable] = [(situation, classes)]
+    keys: list[object] = [(situation, classes)]
     if not (call.made or call.address):
         keys.insert(0, (situation[:-1], classes))
     if usual or "shape" in call.args:
@@ -96,7 +96,6 @@ def aftermath_of(contract: Contract, world: Draft, answered: tuple[Call, str]) -
         lent = answer.startswith(_LENT) and (monitor.imported_at() or Address("u0"))
         seen = Spot(lent or Address("m"), *(mark in answer for mark in MARKS))
     monitor.observe(seen)
-    world.writes = monitor.world.writes
 
 
 def class_of_answer(call: Call, reply: str, usual: str | None) -> str:

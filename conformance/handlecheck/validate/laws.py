@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from handlecheck.collector import collecting_rarely
 from handlecheck.model.lawful import Referee, Ruling
 from handlecheck.report.text import CALLERS_FAULT, abridged, plural, wrap
 from handlespec.core.family import Family
@@ -30,6 +31,7 @@ class Audit:
         #: The operations in which this implementation has let a broken duty pass.
         self._forgives: set[tuple[str, str]] = set()
 
+    @collecting_rarely()
     def describe_fault(self, trace: Trace) -> list[str]:
         """The first one, if there is any, beginning with the number of its line."""
         contract = self._contract

@@ -91,8 +91,8 @@ class Inspector(Reproducer):
             self._probes = [probe for probe in self._probes if probe.op.name != "map"]
 
     def _judged(self, known: Draft, step: Step) -> Judged:
-        monitor = self.contract.monitor(_Knowing(known, self._backend), step.call)
-        outcome = step.outcome
+        draft = Draft(_Knowing(known, self._backend))
+        monitor, outcome = self.contract.monitor(draft, step.call), step.outcome
         if monitor.duty and self.dutiful:
             return Judged(step, monitor, frozenset())
         if _dangles(step):
@@ -108,7 +108,7 @@ class Inspector(Reproducer):
             if self._referee.choices_count:
                 monitor.applied += (choice.law for choice in monitor.choices)
                 monitor.breaches += self._referee.judge_choices(monitor.choices, monitor.breaches)
-        known.writes.update(monitor.world.writes)
+        known.writes.update(draft.writes)
         monitor.breaches = [breach for breach in monitor.breaches if breach.law in self._laws]
         notes = {APPLIED + law.name for law in monitor.applied if self.dutiful}
         for law, reason, _ in monitor.breaches:

@@ -1,6 +1,6 @@
 """Sets of object names, kept in a world so that adding or removing one costs little."""
 
-from handlespec.core.world import Draft
+from handlespec.laws.records import Writable
 
 #: Records are immutable, so a set is split into parts of this many names, and one part is copied.
 _PART = 128
@@ -9,7 +9,7 @@ _PART = 128
 class Index:
     __slots__ = ("_key", "_world")
 
-    def __init__(self, world: Draft, key: str) -> None:
+    def __init__(self, world: Writable, key: str) -> None:
         self._world, self._key = world, key
 
     def __bool__(self) -> bool:

@@ -13,9 +13,9 @@ from handlespec.core import outcomes as o
 from handlespec.core.calls import Call, Effect
 from handlespec.core.family import Family
 from handlespec.core.values import Address, Space, space_of
-from handlespec.core.world import LIVE, Draft, Memory, Readable
+from handlespec.core.world import LIVE, Memory
 from handlespec.laws import terms as t
-from handlespec.laws.records import Backend, Buffer, Lifetime
+from handlespec.laws.records import Backend, Buffer, Lifetime, Writable
 from handlespec.laws.terms import Duty, Law
 
 #: A matter in which implementations may differ.
@@ -136,6 +136,8 @@ class Monitor:
     #: The storage whose mapping should have been given up first.
     still_mapped = ""
     outcome: str | Spot = ""
+    #: The call did not return.
+    failed = False
     transfer: Transfer | None = None
     placement: Placement | None = None
     mapping: Mapping | None = None
@@ -144,9 +146,10 @@ class Monitor:
     _ruinous = False
     _remedies: tuple[Remedy, ...] = ()
 
-    def __init__(self, world: Readable, call: Call) -> None:
-        self.world, self.call, self.args, self.key = Draft(world), call, call.args, call.subject
-        self.get, self.put = self.world.get, self.world.put
+    def __init__(self, world: Writable, call: Call) -> None:
+        """The world is only read until `observe`."""
+        self.world, self.call, self.args, self.key = world, call, call.args, call.subject
+        self.get, self.put = world.get, world.put
         self.applied: list[Law] = []
         self.breaches: list[Breach] = []
         self.choices: list[Choice] = []
@@ -177,8 +180,10 @@ class Monitor:
 
     def observe(self, outcome: str | Spot) -> None:
         self.outcome, op = outcome, self.call.op.name
+        self._remedies = ()  # They refer to this monitor, which only the collector could then free.
         if outcome in (o.UNSUPPORTED, "skipped"):
             return
+        self.failed = isinstance(outcome, str) and o.is_failure(outcome)
         if self._ruinous:
             self.give_up()
         if op == "fail":
@@ -199,7 +204,10 @@ class Monitor:
         if op == "end" and not self.failed:
             reason = "memory or a descriptor is still held after every object is destroyed"
             self.check(t.NO_LEAK, outcome != o.LEAK, reason, o.CLEAN)
-        self._judge_failure(op)
+        if self.failed or outcome == o.ERROR:
+            self._judge_failure(op)
+        else:
+            self.applied.append(t.CALLS_SUCCEED)
         if not self.lost and (op in self.may_throw or not self.failed):
             self.after()
 
@@ -223,10 +231,8 @@ class Monitor:
             return
         if self.outcome == o.ERROR:
             excused = self.lost or op in self.may_throw or op in self.refusable
-        elif self.threw:
-            excused = self.lost or op in self.may_throw
         else:
-            excused = not self.failed
+            excused = self.threw and (self.lost or op in self.may_throw)
         if excused:
             self.applied.append(t.CALLS_SUCCEED)
         else:
@@ -252,10 +258,6 @@ class Monitor:
         if op.returns or op.name in self.refusable:
             return "an answer"
         return o.CLEAN if op.name == "end" else o.OK
-
-    @property
-    def failed(self) -> bool:
-        return isinstance(self.outcome, str) and o.is_failure(self.outcome)
 
     @property
     def threw(self) -> bool:

@@ -29,9 +29,8 @@ class PairingMonitor(StorageMonitor):
     def owe_unmapped(self, harmless: bool = False) -> None:
         """No mapping of the subject's storage may be held."""
         key, root, _ = self.root(self.key)
-        buffer = self.buffer_at(root.imported)
-        if root.holders or (buffer and buffer.staged):
-            storage = self.still_mapped = self.storage_name(key)
+        if root.holders or (root.imported and getattr(self.get(root.imported.base), "staged", 0)):
+            storage = self.still_mapped = root.imported.base if root.imported else key
             self._owe_unmaps(
                 lambda name: self.root(name)[0] == key or self.get(name).holding == storage,
                 harmless,
@@ -56,7 +55,7 @@ class PairingMonitor(StorageMonitor):
         if me.maps:
             nests = backend.nests_maps and me.maps == root.holders == 1 and me.shown == CURRENT
         else:
-            nests = backend.nests_views and root.holders and (root.at or self._is_lent(root))
+            nests = bool(backend.nests_views and root.holders and (root.at or self._is_lent(root)))
         # A nested map may stage the bytes afresh, and so lose what was written.
         if not nests or root.contents == DIRTY:
             self.owe_unmapped(harmless=me.maps == root.holders == 1)

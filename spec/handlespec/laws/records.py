@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from handlespec.core.values import ELEMENT_BYTES, Address
 
@@ -15,6 +15,14 @@ CURRENT, UNMAPPED, FREED, DOUBTFUL = "current", "unmapped", "freed", "doubtful"
 WRITTEN, DIRTY = "written", "dirty"
 #: The end of a lifetime that is still open.
 NEVER = 1 << 60
+
+
+class Writable(Protocol):
+    """Records by key. One that is absent, or has been put as `None`, reads `None`."""
+
+    def get(self, key: str, /) -> Any: ...
+
+    def put(self, key: str, record: Any, /) -> None: ...
 
 
 class Backend(NamedTuple):

@@ -30,7 +30,7 @@ OWNERSHIP = Law("caller-keeps-ownership", safety=True, statement=
     "no call frees or closes a caller's buffer, and only a write through a tensor changes its "
     "bytes")
 NO_LEAK = Law("no-leak", safety=True, plain=True, needs_heap=True, statement=
-    "when every object is gone, no block that one took is still held")
+    "when every object is gone, no block or descriptor that one took is still held")
 NO_DOUBLE_FREE = Law("no-double-free", "no block is freed twice", safety=True, plain=True,
     needs_heap=True)
 NO_USE_AFTER_FREE = Law("no-use-after-free", "no call writes to a block that has been freed",
