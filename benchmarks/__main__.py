@@ -6,8 +6,9 @@ from pathlib import Path
 
 from .measure import machine
 
-_USUAL = ("corpus", "rate", "deep", "diff", "commands")
+_USUAL = ("peers", "corpus", "rate", "deep", "diff", "commands")
 _PARTS = (*_USUAL, "mutation")
+_FAULTS = Path(__file__).with_name("faults")
 
 
 def main() -> None:
@@ -18,6 +19,8 @@ def main() -> None:
     effort("--sample", action="store_true", help="a little of each part, to see that it works")
     effort("--full", action="store_true", help="more seeds, a longer cap and every target")
     add("--only", default="", metavar="TEXT", help="the faults, commands or mutants with this text")
+    add("--faults", type=Path, default=_FAULTS, metavar="FOLDER", help="the set that peers runs")
+    add("--seed", type=int, default=1, help="for peers")
     add("--results", type=Path, metavar="FILE", help="where mutation keeps, and resumes, its work")
     given = parser.parse_args()
     if unknown := [part for part in given.parts if part not in _PARTS]:

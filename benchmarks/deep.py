@@ -6,17 +6,17 @@ import time
 from argparse import Namespace
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from statistics import geometric_mean, median
 
-from tests.corpus.hunt import first_finding
 from tests.corpus.registry import faults
 
 from handlecheck.collector import collecting_rarely
+from handlecheck.engine.campaign import Campaign
 from handlecheck.options import Options
-from handlecheck.search.check import Check
-from handlecheck.targets.target import Target
+from handlecheck.oracles.choice import oracle_for
+from handlecheck.sources.catalog import sources_for
 
 from .baselines.searches import BASELINES, search
 from .measure import figure, table
@@ -49,18 +49,27 @@ def _search(searcher: str, name: str, seed: int, cap: float) -> Outcome:
         return (result.seconds, result.length) if result.length else (cap, None)
     for table_of_rows in fault.spec.tables:
         assert table_of_rows.machine  # as the baselines build theirs when they are imported
-    with Target(fault.target(), in_process=_OURS[searcher], spare=True) as target:
-        spec, start = fault.spec, time.perf_counter()
-        finding = first_finding(Check(spec, target, Options(seed=seed)))
-        return (time.perf_counter() - start, len(finding.calls)) if finding else (cap, None)
+    options = Options(seed=seed, in_process=_OURS[searcher], stop_at_first=True)
+    with ExitStack() as stack:
+        oracle, _ = oracle_for(fault.target(), fault.spec_name, options, stack)
+        start, campaign = time.perf_counter(), Campaign(oracle, options)
+        for source in sources_for(oracle, options):
+            if source.name != "scenarios":  # They were written knowing some of these faults.
+                campaign.search(*source)
+        findings = campaign.triage.findings
+        return (time.perf_counter() - start, len(findings[0].calls)) if findings else (cap, None)
 
 
 def _imported_by_searches() -> list[str]:
     """Also warms the cache."""
     for searcher in (*_OURS, *BASELINES):
         _search(searcher, _FAULTS[0], 0, 1 if searcher in BASELINES else 60)
-    with Target("ctypes:ref-overlay") as target:
-        Check(faults()[_FAULTS[0]].spec, target, Options()).wander(0)
+    with ExitStack() as stack:
+        oracle, _ = oracle_for("ctypes:ref-overlay", None, Options(), stack)
+        campaign = Campaign(oracle, Options())
+        for source in sources_for(oracle, Options()):
+            if source.name.startswith("random_walks"):
+                campaign.search(*source)
     return [name for name in sys.modules if not name.endswith("main__")]
 
 

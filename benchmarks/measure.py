@@ -38,6 +38,7 @@ class Timing(NamedTuple):
     #: The peak resident size of the largest single process.
     megabytes: float
     output: str
+    errors: str
 
 
 def timed(
@@ -51,23 +52,27 @@ def timed(
         done = subprocess.run(
             ["time", "--quiet", "--format=%M %U %S", f"--output={usage.name}", *words],
             cwd=folder, env=os.environ | environment, capture_output=True, text=True,
+            errors="replace",
         )  # fmt: skip
         seconds = time.perf_counter() - start
         kilobytes, user, system = map(float, usage.read().split())
     if done.returncode not in statuses:
         last_words = (done.stdout + done.stderr)[-1500:]
         raise CommandFailed(f"{' '.join(words)} ended with status {done.returncode}:\n{last_words}")
-    return Timing(seconds, user + system, kilobytes / 1024, done.stdout)
+    return Timing(seconds, user + system, kilobytes / 1024, done.stdout, done.stderr)
 
 
 def handlecheck(
-    words: Sequence[object], folder: Path, cache_folder: Path, statuses: Sequence[int] = (0,)
+    words: Sequence[object],
+    folder: Path,
+    cache_folder: Path,
+    statuses: Sequence[int] = (0,),
+    **environment: str,
 ) -> Timing:
     command = [sys.executable, "-P", "-m", "handlecheck", *words]
     # The path lets a target name the corpus.
-    return timed(
-        command, folder, statuses, HANDLECHECK_CACHE=str(cache_folder), PYTHONPATH=str(ROOT)
-    )
+    environment |= {"HANDLECHECK_CACHE": str(cache_folder), "PYTHONPATH": str(ROOT)}
+    return timed(command, folder, statuses, **environment)
 
 
 def share(part: int, whole: int) -> str:

@@ -1,17 +1,20 @@
-"""Files of varied traces: a family's random moves, recorded on the built-in implementation."""
+"""Files of varied traces: the wide search's moves, recorded on the built-in implementation."""
 
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from random import Random
 
-from handlecheck.compare.dialogue import Dialogue
-from handlecheck.compare.lockstep import Lockstep
+from handlecheck.engine.replay import play
+from handlecheck.oracles.specification import Specification
+from handlecheck.sources.repertoire import Repertoire
+from handlecheck.sources.swarm import Swarm
+from handlecheck.sources.writer import Writer
 from handlecheck.storage import write_atomically
 from handlecheck.targets.target import Target
-from handlespec import Spec, built_in
+from handlespec import built_in
 from handlespec.core.caller import END
-from handlespec.core.family import Progress
+from handlespec.core.palette import Palette
 from handlespec.core.traces import Trace
 
 from .measure import kept_file
@@ -32,25 +35,15 @@ def recording(spec_name: str, calls: int) -> Path:
 def _part(spec_name: str, calls: int, seed: int) -> str:
     rng, texts = Random(seed), []
     with Target(f"ctypes:{spec_name}", in_process=True) as target:
+        oracle = Specification(built_in(spec_name), target, misuse=False)
+        repertoire = Repertoire(oracle)
         while calls > 0:
-            trace = _trace(built_in(spec_name), target, rng, f"random-{seed}-{calls}")
-            texts.append(f"{trace}\n")
-            calls -= len(trace.lines)
+            planner, palette = oracle.planner(), Palette(rng, repertoire.dtypes, reach=64)
+            swarm = Swarm(Writer(planner, repertoire, palette, crowd=8))
+            swarm.open()
+            swarm.wander(rng.randint(100, 600))
+            planner.add(END)
+            lines = play(target, planner.plan().calls()).lines
+            texts.append(f"{Trace(f'random-{seed}-{calls}', lines)}\n")
+            calls -= len(lines)
     return "".join(texts)
-
-
-def _trace(spec: Spec, target: Target, rng: Random, name: str) -> Trace:
-    run = Lockstep(spec, Dialogue(target), misuse=False)
-    progress = Progress(rng, run.world, lambda: None)
-    for move in rng.choices(spec.family.generators, k=rng.randint(4, 24)):
-        for text in move(progress):
-            run.add(spec.family.call(text))
-            if run.over:
-                break
-        run.probe()
-        if run.over:
-            break
-    run.add(END)
-    if run.failure():
-        raise SystemExit(f"{target.name} departs from its specification")
-    return Trace(name, run.dialogue.lines)

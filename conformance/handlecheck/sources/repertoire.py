@@ -7,7 +7,7 @@ from handlecheck.engine.oracle import Oracle
 from handlespec import Address
 from handlespec.core import limits
 from handlespec.core.calls import QUERY, READ, REQUIRED, WRITE, Call, Effect, Op
-from handlespec.core.generators import CallGenerator
+from handlespec.core.generators import CallGenerator, ops_of
 from handlespec.core.values import DTYPE, Type
 
 #: One step of a random trace: a call of an operation, or the calls of a family's generator.
@@ -45,21 +45,25 @@ class Repertoire:
         self._call = lru_cache(_CALLS_KEPT)(_call)
 
         generators = {generator.__name__: generator for generator in self.family.generators}
+        replaced = {op for generator in generators.values() for op in ops_of(generator)}
         of_caller = [self.family.ops[name] for name in ("poke", "peek", "drop")]
-        ops = [op for op in (*self._ops, *of_caller) if op.name not in generators]
+        ops = [op for op in (*self._ops, *of_caller) if op.name not in replaced]
         usable = (g for n, g in generators.items() if n in offered or n not in self.family.ops)
         self.moves: list[Move] = [*usable, *ops]
         #: Those that take an object further in its life.
-        self.changes = [move for move in self.moves if _goes_on(move)]
+        self.changes = [move for move in self.moves if _goes_on(move)] or [*self.moves]
         # A generator of its own is several calls, and a call of the caller's changes no object.
         self.changes += [move for move in self.changes if _name_of(move) in offered] * 2
         #: Those that neither make nor end an object.
         self.lasting = {m for m in self.moves if _name_of(m) not in ("destroy", "drop")} - {
             *self.family.generators[:1]
         }
-        self.makers = [op for op in self._ops if _makes_from_nothing(op)]
+        #: Those that make an object and do nothing more.
+        self.makers = [
+            m for m in self.moves if _makes_from_nothing(self.family.ops.get(_name_of(m)))
+        ]
         #: Those that give a trace something to work on.
-        self.openings: list[Move] = [*self.family.generators[:1]] or [*self.makers]
+        self.openings: list[Move] = [*self.family.generators[:1]] or self.makers or self.moves
 
     def call(self, op: Op, args: dict[str, Any]) -> Call:
         """Mostly the same object for the same call, which is quicker to make and to look up."""
@@ -112,8 +116,10 @@ def _goes_on(move: Move) -> bool:
     return not (asks_little or moves_bytes or ends or _makes_from_nothing(move))
 
 
-def _makes_from_nothing(op: Op) -> bool:
-    names = [p for p in op.params if p.type.kind == "name" and p.default is REQUIRED]
+def _makes_from_nothing(op: Op | None) -> bool:
+    names = [
+        p for p in (op.params if op else ()) if p.type.kind == "name" and p.default is REQUIRED
+    ]
     return len(names) == 1 and names[0].makes
 
 

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, partial
 from itertools import islice
+from math import inf
 from random import Random
 from typing import Any
 
@@ -40,7 +41,7 @@ _ROLES: tuple[Callable[[Palette, int], Tensor], ...] = (
 _OVERHEAD = 15
 _QUICK_CASE = 500
 #: The search waits for feedback each time that it has spent this much.
-_FEEDBACK_EVERY = 4000
+_FEEDBACK_EVERY = 10_000
 
 
 class WideSearch:
@@ -79,7 +80,8 @@ class WideSearch:
             if time.monotonic() > deadline if deadline else self._cost >= until:
                 break
             unheard += self._write_one(campaign)
-            if self._instrumented and unheard > min(_FEEDBACK_EVERY, 300 + self._cost / 4):
+            # Feedback, and a fault, should be heard of soon. But each wait idles the driver.
+            if unheard > min(300 + self._cost / 3, _FEEDBACK_EVERY if self._instrumented else inf):
                 unheard = 0
                 self._settle(campaign)
         self._settle(campaign)
@@ -184,7 +186,7 @@ class WideSearch:
         """A new object goes through a few states, and is checked closely."""
         writer, palette, repertoire = swarm.writer, swarm.writer.palette, self._repertoire
         writer.probing, writer.checking, writer.progress.focus = 1, 0.15, 0.85
-        bare = changes and palette.chance(0.5)
+        bare = changes and repertoire.makers and palette.chance(0.5)
         writer.play(palette.one(repertoire.makers if bare else repertoire.openings))
         swarm.go_on(changes)
         if name := writer.progress.pick(repertoire.tensor_letters):

@@ -83,6 +83,20 @@ class Progress:
 
 
 #: Yields a few related calls. Those that the specification does not allow are passed over. A call
-#: that ends in ` ...` has its other arguments drawn by their types. A generator that has the name
-#: of an operation is used in place of drawing that operation.
+#: that ends in ` ...` has its other arguments drawn by their types.
 CallGenerator = Callable[[Progress], Iterable[str]]
+
+
+def in_place_of(*ops: str) -> Callable[[CallGenerator], CallGenerator]:
+    """Marks a generator that makes these operations too, so that they are not drawn by chance."""
+
+    def mark(generator: CallGenerator) -> CallGenerator:
+        vars(generator)["ops"] = ops
+        return generator
+
+    return mark
+
+
+def ops_of(generator: CallGenerator) -> tuple[str, ...]:
+    """The operations that a generator stands in for, beginning with any of its own name."""
+    return (generator.__name__, *getattr(generator, "ops", ()))

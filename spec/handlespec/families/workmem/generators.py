@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from handlespec.core.generators import CallGenerator, Progress
+from handlespec.core.generators import CallGenerator, Progress, in_place_of
 from handlespec.core.palette import LARGEST_TENSOR
 from handlespec.families.workmem.wiring import INPUT, OUTPUT, SIDES, Slot
 
@@ -83,6 +83,7 @@ def _memory(progress: Progress, managed: list[str]) -> Iterator[str]:
     yield from places
 
 
+@in_place_of("layer", "input", "output", "block", "place")
 def construct(progress: Progress) -> Iterator[str]:
     """A trace has one working memory. Once it is there, this allocates it."""
     if "layout" not in progress.notes:
@@ -124,6 +125,7 @@ def failing_round(progress: Progress) -> Iterator[str]:
             yield from (f"{op} {memory}" for op in ("sync", "free") if palette.chance(0.5))
 
 
+@in_place_of("handle", "connections")
 def swap(progress: Progress) -> Iterator[str]:
     palette = progress.palette
     for memory in progress.any("w"):
@@ -158,7 +160,7 @@ def validate(progress: Progress) -> Iterator[str]:
 
 def destroy(progress: Progress) -> Iterator[str]:
     """Rare, since a trace has only one."""
-    if progress.palette.chance(0.05):
+    if progress.palette.chance(0.3):
         yield from (f"destroy {memory}" for memory in progress.any("w"))
 
 

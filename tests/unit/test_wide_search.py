@@ -1,0 +1,139 @@
+"""The wide search on specifications alone, with made-up feedback."""
+
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+
+from handlecheck.engine.plan import Verdict
+from handlecheck.engine.planner import Planner
+from handlecheck.options import Options
+from handlecheck.sources.feedback import Corpus
+from handlecheck.sources.substitution import substitutions
+from handlecheck.sources.wide import WideSearch
+from handlecheck.targets.greeting import Offer
+from handlespec import InputError, built_in
+from handlespec.core.palette import Palette
+from handlespec.core.table import UNDEFINED
+
+OVERLAY = built_in("ref-overlay")
+
+
+class Bench:
+    """Stands for a campaign. `answer` gives the feedback on a trace's calls."""
+
+    stopped, spent = False, 0
+
+    def __init__(self, spec, answer=None, largest=None, seed=1):
+        accepts = frozenset(["failures", "feedback"] if answer else ["failures"])
+        offer = Offer(
+            spec.family, frozenset(spec.ops), frozenset(spec.dtypes), True, None,
+            accepts=accepts, largest=largest,
+        )  # fmt: skip
+        targets = [SimpleNamespace(offer=offer)]
+        oracle = SimpleNamespace(guides=[spec], targets=targets, family=spec.family)
+        self.spec, self.answer, self.traces = spec, answer, []
+        self.wide = WideSearch(oracle, Options(seed=seed))
+
+    def search(self, calls):
+        self.wide.search(0, calls, None, self)
+        return [step for trace in self.traces for step in trace]
+
+    def begin(self):
+        return Planner(self.spec, lambda call: True, False, None)
+
+    def submit(self, trace, then, feedback):
+        self.traces.append(trace.steps)
+        then(Verdict(0, feedback=self.answer(trace.calls) if self.answer else ""))
+
+    def budget(self, calls):
+        return calls
+
+    def settle(self):
+        pass
+
+
+@pytest.mark.parametrize("name", ["ref-24", "acl-23.11", "acl-aux", "workmem-overlay"])
+def test_it_makes_every_operation_and_writes_calls_that_read_back(name):
+    spec = built_in(name)
+    calls = {step.call for step in Bench(spec).search(40_000)}
+    assert {call.op.name for call in calls} >= {*spec.ops, "poke", "peek", "fail"}
+    assert all(spec.family.call(call.text) == call for call in calls)
+
+
+def test_a_seed_gives_the_same_calls_whatever_the_memo_knew():
+    first, again = ([step.call for step in Bench(OVERLAY).search(10_000)] for _ in range(2))
+    assert first == again != [step.call for step in Bench(OVERLAY, seed=2).search(10_000)]
+
+
+def test_no_tensor_is_larger_than_the_target_says():
+    sizes = [step.call.described_bytes for step in Bench(OVERLAY, largest=3000).search(20_000)]
+    assert 1000 < max(sizes) <= 3000
+
+
+def test_a_huge_tensor_comes_only_after_fail():
+    bench = Bench(OVERLAY)
+    bench.search(40_000)
+    huge = [t for t in bench.traces if any(s.call.described_bytes > 1 << 25 for s in t)]
+    assert huge and all(trace[0].call.op.name == "fail" for trace in huge)
+
+
+def test_a_constant_becomes_a_size_an_extent_and_a_content():
+    steps = Bench(OVERLAY, lambda _: "edges=0 values=7919,3735928559").search(20_000)
+    assert {7918, 7919, 7920} <= {step.call.described_bytes for step in steps}
+    assert any(7919 in shape and len(shape) > 1 for shape in shapes(steps))
+    assert any(b"\xef\xbe\xad\xde" in step.call.args.get("data", b"") for step in steps)
+
+
+def test_conditions_are_met_one_after_another():
+    due, met = (313, 29, 71), [0]
+
+    def answer(calls):
+        """As code that compares each extent only if those before it were equal."""
+        for shape in (call.args.get("shape", ()) for call in calls):
+            if len(shape) == 3 and met[0] <= 3 and shape[: met[0]] == due[: met[0]]:
+                met[0] += 1
+                return f"edges=1 values={','.join(map(str, due[met[0] - 1 : met[0]]))}"
+        return "edges=0"
+
+    assert due in shapes(Bench(OVERLAY, answer).search(40_000))
+
+
+def shapes(steps):
+    return {step.call.args["shape"] for step in steps if "shape" in step.call.args}
+
+
+def test_a_hint_is_tried_as_a_remainder_too():
+    calls = [OVERLAY.family.call("import h0 u0+4160 malloc")]
+    found = substitutions(calls, [52], Palette(Random(0), ["uint8"]))
+    assert {52, 4160 + 52} <= {call.address.offset for _, call in found}
+
+
+def test_feedback_that_is_no_number_is_refused():
+    with pytest.raises(InputError, match="answered 'feedback' with 'values=many'"):
+        Corpus().hear([], 1, (), Verdict(0, feedback="edges=1 values=many"))
+
+
+def test_a_long_loop_meets_only_steps_that_are_known():
+    planner, call = Planner(OVERLAY, lambda call: True, False, None), OVERLAY.family.call
+    for text in ("new h0 dtype=uint8 shape=3 kind=managed", "manage h0"):
+        planner.add(call(text))
+    misses = []
+    for _ in range(2):
+        for text in ("acquire", "map h0", "poke h0+0 01", "release") * 200:
+            assert planner.add(call(text))
+        misses.append(OVERLAY.predict.misses)
+    assert misses[0] == misses[1] and len(planner.world) < 40
+    assert planner.add(call("inspect h0+0")).outcome.freed
+
+
+@pytest.mark.parametrize("offset, undefined", [(0, False), (256, True), (768, True)])
+def test_an_import_that_only_luck_could_align_is_undefined(offset, undefined):
+    spec, world = built_in("acl-23.11"), {}
+    texts = (
+        "buffer u0 size=1024",
+        "new t0 dtype=uint8 shape=1 alignment=1024",
+        f"import t0 u0+{offset}",
+    )
+    steps = [spec.step(world, spec.family.call(text)) for text in texts]
+    assert (steps[-1].status == UNDEFINED) == undefined
