@@ -46,7 +46,8 @@ class Toolchain:
             added += ["-Wl,--disable-new-dtags", "-Xlinker", f"-rpath={folder}"]
             # A folder with a C library of its own works only with that library's loader. The
             # linker would look for the newer symbols in this machine's C library.
-            for loader in sorted(folder.glob("ld-linux*.so.?"))[:1]:
+            loader = next(folder.glob("ld-linux-*.so.?"), None)
+            if loader and (folder / "libc.so.6").exists():
                 added += ["-Xlinker", f"--dynamic-linker={loader}", "-Wl,--allow-shlib-undefined"]
         return replace(self, ldflags=(*self.ldflags, *added))
 
