@@ -39,8 +39,7 @@ NEWER = {
     "factory": "factory_flags export -> 1\ncapability padding-required -> false\n"
     "capability map-unmap -> true",
     "not-that-flag": BUFFER + IMPORTABLE + "import h0 u0+0 malloc -> false  # expected: law any",
-    "not-those-bytes": OWN + "copy_in h0 0102030405060708 -> ok\n"
-    "copy_out h0 -> 0000000000000000  # expected: law any",
+    "not-made": NEW + "subtensor h1 of=h0 shape=9 origin=0 -> ok  # expected: law any",
 }
 NEWER_FAILING = {
     "that-flag": BUFFER + IMPORTABLE + "import h0 u0+1 malloc -> false  # expected: law any",
@@ -48,6 +47,7 @@ NEWER_FAILING = {
     "that-address": BUFFER
     + IMPORTABLE
     + "import h0 u0+4 malloc -> true\nmap h0 -> u0+4  # expected: law any",
+    "made": NEW + "decorate h1 of=h0 dtype=float32 shape=9 -> ok  # expected: law any",
     "that-ok": NEW + "allocate h0 -> ok  # expected: law any",
 }
 ON_THE_MOCK = """
@@ -215,6 +215,7 @@ def test_a_case_says_that_only_a_sanitizer_sees_its_leak(tmp_path):
     [
         ("map h0 -> throws X);system(0", "is not the name of a C++ class"),
         ("allocate h0 -> true", "no way to assert"),
+        ("copy_out h0 -> a5a5a5a5a5a5a5a5 # expected: law any", "needs the right outcome"),
         ("map h0 -> wild", "no way to assert"),
         ("fail size=8 -> ok\nallocate h0 -> out-of-memory", "'fail' is no call that a C++ test"),
         ("device_read h0 -> 0000000000000000", "'device_read' is no call that a C++ test"),

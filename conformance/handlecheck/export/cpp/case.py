@@ -101,16 +101,13 @@ class CaseWriter:
         if wrong.startswith("throws ") and run:
             caught = f'catch (const {_exception(wrong)}&) {{ FAIL_CHECK("{wrong}"); }}'
             return f"try {{ static_cast<void>({run}); }} {caught} catch (...) {{}}"
-        if code.bytes_at and re.fullmatch("[0-9a-f]+", wrong):
-            first = f"{run}; " if run else ""
-            asserted = f'{first}CHECK(Hex({code.bytes_at}, 0, {len(wrong) // 2}) != "{wrong}");'
-        elif condition := self._differs(check, code):
-            asserted = f"const auto given = {run}; CHECK({condition});"
-        elif wrong == OK and run and not code.makes:
+        if condition := self._differs(check, code):
+            return f"try {{ const auto given = {run}; CHECK({condition}); }} catch (...) {{}}"
+        if wrong == OK and run:
             return f"CHECK_THROWS({run});"
-        else:
-            raise InputError(f"a C++ test has no way to assert that '{check.call}' is not {wrong}")
-        return f"try {{ {asserted} }} catch (...) {{}}"
+        # Wrong bytes are often just what the heap held, which is different outside a driver.
+        cause = f"a C++ test needs the right outcome of '{check.call.op.name}'"
+        raise InputError(f"{cause}; write it after '# expected:', or give --against SPEC")
 
     def _differs(self, check: Check, code: Code) -> str | None:
         """The condition that the result, `given`, is not the forbidden one."""
@@ -120,6 +117,8 @@ class CaseWriter:
             return value and f"given != {value}"
         if wrong == NULL:
             return "bool(given)"
+        if code.makes:
+            return "!given"
         if not (place := pointer_in(check.call, wrong, 1)):
             return None
         if place.address.base in self._buffers:

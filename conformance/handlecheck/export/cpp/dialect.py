@@ -104,12 +104,15 @@ class Dialect:
         name, size = args["buffer"], max(args["size"], 1)
         if args["space"] == "dmabuf":
             self._dma_bufs.add(name)
-            return Code(before=[f"DmaBuf {name}File({size});", f"void* {name} = {name}File.bytes;"])
-        if not self._wide:
-            return Code(before=[f"alignas(256) static uint8_t {name}[{size}] = {{}};"])
-        # A buffer is aligned to 256 and no more, which a wider alignment can tell.
-        room = f"alignas(512) static uint8_t {name}Room[256 + {size}] = {{}};"
-        return Code(before=[room, f"uint8_t* {name} = {name}Room + 256;"])
+            room, start = f"DmaBuf {name}File({size});", f"{name}File.bytes"
+        elif self._wide:
+            # A buffer is aligned to 256 and no more, which a wider alignment can tell.
+            room = f"alignas(512) static uint8_t {name}Room[256 + {size}] = {{}};"
+            start = f"{name}Room + 256"
+        else:
+            array = f"alignas(256) static uint8_t {name}[{size}] = {{}};"
+            return Code(before=[f"[[maybe_unused]] {array}"])
+        return Code(before=[room, f"[[maybe_unused]] void* {name} = {start};"])
 
     def op_drop(self, args: Args) -> Code:
         return Code(before=[f"// The caller is done with {args['buffer']}."])
