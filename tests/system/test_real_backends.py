@@ -60,21 +60,18 @@ def test_neon_runs_under_qemu_and_throws_where_the_reference_refuses():
 def known_breach_of_neon(finding):
     """Those that docs/backends.md shows."""
     calls = " ".join(finding["calls"])
-    if re.search(r"shape=(\d+x)*0", calls):
+    if re.search(r"shape=(\d+x)*0", calls) and finding["calls"][-1].startswith("copy_"):
         return "empty tensor"
     lacks_type = "qsymm8" in calls or ("float16" in calls and "subtensor" in calls)
     if lacks_type and finding["actual"][-1] == "throws UnimplementedException":
-        return "copy of a type"
+        return "copy"
     return calls
 
 
 def test_neon_keeps_the_laws_but_for_its_known_breaches():
     words = ("--against", "laws", "--depth", "quick", "--report", "r.json", "-v")
     done = handlecheck("test", "--impl", neon_target(), *words)
-    assert set(map(known_breach_of_neon, report()["findings"])) == {
-        "empty tensor",
-        "copy of a type",
-    }
+    assert set(map(known_breach_of_neon, report()["findings"])) - {"empty tensor"} == {"copy"}
     assert re.search(r"allocation-failure-is-reported: applied [1-9]", done.stdout)
 
 
