@@ -25,8 +25,9 @@ from handlespec.core.step import Step
 _WINDOW = 6
 #: In lines. Small batches go first, so that a fault shows at once.
 _FIRST_BATCH, _LARGEST_BATCH = 400, 20_000
-#: For each source. Each death costs a process, so many are borne only to get past accepted ones.
-_DEATHS, _DEATHS_WHILE_PASSING = 3, 200
+#: Each death costs a process. So few are borne once a run has failed, but until then many in each
+#: source, to get past accepted ones.
+_DEATHS, _DEATHS_WHILE_PASSING = 6, 200
 _MOST_ROUNDS, _MOST_STALLS = 40, 2
 
 Then = Callable[[Verdict], object] | None
@@ -79,7 +80,9 @@ class Campaign:
 
     def search(self, name: str, source: Callable[["Campaign"], str | None]) -> None:
         """Runs one source, which returns what it covered."""
-        self.spent = self._deaths = 0
+        self.spent = 0
+        if self.oracle.is_diff or not self.triage.failed:
+            self._deaths = 0
         self._name = name
         if self.stopped:
             self.statistics.unchecked.add(

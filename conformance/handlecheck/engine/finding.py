@@ -3,14 +3,16 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 from handlecheck.engine.shrink import alike, with_call
 from handlecheck.engine.titles import title_of
 from handlecheck.model.failure import MISUSE_MARK, Failure, Reproducer, Symptom, symptom_of
-from handlespec.core.calls import Call
+from handlespec.core.calls import Call, Param
 from handlespec.core.family import Family
 from handlespec.core.values import BASIC_DTYPES, Address
 
@@ -68,28 +70,32 @@ def signature_of(symptom: Symptom, alternatives: list[list[Call]]) -> Signature:
     return Signature(symptom.op, expected, actual, ops, every, frozenset(essential))
 
 
-def alternatives_of(reproducer: Reproducer, failure: Failure) -> list[list[Call]]:
-    """For each call: itself, then those that differ in one class of argument and fail alike."""
+def alternatives_of(reproducer: Reproducer, failure: Failure, every: bool) -> list[list[Call]]:
+    """For each call: itself, then those that differ in one class of argument and fail alike.
+
+    Unless `every` one is wanted, one for each argument is enough to show that it does not matter.
+    """
     alternatives = [[line.call] for line in failure.lines]
-    for at, call in enumerate(failure.calls):
-        is_early = at < len(failure.calls) - _MOST_VARIED
-        others = (
-            ()
-            if call.shown_block or is_early
-            else call.variants(lambda p, value: p.type.classes(value))
-        )
-        alternatives[at] += failing_alike(reproducer, failure, at, others)
+    for at, call in list(enumerate(failure.calls))[-_MOST_VARIED:]:
+        for param in () if call.shown_block else call.op.params:
+            others = call.variants(partial(_classes_of, param))
+            found = failing_alike(reproducer, failure, at, others)
+            alternatives[at] += found if every else islice(found, 1)
     return alternatives
+
+
+def _classes_of(varied: Param, param: Param, value: Any) -> Iterable[Any]:
+    return param.type.classes(value) if param is varied else ()
 
 
 def failing_alike(
     reproducer: Reproducer, failure: Failure, at: int, others: Iterable[Call]
-) -> list[Call]:
+) -> Iterator[Call]:
     """Those that can take the place of call number `at`."""
-    found = alike(
-        reproducer, (with_call(failure.calls, at, other) for other in others), failure.symptom
-    )
-    return [*dict.fromkeys(new[at] for new, each in found if len(each.calls) == len(new))]
+    candidates = (with_call(failure.calls, at, other) for other in others)
+    for calls, found in alike(reproducer, candidates, failure.symptom):
+        if len(found.calls) == len(calls):
+            yield calls[at]
 
 
 @dataclass

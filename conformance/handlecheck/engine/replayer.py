@@ -30,18 +30,18 @@ class Replayer(Reproducer):
     ) -> Iterator[tuple[list[Call], Failure]]:
         rest, size = iter(candidates), _FIRST_BATCH
         # To look ahead is wasted once a candidate fails, and dear if that costs a process.
-        while batch := list(islice(rest, 1 if self._is_dear else size)):
+        one_by_one = not self.oracle.targets or self._may_die(symptom)
+        while batch := list(islice(rest, 1 if one_by_one else size)):
             found = self.failures_of([self.oracle.plan(calls, False) for calls in batch], symptom)
             for calls, failures in zip(batch, found, strict=True):
                 yield from ((calls, failure) for failure in failures)
             size = min(2 * size, _LARGEST_BATCH, 1 + _MOST_CALLS // (1 + len(batch[0])))
 
-    def run(self, plans: Sequence[Plan]) -> list[tuple[Plan, Replies]]:
+    def run(self, plans: Sequence[Plan], carefully: bool = False) -> list[tuple[Plan, Replies]]:
         """Each plan as it was in the end, with the replies to it."""
         done: dict[int, tuple[Plan, Replies]] = {}
         waiting = dict(enumerate(plans))
         while waiting:
-            carefully = len(waiting) == 1 and self.executor.deaths > 0
             results = self.executor.run(list(waiting.values()), carefully)
             for (at, plan), observed in zip(list(waiting.items()), results, strict=True):
                 if not observed:
@@ -54,14 +54,13 @@ class Replayer(Reproducer):
                     done[at] = waiting.pop(at), observed.replies
         return [done[at] for at in range(len(plans))]
 
-    @property
-    def _is_dear(self) -> bool:
-        return self.executor.deaths > 0 or not self.oracle.targets
+    def _may_die(self, symptom: Symptom | None) -> bool:
+        return self.executor.deaths > 0 and (symptom is None or symptom.is_fatal)
 
     def failures_of(
         self, plans: list[Plan], symptom: Symptom | None = None
     ) -> list[Iterator[Failure]]:
-        results = self.run(plans)
+        results = self.run(plans, carefully=len(plans) == 1 and self._may_die(symptom))
         # What a library sets up once and keeps, such as a static table, is no leak.
         again = [at for at, (_, sides) in enumerate(results) if any(LEAK in r[-1:] for r in sides)]
         for at, result in zip(again, self.run([results[at][0] for at in again]), strict=True):

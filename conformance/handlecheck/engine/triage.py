@@ -40,6 +40,7 @@ class Triage:
         self._patterns: dict[Symptom, list[Pattern]] = {}
         self._by_witness: dict[Hashable, Finding] = {}
         self._visits: Counter[Hashable] = Counter()
+        #: Deaths that have failed the run. Another look at one would cost dozens of processes.
         self._costly: set[Hashable] = set()
         self._followers: dict[tuple[Symptom, Symptom], int] = {}
         self._kept, self._has_cache = 0, False
@@ -70,7 +71,7 @@ class Triage:
             failure = reproduce(self.replayer, calls, deviation.symptom)
         found = self.add(failure) if failure else self.unrepeatable(seen())
         if found and ends_trace(found.actual[-1]) and not (found.accepted or self._listing):
-            self._costly.add(site)
+            self._costly.add((deviation.symptom.op, deviation.symptom.actual))
 
     def is_news(self, first: Symptom, then: Symptom, length: int) -> bool:
         """In a diff, one difference came after another. Only a shorter way to that is news."""
@@ -130,7 +131,7 @@ class Triage:
     def _is_worth_a_look(self, site: Hashable, detail: Hashable, symptom: Symptom) -> bool:
         self._visits.update((site, (site, detail)))
         visits = self._visits[site]
-        if site in self._costly:
+        if (symptom.op, symptom.actual) in self._costly:
             return False
         if _is_leak(symptom) and symptom not in self._patterns:
             return True  # A true leak must not be lost among a cache's.
@@ -151,7 +152,9 @@ class Triage:
             return None if short.symptom.actual == HANG else self.unrepeatable(as_seen)
         if _is_leak(short.symptom) and oracle.targets and not self._is_true_leak(short):
             return None
-        alternatives = alternatives_of(replayer, confirmed)
+        alternatives = alternatives_of(
+            replayer, confirmed, every=self._gating or not short.symptom.is_fatal
+        )
         signature = signature_of(short.symptom, alternatives)
         # An entry of an accept file covers what needs its calls, so it must have no spare one.
         shown = confirmed if self._gating else made_dutiful(replayer, confirmed, oracle.family)
@@ -188,8 +191,7 @@ class Triage:
         executor, symptom = self._executor, failure.symptom
         if not self._oracle.targets:
             return failure
-        fatal = ends_trace(symptom.actual) or ends_trace(symptom.expected)
-        if not fatal:
+        if not symptom.is_fatal:
             again = self.replayer.attempts([failure.calls] * 3, symptom)
             if len([found for _, found in again if len(found.calls) == len(failure.calls)]) < 3:
                 return None

@@ -31,6 +31,11 @@ class Symptom(NamedTuple):
     actual: str
     why: str = ""
 
+    @property
+    def is_fatal(self) -> bool:
+        """It may cost a process to see it again."""
+        return ends_trace(self.actual) or ends_trace(self.expected)
+
 
 @dataclass
 class Failure:
