@@ -143,6 +143,7 @@ class AuxMonitor(TensorMonitor):
 def scenarios() -> Iterator[list[str]]:
     yield from tensor_scenarios()
     packed = ["new t0 dtype=float32 shape=4", "allocate t0", "add t0 slot=0", "get slot=0"]
+    yield [*packed, "remove slot=0", "get slot=0", "add t0 slot=1 const=true", "get slot=1"]
     for shape in (2, 8):
         made = f"handler a0 slot=0 dtype=float32 shape={shape} pack_inject=true"
         yield [*packed, made, "map a0", "get slot=0", "destroy a0", "get slot=0"]
