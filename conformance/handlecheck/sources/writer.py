@@ -17,14 +17,15 @@ from handlespec.core.values import DTYPE, ELEMENT_BYTES, Space, Type, renamed
 #: A trace's cost is counted in calls that the specification's memo knows. One that is new to it
 #: costs this much more.
 _NEW_STEP = 4
+_EMPTY_TRACE = 15
 #: So many bytes written or read, or taken, cost as much as a call.
-_BYTES_MOVED, _BYTES_TAKEN = 1000, 20_000
+_BYTES_MOVED, _BYTES_TAKEN = 500, 10_000
 #: A driver fills no block of this size or more.
 _LAZY_BLOCK = 1 << 20
 #: Drivers keep all of a trace's memory until it ends.
 _MEMORY_IN_A_TRACE = 64 << 20
 #: A larger tensor is moved whole only now and then, and one over the second size never.
-_CHEAP_COPY, _LARGEST_COPY = 1 << 14, 5 << 20
+_CHEAP_COPY, _LARGEST_COPY = 1 << 13, 9 << 18
 #: The bytes of a new buffer beyond its tensor's. None is a round size with room for others.
 _SPARE = (0, 0, 0, 5, 64, -1, None, None, None, None, None, None)
 _TRIES = 4
@@ -39,7 +40,7 @@ class Writer:
         #: The steps so far, without the probes.
         self.steps: list[Step] = []
         self.calls: list[Call] = []
-        self.cost = 0.0
+        self.cost: float = _EMPTY_TRACE
         self._memory, self._memo = 0, trace.guide.predict
         self._misses = self._memo.misses
         #: The offsets at which the tensor that was last lent an address starts and ends.
@@ -320,11 +321,9 @@ class Writer:
                 if buffer.size >= needed and buffer.space == "host":
                     return Address(name, offset)
         spare = palette.again("spare", lambda: palette.one(_SPARE))
-        size = (
-            max(needed + spare, offset + 1)
-            if spare is not None
-            else 1 << (2 * needed + 512).bit_length()
-        )
+        if spare is None:
+            spare = (1 << (2 * needed + 512).bit_length()) - needed if needed < _LAZY_BLOCK else 0
+        size = max(needed + spare, offset + 1)
         name = self.progress.fresh("u")
         self._take(size)
         self.make(self.repertoire.family.call(f"buffer {name} size={size}"))
@@ -337,7 +336,7 @@ class Writer:
 
 def cost_of(calls: Iterable[Call]) -> float:
     """Roughly what a `Writer` would count for these calls."""
-    return sum(
+    return _EMPTY_TRACE + sum(
         1
         + _NEW_STEP
         + len(call.text) / _BYTES_MOVED

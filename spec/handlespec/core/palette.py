@@ -50,13 +50,9 @@ class Palette:
         self.familiar: dict[Hashable, list[Any]] | None = None
         self._had: dict[Hashable, list[Any]] = {}
         self._straying: dict[Hashable, float] = {}
-        self._all_ways = (
-            self._small, self._uniform, self._uniform, self._uniform, self._spread,
-            self._near_power, self._round, self._round, self._related,
-        )  # fmt: skip
-        self._ways: Sequence[Callable[[int], int]] = rng.choices(self._all_ways, k=3)
+        self._ways: Sequence[Callable[[Palette, int], int]] = rng.choices(_WAYS, k=3)
         if self.chance(0.08):
-            self._ways = [self._rising]
+            self._ways = [Palette._rising]
         self._hinting = self.one((0.3, 0.6, 0.9)) if hints else 0
         self._even = False
         self._last_tensor: Tensor | None = None
@@ -64,7 +60,7 @@ class Palette:
 
     def even_out(self) -> None:
         """Gives up the trace's leanings, so that each value is a trial of its own."""
-        self._even, self._ways, self.colours = True, self._all_ways, inf
+        self._even, self._ways, self.colours = True, _WAYS, inf
 
     def one(self, choices: Sequence[Value]) -> Value:
         """As `Random.choice`, in a third of its time."""
@@ -116,23 +112,21 @@ class Palette:
             number = self._hinted()
             if 0 < number <= max(most, most_hinted):
                 return number
-        number = self.one(self._ways)(most)
+        number = self.one(self._ways)(self, most)
         self._last_number = number if 0 < number <= most else self._spread(most)
         return self._last_number
 
     def count(self, usual: int) -> int:
-        """How many of something: up to `usual`, but in some traces many more."""
-        return (
-            self.number(8 * usual, 300)
-            if self.strays("count") and self.chance(0.3)
-            else 1 + self.below(usual)
-        )
+        """How many of something: up to `usual`, but now and then many more."""
+        if self.chance(self._hinting / 4) or (self.strays("count") and self.chance(0.3)):
+            return self.number(8 * usual, 300)
+        return 1 + self.below(usual)
 
     def integer(self, kind: Hashable) -> int:
         """An index or an id. Small ones are usual, and a few are negative."""
 
         def draw() -> int:
-            if not self.strays(kind):
+            if not self.strays(kind) and not self.chance(self._hinting):
                 return self.below(self.one((2, 4, 9)))
             number = self.number(self.one((70, 1100, 1 << 17, 10**9 - 1000)), 10**9 - 1000)
             return self.one((number, number, number, number, -number, -1))
@@ -319,6 +313,12 @@ class Palette:
         if way < 3:
             return self.one(_ODD_FLOATS)
         return self.rng.randbytes(self.one((1, 1, 1, 2, 4, 4, 8, 16, 32, 64)))
+
+
+_WAYS = (
+    Palette._small, Palette._uniform, Palette._uniform, Palette._uniform, Palette._spread,
+    Palette._near_power, Palette._round, Palette._round, Palette._related,
+)  # fmt: skip
 
 
 def _tiled(pattern: bytes, size: int) -> bytes:

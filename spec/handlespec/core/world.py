@@ -84,7 +84,7 @@ class Memo(Generic[Input, Result]):
     """Runs a pure function of a world once for each combination of the records that it reads."""
 
     #: Keeps memory flat, however long the input.
-    CAPACITY = 50_000
+    CAPACITY = 40_000
 
     def __init__(
         self,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from handlespec.core.generators import CallGenerator, Progress
+from handlespec.core.palette import LARGEST_TENSOR
 from handlespec.families.allocator.generators import lend_mapping
 
 
@@ -24,7 +25,9 @@ def packed(progress: Progress) -> Iterator[str]:
     yield f"add {tensor} slot={slot} ..."
     if palette.chance(0.7):
         size = max(progress.tensor(tensor).size + palette.one((0, 1, -1)), 0)
-        request = f"dtype=uint8 shape={size}" if palette.chance(0.5) else ""
+        request = (
+            f"dtype=uint8 shape={size}" if size < LARGEST_TENSOR and palette.chance(0.5) else ""
+        )
         yield f"handler {progress.fresh('a')} slot={slot} {request} ..."
         yield from _gets(slot)
 
