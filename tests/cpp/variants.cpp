@@ -38,19 +38,22 @@ private:
     static bool noted() { return is("noted") || is("noted-leak"); }
 
     void* allocate(std::size_t size) override {
-        if (is("malloc")) return std::malloc(size);
         if (is("arena")) return arena_.allocate(size);
         if (is("reusing")) return recycler_.allocate(size);
         if (is("over-allocated")) return new char[size + 2 * padding] + padding;
         void* memory = nullptr;
-        if (is("mmap") || noted()) {
+        if (is("malloc")) {
+            memory = std::malloc(size);
+        } else if (is("mmap") || noted()) {
             memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+            if (memory == MAP_FAILED) throw std::bad_alloc();
             if (noted()) handlecheck::heap().note_allocation(memory, size);
         } else if (is("threads") || is("thread-leak")) {
             std::thread([&] { memory = ::operator new(size); }).join();
         } else {
             memory = ::operator new(size);
         }
+        if (!memory) throw std::bad_alloc();
         return memory;
     }
 

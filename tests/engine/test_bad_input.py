@@ -100,7 +100,7 @@ def test_a_driver_that_talks_nonsense_stops_the_run(replies, message):
     source = f"print({GREETING!r})\nwhile True: print({replies}, end='', flush=True)"
     done = handlecheck("test", "--impl", program(source))
     assert done.returncode == 2
-    assert message in done.stdout
+    assert message in done.stderr
 
 
 def test_a_large_tensor_and_a_long_trace_work_within_a_gigabyte():

@@ -26,6 +26,10 @@ def all_told(groups):
     return {told(found) for group in groups for found in (group, *group["consequences"])}
 
 
+def of_sound_buffers(stories):
+    return {story for story in stories if not story[2].endswith((" freed", " short"))}
+
+
 @pytest.mark.parametrize("kind", ["", "ctypes:"])
 def test_the_overlay_commit_changed_six_things(kind):
     done, groups = diff(f"{kind}ref-legacy", f"{kind}ref-overlay")
@@ -38,7 +42,7 @@ def test_the_overlay_commit_changed_six_things(kind):
         ("allocate allocate", "ok", "throws InvalidArgumentException"): "breaks callers",
         ("allocate manage", "ok", "crash abort"): "breaks callers",
     }
-    assert all_told([group for group in groups if told(group)[0] == "import"]) == {
+    assert of_sound_buffers(all_told(g for g in groups if told(g)[0] == "import")) == {
         ("import", "false", "true"),
         ("import map", "throws NullPointerException", "u0+0"),
         ("allocate import map", "m0+0", "u0+0"),
@@ -102,7 +106,8 @@ def test_a_change_to_misuse_alone_shows_only_when_asked_for():
 
 
 def test_a_proposed_change_shows_its_whole_effect():
-    assert {outcomes[1:] for outcomes in all_told(diff("ref-overlay", KEEP_IMPORT)[1])} == {
+    stories = of_sound_buffers(all_told(diff("ref-overlay", KEEP_IMPORT)[1]))
+    assert {story[1:] for story in stories} == {
         ("throws NullPointerException", "u0+0"),
         ("m0+0", "u0+0"),
         ("crash abort", "u0+0"),

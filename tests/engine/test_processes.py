@@ -48,7 +48,7 @@ def test_a_correct_implementation_raises_no_alarm(impl):
 
 
 def test_what_could_not_be_seen_is_said():
-    said = " ".join(run(target("Malloc"), "-k", "scenario")[0].stdout.split())
+    said = " ".join(run(target("Malloc"))[0].stdout.split())
     assert "not checked: frees, leaks, sizes and overruns" in said
 
 

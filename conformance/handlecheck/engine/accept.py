@@ -76,7 +76,8 @@ class Entry:
         return [line[0] for line in self.alternatives]
 
     def _last_outcomes(self, replayer: Replayer) -> list[str]:
-        ((plan, replies),) = replayer.run([replayer.oracle.plan(self._calls, False)])
+        planned = replayer.oracle.with_misuse().plan(self._calls, False)
+        ((plan, replies),) = replayer.run([planned])
         sides = replayer.oracle.outcomes(plan, replies)
         return [outcomes[-1] for outcomes in sides if len(outcomes) >= len(self._calls)]
 
@@ -94,7 +95,8 @@ class Entry:
 
 
 def _is_offered(call: Call, replayer: Replayer) -> bool:
-    return all(t.offer.takes(call) or t.offer.owes(call) for t in replayer.oracle.targets)
+    offers = [target.offer for target in replayer.oracle.targets]
+    return replayer.oracle.asks(call) and all(o.takes(call) or o.owes(call) for o in offers)
 
 
 @dataclass
