@@ -1,12 +1,15 @@
 PYTHON ?= python3
 
-.PHONY: conformance test lint bench
+.PHONY: conformance test unit lint bench
 
 conformance: .venv/with-test
 	.venv/bin/pytest conformance
 
 test: .venv/with-test
 	.venv/bin/pytest tests -n auto
+
+unit: .venv/with-test
+	.venv/bin/pytest tests/unit -n auto
 
 lint: .venv/with-test .venv/with-lint .venv/with-bench
 	.venv/bin/ruff check .

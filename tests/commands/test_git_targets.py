@@ -13,8 +13,8 @@ from handlecheck.project.git import Repository
 from handlecheck.project.history import first_bad_commit
 from handlecheck.targets.schemes import built, command_of
 from handlespec import InputError
+from packages import need
 from scratch_repository import FLAGS_TRACE, commit, git, make_project
-from system import need
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from command import ROOT, handlecheck
-from system import compile_driver
+from packages import compile_driver
 
 EXAMPLES = ROOT / "examples" / "specs"
 RESIZABLE, DLPACK = f"{EXAMPLES}/resize.py:RESIZABLE", f"{EXAMPLES}/dlpack.py:DLPACK"

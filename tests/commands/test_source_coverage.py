@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from command import handlecheck
-from system import need
+from packages import need
 
 MAKE = "new h0 dtype=uint8 shape=4 kind=importable\n"
 

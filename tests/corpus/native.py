@@ -1,4 +1,4 @@
-"""Faults in C++: behaviours of tests/cpp/variants.cpp, over the template's `ref-overlay` handle."""
+"""Faults in C++: the kit's test variants of the template's `ref-overlay` handle."""
 
 import shlex
 from functools import cache
@@ -15,7 +15,7 @@ ALLOCATED = f"{handle()}; allocate h0"
 
 @cache
 def _driver():
-    return build(Path(__file__).parents[1] / "cpp" / "variants.cpp", Toolchain(), ())
+    return build(Path(__file__).parents[1] / "system" / "variants.cpp", Toolchain(), ())
 
 
 def _variant(behaviour, trace):

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-import system
+import packages
 from command import handlecheck
 from handlecheck.cpp import BuildError, armnn_command
 
 
 @pytest.fixture
 def on_23_08(monkeypatch):
-    for variable, value in system.environment_for(system.debian13_folders()).items():
+    for variable, value in packages.environment_for(packages.debian13_folders()).items():
         monkeypatch.setenv(variable, value)
 
 
@@ -20,7 +20,7 @@ def replay_on_mock(on_23_08, monkeypatch):
     def replay(behaviour, trace):
         monkeypatch.setenv("MOCK", behaviour)
         Path("a.trace").write_text(trace)
-        done = handlecheck("replay", "a.trace", "--impl", f"armnn:{system.mock_backend()}")
+        done = handlecheck("replay", "a.trace", "--impl", f"armnn:{packages.mock_backend()}")
         assert done.returncode == 0, done.stderr
 
     return replay
@@ -85,21 +85,21 @@ def test_a_backend_with_only_a_memory_manager_is_served(replay_on_mock):
 
 
 def test_a_newer_backend_under_older_headers_is_told_so():
-    system.cpuref_target()
+    packages.cpuref_target()
     with pytest.raises(
         BuildError, match=r"it is linked with libarmnn\.so\.33, .* libarmnn\.so\.22"
     ):
-        armnn_command(str(system.cpuref_23_08_backend()))
+        armnn_command(str(packages.cpuref_23_08_backend()))
 
 
 def test_an_older_backend_under_newer_headers_is_told_so(on_23_08):
     with pytest.raises(
         BuildError, match=r"it is linked with libarmnn\.so\.22, .* libarmnn\.so\.33"
     ):
-        armnn_command(system.cpuref_target().removeprefix("armnn:"))
+        armnn_command(packages.cpuref_target().removeprefix("armnn:"))
 
 
 def test_a_backend_that_crashes_on_loading_gets_the_likely_cause(on_23_08, monkeypatch):
     monkeypatch.setenv("MOCK", "crash")
     with pytest.raises(BuildError, match=r"Segmentation fault.*other Arm NN headers"):
-        armnn_command(str(system.mock_backend()))
+        armnn_command(str(packages.mock_backend()))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from command import RECORDINGS, ROOT, handlecheck
-from system import (
+from packages import (
     acl_24_11_target,
     acl_target,
     cpuref_23_08_backend,

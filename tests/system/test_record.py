@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pytest
 
-import system
+import packages
 from command import ROOT, handlecheck
 from handlecheck.cpp import Toolchain, build
 
@@ -29,17 +29,17 @@ class ArmNN(NamedTuple):
 def armnn(version):
     if version == "20.08":
         toolchain, spec = Toolchain(), "ref-20.08"
-        backend = Path(system.cpuref_target().removeprefix("armnn:"))
+        backend = Path(packages.cpuref_target().removeprefix("armnn:"))
     else:
-        toolchain, spec = system.debian13_toolchain(), "ref-23.08"
-        backend = system.cpuref_23_08_backend()
+        toolchain, spec = packages.debian13_toolchain(), "ref-23.08"
+        backend = packages.cpuref_23_08_backend()
     program = build(INFERENCE, toolchain, ["-O0", "-larmnn"])
-    return ArmNN([program, backend.parent], os.environ | system.environment_for(toolchain), spec)
+    return ArmNN([program, backend.parent], os.environ | packages.environment_for(toolchain), spec)
 
 
 @cache
 def own_backend(*flags):
-    system.cpuref_target()
+    packages.cpuref_target()
     return build(OWN_BACKEND, Toolchain(), ["-O0", *flags, "-larmnn"])
 
 
@@ -194,7 +194,7 @@ def test_each_factory_has_a_trace_of_its_own(trace):
 
 
 def test_an_empty_recording_is_status_2_and_replaces_nothing(trace):
-    system.cpuref_target()
+    packages.cpuref_target()
     trace.write_text("kept")
     done = record(trace, "echo", "hello")
     assert (done.returncode, done.stdout, trace.read_text()) == (2, "hello\n", "kept")

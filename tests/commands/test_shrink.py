@@ -5,7 +5,7 @@ from itertools import combinations
 import pytest
 
 from command import RECORDINGS
-from engine.variants import target as variant
+from commands.variants import target as variant
 from handlecheck.engine.executor import Executor
 from handlecheck.engine.replayer import Replayer
 from handlecheck.engine.shrink import shrink

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from cpp.wire import run, variant
+from system.wire import run, variant
 
 NEW = "new h0 dtype=float32 shape=2 kind=managed"
 MAPPED = f"{NEW}; allocate h0; map h0"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from cpp.wire import HERE, STRICT, run
-from system import EXAMPLES, compile_driver
+from packages import EXAMPLES, compile_driver
+from system.wire import HERE, STRICT, run
 
 STORAGE = "new t0 dtype=uint8 shape=4"
 HANDLE = "new h0 dtype=uint8 shape=2 kind=managed"

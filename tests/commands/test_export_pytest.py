@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from command import RECORDINGS, ROOT
-from export.exporting import FAULTY, HOSTILE, LEAK, OVERLAP, TWO_POOLED, export, exported
+from commands.exporting import FAULTY, HOSTILE, LEAK, OVERLAP, TWO_POOLED, export, exported
 
 OLDEST_POOL = f"""{TWO_POOLED}
 new h2 dtype=float32 shape=2 kind=managed -> ok

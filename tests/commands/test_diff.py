@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from command import ROOT, handlecheck
-from engine.variants import target
+from commands.variants import target
 from handlecheck import assert_no_unaccepted_changes
 
 KEEP_IMPORT = f"{ROOT}/examples/specs/keep_import.py:KEEP_IMPORT"

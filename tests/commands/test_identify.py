@@ -7,7 +7,7 @@ from handlecheck.identify import identify_recording, identify_target
 from handlecheck.options import Options
 from handlecheck.targets.target import Target
 from handlespec.catalog import SPEC_NAMES
-from system import cpuref_target, neon_target
+from packages import cpuref_target, neon_target
 
 ADAPTERS = f"python:{Path(__file__).with_name('lawbreakers.py')}"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from cpp.wire import ASAN, EVERYTHING, HERE, STRICT, conversation, run, variant
-from system import compile_driver
+from packages import compile_driver
+from system.wire import ASAN, EVERYTHING, HERE, STRICT, conversation, run, variant
 
 NEW = "new h0 dtype=float32 shape=2 kind=managed"
 OWN = f"{NEW}; allocate h0"

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from engine.variants import target
+from commands.variants import target
 from handlecheck.engine.campaign import Campaign
 from handlecheck.model.cache import graph_of, scopes_of
 from handlecheck.model.graph import NO_EDGE

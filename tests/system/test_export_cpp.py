@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-import system
+import packages
 from command import RECORDINGS, ROOT
-from export.exporting import HOSTILE, LEAK, OVERLAP, TWO_POOLED, export, exported
+from commands.exporting import HOSTILE, LEAK, OVERLAP, TWO_POOLED, export, exported
 from handlecheck.cpp import Toolchain, build
 
 NEW = "new h0 dtype=float32 shape=2 kind=managed -> ok\n"
@@ -75,7 +75,7 @@ def verdicts(*command):
 
 
 def written(folder, text):
-    system.need("/usr/include/doctest/doctest.h", "doctest-dev")
+    packages.need("/usr/include/doctest/doctest.h", "doctest-dev")
     code = exported(folder, text, "--to", "cpp")
     assert "handlecheck" not in code.lower()
     (folder / "test.cpp").write_text(code)
@@ -96,7 +96,7 @@ def compiled(source, *flags):
 
 @pytest.fixture(scope="module")
 def on_armnn(tmp_path_factory):
-    system.cpuref_target()
+    packages.cpuref_target()
     traces = {**FAILING, HOSTILE: OWN + "copy_out h0 -> ????????????????\nmap h0 -> m0+0"}
     text = scenarios("ref-20.08", 45) + as_traces(traces)
     return compiled(written(tmp_path_factory.mktemp("armnn"), text))
@@ -104,9 +104,9 @@ def on_armnn(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def on_23_08(tmp_path_factory):
-    system.cpuref_23_08_backend()
+    packages.cpuref_23_08_backend()
     text = scenarios("ref-overlay", 20) + as_traces(NEWER | NEWER_FAILING | {"mock": ON_THE_MOCK})
-    toolchain = system.debian13_toolchain()
+    toolchain = packages.debian13_toolchain()
     source = written(tmp_path_factory.mktemp("newer"), text)
     return compiled(source, *toolchain.cxxflags, *toolchain.ldflags)
 
@@ -128,14 +128,14 @@ def test_cases_pass_or_fail_on_23_08_as_their_traces_say(on_23_08):
 
 
 def test_a_descriptor_reaches_the_paired_import_factory(on_23_08, monkeypatch):
-    monkeypatch.setenv("ARMNN_BACKEND", str(system.mock_backend()))
+    monkeypatch.setenv("ARMNN_BACKEND", str(packages.mock_backend()))
     monkeypatch.setenv("MOCK", "paired")
     said = subprocess.check_output([on_23_08, "--test-case=mock"], text=True)
     assert re.search(r"test cases: +1 \| +1 passed", said)
 
 
 def test_a_backend_of_another_release_gets_a_message(on_armnn, monkeypatch):
-    monkeypatch.setenv("ARMNN_BACKEND", str(system.cpuref_23_08_backend()))
+    monkeypatch.setenv("ARMNN_BACKEND", str(packages.cpuref_23_08_backend()))
     done = subprocess.run([on_armnn], capture_output=True, text=True)
     assert done.returncode == 1
     assert (
@@ -180,18 +180,18 @@ SHARED_OR_APART = as_traces(
 
 
 def test_cases_pass_or_fail_on_debians_compute_library_under_qemu(tmp_path):
-    system.need(system.ARM64_LIBRARIES / "libarm_compute.so", "libarm-compute-dev:arm64")
-    cross = system.cross_toolchain()
-    headers = f"-I{system.ARM64_HEADERS / 'aarch64-linux-gnu'}"
+    packages.need(packages.ARM64_LIBRARIES / "libarm_compute.so", "libarm-compute-dev:arm64")
+    cross = packages.cross_toolchain()
+    headers = f"-I{packages.ARM64_HEADERS / 'aarch64-linux-gnu'}"
     toolchain = Toolchain(cross.compiler, (*cross.cxxflags, headers, "-O0"), cross.ldflags)
     flags = ["-idirafter", "/usr/include", "-larm_compute", "-larm_compute_core"]
     program = build(written(tmp_path, SHARED_OR_APART), toolchain, flags)
-    command = shlex.split(system.under_qemu(program).removeprefix("exec:"))
+    command = shlex.split(packages.under_qemu(program).removeprefix("exec:"))
     assert verdicts(*command) == {"shared": True, "apart": False}
 
 
 def test_cases_pass_or_fail_on_compute_library_24_11(tmp_path):
-    program = system.acl_24_11_target(written(tmp_path, SHARED_OR_APART), "-O0")
+    program = packages.acl_24_11_target(written(tmp_path, SHARED_OR_APART), "-O0")
     assert verdicts(*shlex.split(program.removeprefix("exec:"))) == {"shared": True, "apart": False}
 
 

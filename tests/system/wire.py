@@ -5,7 +5,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from system import compile_driver
+from packages import compile_driver
 
 HERE = Path(__file__).parent
 ASAN = ("-fsanitize=address", "-O1")

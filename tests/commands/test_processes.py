@@ -12,9 +12,9 @@ from xml.etree import ElementTree
 import pytest
 
 from command import handlecheck
-from cpp.wire import ASAN, variant
-from engine.variants import target
+from commands.variants import target
 from handlecheck.targets.target import Target
+from system.wire import ASAN, variant
 
 
 def run(impl, *more):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from cpp.wire import EVERYTHING, HERE, STRICT, conversation, run
 from handlecheck.cpp import Toolchain, build
-from system import cross_toolchain, libcxx_toolchain, need, under_qemu
+from packages import cross_toolchain, libcxx_toolchain, need, under_qemu
+from system.wire import EVERYTHING, HERE, STRICT, conversation, run
 
 SOURCE = HERE / "allocators.cpp"
 WAYS = ["new", "malloc", "calloc", "realloc", "aligned_alloc", "memalign", "posix_memalign", "mmap"]

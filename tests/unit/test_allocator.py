@@ -2,8 +2,8 @@
 
 import pytest
 
-from acl_stories import ending
 from handlespec import InputError, built_in
+from unit.acl_stories import ending
 
 BOTH = ("acl-18.05", "acl-23.11")
 THROWS = "misuse throws runtime_error"

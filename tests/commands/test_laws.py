@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from command import ROOT, handlecheck
+from commands import devices, lawbreakers
 from handlecheck.engine.campaign import Campaign
 from handlecheck.options import DEPTHS, Options
 from handlecheck.oracles.choice import oracle_for
@@ -13,8 +14,7 @@ from handlecheck.runs import run_test
 from handlecheck.sources.catalog import sources_for
 from handlespec.catalog import FAMILY_NAMES, family_named
 from handlespec.laws import laws_of, terms
-from laws import devices, lawbreakers
-from system import acl_target, cpuref_target, neon_target
+from packages import acl_target, cpuref_target, neon_target
 
 QUICK = Options(DEPTHS["quick"], seed=1)
 ON_THE_HOST, ON_A_DEVICE = (f"python:{module.__file__}" for module in (lawbreakers, devices))

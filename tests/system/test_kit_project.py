@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from command import handlecheck
-from cpp.wire import conversation, run, variant
-from system import need
+from packages import need
+from system.wire import conversation, run, variant
 
 NEW = "new h0 dtype=uint8 shape={} kind=managed"
 RARE = 'if (size_ == 77777) throw InvalidArgumentException("rare");'

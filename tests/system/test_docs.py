@@ -10,7 +10,7 @@ import pytest
 
 from command import ROOT, handlecheck
 from handlecheck.cli.parser import parse
-from system import actionlint, cpuref_target, need
+from packages import actionlint, cpuref_target, need
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 #: These install things, run the whole suite, or need a board or a file of the reader's own.

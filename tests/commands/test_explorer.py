@@ -106,7 +106,10 @@ def test_an_edit_to_what_a_specification_imports_is_seen():
 
 
 def test_a_table_written_afresh_checks_an_implementation():
-    impl, spec = f"python:{ROOT}/tests/engine/variants.py", f"{ROOT}/examples/specs/eager.py:EAGER"
+    impl, spec = (
+        f"python:{ROOT}/tests/commands/variants.py",
+        f"{ROOT}/examples/specs/eager.py:EAGER",
+    )
     words = ("test", "--against", spec, "--depth", "quick", "--impl")
     assert handlecheck(*words, f"{impl}:Eager").returncode == 0
     assert handlecheck(*words, "ctypes:ref-overlay", "-x").returncode == 1

@@ -2,8 +2,8 @@
 
 import pytest
 
-from acl_stories import ending
 from handlespec import InputError, built_in
+from unit.acl_stories import ending
 
 SMALL, NO_BYTES = "dtype=uint8 shape=4", "dtype=uint8 shape=0"
 ORPHAN = "wrap a0 t0 info=t0; destroy t0"

@@ -11,7 +11,7 @@ from handlecheck.oracles.specification import Specification
 from handlecheck.targets.target import Target
 from handlespec.catalog import FAMILY_NAMES
 from handlespec.core.traces import Line
-from system import need
+from packages import need
 
 
 @pytest.fixture(params=faults())

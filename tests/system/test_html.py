@@ -13,7 +13,7 @@ from handlecheck.report.html import render
 from handlecheck.report.model import Report, Run
 from handlespec import built_in
 from handlespec.core.traces import read_traces
-from system import need
+from packages import need
 
 HOSTILE = '"></svg><img src=x onerror="document.title=1"><script>document.title=1</script>'
 POOLED = [

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from cpp.wire import run
 from handlecheck.cpp import BuildError, Toolchain, armnn_command, build, include_dir
-from system import cpuref_target, need
+from packages import cpuref_target, need
+from system.wire import run
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from command import ROOT, handlecheck
-from engine.variants import target
+from commands.variants import target
 
 QUICK = ("--depth", "quick", "--seed", "1")
 LEGACY_AS_OVERLAY = ("--impl", "ctypes:ref-legacy", "--against", "ref-overlay", *QUICK)

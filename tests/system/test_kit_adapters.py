@@ -3,9 +3,9 @@
 import re
 import shlex
 
-from cpp.wire import HERE, run
 from handlecheck.cpp import armnn_command
-from system import acl_target, compile_driver, cpuref_target, neon_target
+from packages import acl_target, compile_driver, cpuref_target, neon_target
+from system.wire import HERE, run
 
 
 def test_debians_cpuref_offers_only_what_its_version_has():
