@@ -90,7 +90,7 @@ def test_a_result_of_the_wrong_type_is_no_outcome(method, call, result):
 
 def test_exceptions_are_named_by_class_or_by_the_adapter(capsys):
     assert answers("map h0", map=raising(KeyError("slip"))) == ["throws KeyError"]
-    assert re.search(r"test_replies.py:\d+: KeyError: 'slip'", capsys.readouterr().err)
+    assert re.search(r"test_driver_replies.py:\d+: KeyError: 'slip'", capsys.readouterr().err)
     names = {LookupError: "out_of_range"}
     assert answers("map h0", map=raising(KeyError()), exception_names=names) == [
         "throws out_of_range"
