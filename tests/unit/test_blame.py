@@ -91,6 +91,10 @@ def test_a_lawful_trace_blames_nobody(trace):
         (f"{MAPPED}; poke m0+0 07; unmap h0; device_read h0 -> 00000000", "host-and-device-agree"),
         (f"{DMABUF}; poke u0+0 07; map h0 -> m0+0; peek m0+0 size=1 -> 00", "import-aliases"),
         (f"{new('h0')}; {new('h1')} -> error", "profile-is-kept"),
+        (
+            f"{OWNED}; decorate h1 of=h0 dtype=uint8 shape=4; kept h1 -> false",
+            "factory-tells-the-truth",
+        ),
     ],
 )
 def test_the_last_line_is_at_fault(trace, name):

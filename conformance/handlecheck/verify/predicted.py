@@ -21,7 +21,7 @@ from handlespec.laws import laws_of, terms
 from handlespec.laws.contract import Contract
 from handlespec.laws.index import Index
 from handlespec.laws.monitor import BACKEND, LOST, Breach, Monitor, Placement, Spot
-from handlespec.laws.records import Backend, Tensor
+from handlespec.laws.records import Tensor, Traits
 
 #: A verdict is a step whose rows are notes, each beginning with one of these.
 APPLIED, BREACH = "applied ", "breach "
@@ -46,7 +46,7 @@ class _Watched:
 class _Knowing:
     """What the caller knows, with the part that never changes and so is in no state."""
 
-    def __init__(self, known: Readable, backend: Backend) -> None:
+    def __init__(self, known: Readable, backend: Traits) -> None:
         self._known, self._backend = known, backend
 
     def get(self, key: str, /) -> Any:
@@ -59,10 +59,10 @@ def contract_for(spec: Spec) -> Contract:
     return Contract(Monitor, terms.UNIVERSAL, spec, looks=frozenset())
 
 
-def _backend_of(spec: Spec) -> Backend:
+def _backend_of(spec: Spec) -> Traits:
     """Maps need no pairing where unmap does nothing."""
     unmaps = (row for row in spec.rows.values() if row.op == "unmap")
-    return Backend(pairs_maps=any(row.does or row.then or row.gives != OK for row in unmaps))
+    return Traits(pairs_maps=any(row.does or row.then or row.gives != OK for row in unmaps))
 
 
 def _dangles(step: Step) -> bool:

@@ -9,7 +9,7 @@ from handlespec.core.scope import Scope
 from handlespec.core.spec import Spec
 from handlespec.core.world import Readable, World
 from handlespec.laws.monitor import BACKEND, Monitor, Topic
-from handlespec.laws.records import Backend
+from handlespec.laws.records import Traits
 from handlespec.laws.terms import Law
 
 #: What an implementation does wherever the laws leave it a choice.
@@ -48,7 +48,7 @@ class Contract:
     survey: Callable[[], Iterable[list[str]]] = tuple
     describe: Callable[[Profile], Iterable[str]] = lambda _: ()
     #: What a caller knows of a backend that offers these operations and has this profile.
-    backend: Callable[[Collection[str], Profile], Backend] = lambda _ops, _profile: Backend()
+    backend: Callable[[Collection[str], Profile], Traits] = lambda _ops, _profile: Traits()
     #: The calls that do a proposed call's work on a backend that offers these operations.
     adapted: Callable[[Readable, Call, Collection[str]], list[Call]] = lambda _w, call, _o: [call]
     #: What to ask of these objects after a change, if not the family's own probes.

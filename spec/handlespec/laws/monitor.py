@@ -15,7 +15,7 @@ from handlespec.core.family import Family
 from handlespec.core.values import Address, Space, space_of
 from handlespec.core.world import LIVE, Memory
 from handlespec.laws import terms as t
-from handlespec.laws.records import Backend, Buffer, Lifetime, Writable
+from handlespec.laws.records import Buffer, Lifetime, Traits, Writable
 from handlespec.laws.terms import Duty, Law
 
 #: A matter in which implementations may differ.
@@ -33,7 +33,7 @@ BUFFER_ALIGNMENT = Memory(LIVE).alignment
 #: The ways to a tensor's bytes.
 BY_MAPPING, BY_COPY, BY_DEVICE, BY_BUFFER = "mapping", "copy", "device", "buffer"
 
-_UNKNOWN_BACKEND = Backend()
+_NO_TRAITS = Traits()
 _FAULTS = {
     o.FOREIGN_FREE: (t.OWNERSHIP, "it freed or closed what belongs to the caller"),
     o.DOUBLE_FREE: (t.NO_DOUBLE_FREE, "it freed a block that was already freed"),
@@ -269,8 +269,8 @@ class Monitor:
         return self.failed or self.outcome == o.ERROR
 
     @property
-    def backend(self) -> Backend:
-        return self.get(BACKEND) or _UNKNOWN_BACKEND
+    def backend(self) -> Traits:
+        return self.get(BACKEND) or _NO_TRAITS
 
     @property
     def situation(self) -> Topic:

@@ -25,8 +25,8 @@ class Writable(Protocol):
     def put(self, key: str, record: Any, /) -> None: ...
 
 
-class Backend(NamedTuple):
-    """Known before a trace begins, from what a target offers and from its profile."""
+class Traits(NamedTuple):
+    """Of a backend, known before a trace begins from what it offers and from its profile."""
 
     #: It has an unmap, so each map must be paired with one.
     pairs_maps: bool = False

@@ -234,7 +234,9 @@ class StorageMonitor(Monitor):
         owed = address and self.get(f"{address.base} owed")
         # A block that is much larger is an arena, which outlives its tensors.
         if owed and isinstance(seen, Spot) and 0 < seen.block_size < 2 * owed.size:
-            self.check(t.GIVEN_BACK, seen.freed, "the tensor's memory is still held", "freed")
+            self.check(
+                t.GIVEN_BACK, seen.freed, "the tensor's memory is still held", "freed memory"
+            )
 
     # Addresses.
 

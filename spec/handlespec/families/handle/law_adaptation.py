@@ -8,7 +8,7 @@ from handlespec.core.values import ELEMENT_BYTES, Address, Space
 from handlespec.core.world import Readable
 from handlespec.families.handle.operations import FAMILY
 from handlespec.laws.monitor import BACKEND
-from handlespec.laws.records import Backend, Tensor
+from handlespec.laws.records import Tensor, Traits
 from handlespec.laws.storage import LARGE
 
 #: Added to a buffer's number to name the dma-buf that stands in for it.
@@ -32,7 +32,7 @@ def adapted(world: Readable, call: Call, ops: Collection[str]) -> list[Call]:
     return [call]
 
 
-def _of_a_type_made(call: Call, backend: Backend) -> Call:
+def _of_a_type_made(call: Call, backend: Traits) -> Call:
     kind, dtype, shape = (call.args[name] for name in ("kind", "dtype", "shape"))
     if not backend.makes or (kind, dtype) in backend.makes:
         return call
@@ -48,7 +48,7 @@ def _of_a_type_made(call: Call, backend: Backend) -> Call:
     return call.with_args(kind=other_kind, dtype=other_dtype, shape=shape)
 
 
-def _fitted(world: Readable, call: Call, backend: Backend) -> Call:
+def _fitted(world: Readable, call: Call, backend: Traits) -> Call:
     """A view of a tensor whose type was replaced has another size than the one proposed."""
     data, tensor = call.args.get("data"), world.get(call.subject)
     if data and backend.makes and len(data) != tensor.size and 0 < tensor.size <= 8 * len(data):

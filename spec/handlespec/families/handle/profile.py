@@ -8,7 +8,7 @@ from handlespec.core.values import ELEMENT_BYTES
 from handlespec.families.handle.scopes import KINDS
 from handlespec.laws.contract import Experiment, Profile
 from handlespec.laws.monitor import BUFFER_ALIGNMENT
-from handlespec.laws.records import Backend
+from handlespec.laws.records import Traits
 from handlespec.laws.storage import LARGE
 
 SOURCE_BITS = {"undefined": 0, "malloc": 1, "dmabuf": 2, "dmabuf-protected": 4}
@@ -142,13 +142,13 @@ def large_tensor(dtype: str) -> str:
 EXPERIMENTS = tuple(_experiments())
 
 
-def backend(ops: Collection[str], profile: Profile) -> Backend:
+def backend(ops: Collection[str], profile: Profile) -> Traits:
     flags = [int(profile[topic]) for kind in KINDS if (topic := ("flags", kind)) in profile]
     flagged = {source for source, bit in SOURCE_BITS.items() if any(bit & each for each in flags)}
     takes_dmabuf = "dmabuf" in flagged or profile.get(_DMABUF) == ACCEPTED
     takes_host_memory = "malloc" in flagged if flags else _IMPORT_MAPS_TO in profile
     types = product(KINDS, ELEMENT_BYTES)
-    return Backend(
+    return Traits(
         pairs_maps="unmap" in ops,
         nests_maps=profile.get(_SECOND_MAP) == _NESTS,
         nests_views=profile.get(_VIEW_MAP) == _NESTS,
