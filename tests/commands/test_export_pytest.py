@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from command import RECORDINGS, ROOT
+from command import RECORDINGS, ROOT, handlecheck
 from commands.exporting import FAULTY, HOSTILE, LEAK, OVERLAP, TWO_POOLED, export, exported
 
 OLDEST_POOL = f"""{TWO_POOLED}
@@ -75,6 +75,17 @@ def test_it_fails_where_it_was_found_and_passes_elsewhere(tmp_path, faulty, corr
     assert re.search(r"^E +(assert|AssertionError)", failure, re.MULTILINE)
     assert "1 passed" in run(tmp_path, code, f"ctypes:{correct}")
     assert "handlespec" not in code
+
+
+def test_bytes_that_broke_a_law_are_held_to_the_right_ones(tmp_path):
+    devices = f"python:{Path(__file__).with_name('devices.py')}:"
+    words = "--against", "laws", "-x", "--save-traces", "found"
+    assert handlecheck("test", "--impl", f"{devices}NoWriteBack", *words).returncode == 1
+    trace = next(Path("found").iterdir()).read_text()
+    assert "# expected: law" not in trace
+    code = exported(tmp_path, trace, "--to", "pytest")
+    assert "1 failed" in run(tmp_path, code, f"{devices}NoWriteBack")
+    assert "1 passed" in run(tmp_path, code, f"{devices}MapOnly")
 
 
 @pytest.mark.parametrize("target", ["exec:touch ran", "python:planted.py:X", "armnn:planted.so"])

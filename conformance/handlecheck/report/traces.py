@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from handlecheck.engine.finding import Finding
+from handlecheck.model.contents import bytes_agree
 from handlecheck.model.failure import MISUSE_MARK
 from handlecheck.report.text import last_output, printable
 from handlecheck.storage import write_atomically
@@ -25,6 +26,9 @@ def trace_text(finding: Finding) -> str:
     for number, (call, due, seen) in enumerate(rows, 1):
         due, seen = due.removesuffix(MISUSE_MARK), seen.removesuffix(MISUSE_MARK)
         line = call if seen in ("", "undefined", "skipped") else f"{call} -> {seen}"
+        # A law that knows the right bytes gives them, since the wrong ones may differ each time.
+        if finding.due and all(bytes_agree("?" * len(seen), each) for each in (seen, finding.due)):
+            due = finding.due
         # Earlier lines of a counterexample agree, even where they are spelled otherwise.
         if number == len(finding.calls) or (finding.effect and due != seen):
             line += f"  # expected: {due}"
