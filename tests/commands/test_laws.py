@@ -1,6 +1,7 @@
 import json
 import re
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from handlecheck.oracles.choice import oracle_for
 from handlecheck.runs import run_test
 from handlecheck.sources.catalog import sources_for
 from handlespec.catalog import FAMILY_NAMES, family_named
+from handlespec.core.traces import read_traces
 from handlespec.laws import laws_of, terms
 from packages import acl_target, cpuref_target, neon_target
 
@@ -40,12 +42,15 @@ def laws_broken(findings):
     return {finding.expected[-1].removeprefix("law ") for finding in findings}
 
 
-def searched(target, sources=("scenarios", "allocation_failures", "boundaries"), until=None):
+def searched(
+    target, sources=("scenarios", "allocation_failures", "boundaries"), until=None, options=QUICK
+):
     """The findings and notes of the survey and these sources, or up to a breach of one law."""
     with ExitStack() as stack:
-        oracle, _ = oracle_for(target, "laws", QUICK, stack)
-        campaign = Campaign(oracle, QUICK)
-        known = {source.name: source for source in sources_for(oracle, QUICK)}
+        oracle, _ = oracle_for(target, "laws", options, stack)
+        campaign = Campaign(oracle, options)
+        kept = [trace for path in options.traces for trace in read_traces(path, oracle.family)]
+        known = {source.name: source for source in sources_for(oracle, options, kept)}
         for name in sources:
             if until not in laws_broken(campaign.triage.findings):
                 campaign.search(*known[name])
@@ -75,6 +80,15 @@ def test_a_broken_implementation_is_caught_by_its_law_whatever_the_seed(target):
 @pytest.mark.parametrize("target", LAWFUL, ids=short_name)
 def test_a_lawful_implementation_raises_no_alarm(target):
     assert searched(target, ("scenarios", "allocation_failures", "wide-0"))[0] == []
+
+
+def test_a_staging_buffer_that_is_kept_is_not_taken_for_the_tensors_storage():
+    Path("a.trace").write_text(
+        f"new h0 dtype=uint8 shape={96 << 20} kind=managed\nmanage h0\nallocate h0\nacquire\n"
+        "map h0\nunmap h0\nrelease\ninspect h0+0\n"
+    )
+    options = replace(QUICK, traces=(Path("a.trace"),))
+    assert searched(f"{ON_A_DEVICE}:OneStagingArea", ["kept_traces"], options=options)[0] == []
 
 
 @pytest.mark.parametrize("name", ["DmaBuf", "BindsOnce"])

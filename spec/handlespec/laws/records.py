@@ -42,6 +42,8 @@ class Traits(NamedTuple):
     binds_once: bool = False
     #: A pool's memory is taken by acquire, so release has it to give back.
     acquire_allocates: bool = False
+    #: A map takes memory, so its address says nothing of what becomes of the storage.
+    map_allocates: bool = False
     #: Each kind and data type of which it makes handles, if that is known.
     makes: tuple[tuple[str, str], ...] = ()
 

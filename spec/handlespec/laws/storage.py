@@ -226,7 +226,8 @@ class StorageMonitor(Monitor):
     def expect_back(self, key: str) -> None:
         """If the address that the tensor showed is inspected, it should have been freed."""
         tensor = self.get(key)
-        if tensor.size >= LARGE and tensor.shown in (CURRENT, UNMAPPED) and not tensor.imported:
+        is_known = tensor.shown in (CURRENT, UNMAPPED) and not tensor.imported
+        if tensor.size >= LARGE and is_known and not self.backend.map_allocates:
             self.put(f"{key} owed", Owed(tensor.size))
 
     def after_inspect(self) -> None:

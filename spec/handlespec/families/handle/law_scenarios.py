@@ -138,7 +138,7 @@ def _odd_shapes() -> Iterator[list[str]]:
 
 
 def _giving_back() -> Iterator[list[str]]:
-    # A map that takes memory stages the bytes, and its address says nothing of the storage.
+    # This spares a backend that stages its mappings the copying.
     shown = [f"fail size={LARGE}", "map h0", "unmap h0"]
     new = large_tensor("uint8")
     yield [new, "allocate h0", *shown, "destroy h0", "inspect h0+0"]

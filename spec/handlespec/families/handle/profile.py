@@ -23,6 +23,7 @@ _SHAPES = ("2x2", "0", "scalar", "1x1x1x1x2", "1x1x1x1x1x2")
 _SECOND_MAP, _LONE_UNMAP = ("second map",), ("unmap without a map",)
 SECOND_IMPORT, _IMPORT_MAPS_TO = ("second import",), ("imported host memory maps to",)
 _VIEW_MAP = ("map of a view of a mapped tensor",)
+_MAP_MEMORY = ("map takes memory",)
 _DMABUF, _POOL_MEMORY = ("import of a dma-buf",), ("pooled memory is taken by",)
 _ALIGNMENTS = [1 << bit for bit in range(BUFFER_ALIGNMENT.bit_length())]
 _HOLDINGS = {
@@ -105,6 +106,7 @@ _READINGS = {
     _DMABUF[0]: _was_accepted,
     _IMPORT_MAPS_TO[0]: lambda replies: _A_COPY if replies[1][0] in "@m" else "itself",
     _POOL_MEMORY[0]: _pool_memory,
+    _MAP_MEMORY[0]: lambda replies: "yes" if replies[1] == OUT_OF_MEMORY else "no",
 }
 
 
@@ -133,6 +135,8 @@ def _experiments() -> Iterator[Experiment]:
             yield _experiment(_VIEW_MAP, mapped, "map h1", "unmap h1", "unmap h0", "end")
         planned = [f"fail size={LARGE}", large_tensor(dtype), "manage h0", "allocate h0"]
         yield _experiment(_POOL_MEMORY, planned, "acquire")
+        for backed in ([large_tensor(dtype), "allocate h0"], [large_tensor(dtype)]):
+            yield _experiment(_MAP_MEMORY, [*backed, f"fail size={LARGE}"], "map h0")
 
 
 def large_tensor(dtype: str) -> str:
@@ -158,6 +162,7 @@ def backend(ops: Collection[str], profile: Profile) -> Traits:
         takes_only_dmabuf=takes_dmabuf and not takes_host_memory,
         binds_once=profile.get(SECOND_IMPORT) == REFUSED,
         acquire_allocates=profile.get(_POOL_MEMORY) == "acquire",
+        map_allocates=profile.get(_MAP_MEMORY) == "yes",
         makes=tuple(each for each in types if profile.get(("new", *each, _ORDINARY)) == MADE),
     )
 
