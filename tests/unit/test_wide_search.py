@@ -56,7 +56,7 @@ class Bench:
 @pytest.mark.parametrize("name", ["ref-24", "acl-23.11", "acl-aux", "workmem-overlay"])
 def test_it_makes_every_operation_and_writes_calls_that_read_back(name):
     spec = built_in(name)
-    calls = {step.call for step in Bench(spec).search(40_000)}
+    calls = {step.call for step in Bench(spec).search(80_000)}
     assert {call.op.name for call in calls} >= {*spec.ops, "poke", "peek", "fail"}
     assert all(spec.family.call(call.text) == call for call in calls)
 
@@ -79,7 +79,7 @@ def test_a_huge_tensor_comes_only_after_fail():
 
 
 def test_a_constant_becomes_a_size_an_extent_and_a_content():
-    steps = Bench(OVERLAY, lambda _: "edges=0 values=7919,3735928559").search(20_000)
+    steps = Bench(OVERLAY, lambda _: "edges=0 values=7919,3735928559").search(40_000)
     assert {7918, 7919, 7920} <= {step.call.described_bytes for step in steps}
     assert any(7919 in shape and len(shape) > 1 for shape in shapes(steps))
     assert any(b"\xef\xbe\xad\xde" in step.call.args.get("data", b"") for step in steps)

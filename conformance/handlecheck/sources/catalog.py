@@ -37,17 +37,21 @@ def sources_for(oracle: Oracle, options: Options, kept: Sequence[Trace] = ()) ->
     sources.append(Source("boundaries", partial(wide.boundaries, False)))
     if not oracle.targets:  # Two tables have no hidden state, and their graph says the rest.
         return sources
-    sources += (
+    walks = [
         Source(f"random_walks-{shard}", partial(tours.wander, shard))
         for shard in range(effort.walk_shards)
-    )
-    sources.append(Source("allocation_failures", scripted.allocation_failures))
+    ]
     *turns, last_turn = range(effort.wide_shards)
-    sources += (
+    wide_turns = [
         Source(f"wide-{turn}", partial(wide.search, turn, effort.wide_calls, None))
         for turn in turns
-    )
+    ]
+    # Feedback leads to most faults before the explored states have even been loaded.
+    sources += wide_turns[:1] if wide.instrumented else []
+    sources += walks
+    sources.append(Source("allocation_failures", scripted.allocation_failures))
     sources.append(Source("long_runs", partial(wide.boundaries, True)))
+    sources += wide_turns[1:] if wide.instrumented else wide_turns
     sources += (
         Source(f"every_transition-{scope.name}", partial(tours.cover, scope))
         for scope in tours.scopes

@@ -13,6 +13,7 @@ from handlecheck.storage import write_atomically
 from handlespec import InputError, Spec
 from handlespec.core.calls import Call
 from handlespec.core.errors import quoted
+from handlespec.core.palette import LARGEST_TENSOR
 from handlespec.core.traces import read_traces
 
 #: A longer trace takes more to mutate than it is worth.
@@ -76,7 +77,7 @@ class Corpus:
     def keep(
         self, calls: Sequence[Call], cost: float, hints: Sequence[int] = (), worth: float = 1
     ) -> Kept | None:
-        if not calls or cost > _MOST_COST:
+        if not calls or cost > _MOST_COST or any(map(_is_delicate, calls)):
             return None
         # A change to a long trace is less likely to be the one that matters.
         worth /= 1 + cost / _SHORT
@@ -118,6 +119,11 @@ def save_trace(folder: Path, guide: Spec, calls: Sequence[Call]) -> None:
     path = folder / f"{guide.family.name}-{hashlib.sha256(text.encode()).hexdigest()[:12]}.trace"
     if not path.exists():
         write_atomically(path, text)
+
+
+def _is_delicate(call: Call) -> bool:
+    """It is safe, or its outcome certain, only in the very trace that was written for it."""
+    return call.op.name in ("fail", "inspect") or call.described_bytes > LARGEST_TENSOR
 
 
 def _is_a_limit(number: int) -> bool:

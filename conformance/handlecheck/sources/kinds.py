@@ -21,7 +21,7 @@ _REACHES = (130, 520, 1100, 1100, 1100, 5000, 5000, 5000, 20_000, 70_000, 1 << 2
 _SMALL_REACHES = (64, 64, 300, 300, 300, 1100, 5000)
 #: A compiler may have turned `<= 63` into `< 64`, so the neighbours have a turn too.
 _ROLES: tuple[Callable[[Palette, int], Tensor], ...] = (
-    *[lambda palette, number: palette.of_bytes(number)] * 3,
+    *[lambda palette, number: palette.of_bytes(number)] * 5,
     *[lambda palette, number: palette.of_bytes(number + 1)] * 2,
     lambda palette, number: palette.of_bytes(number - 1),
     lambda palette, number: palette.of_bytes(4 * number, "float32"),

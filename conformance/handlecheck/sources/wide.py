@@ -50,8 +50,8 @@ class WideSearch:
     def __init__(self, oracle: Oracle, options: Options) -> None:
         self._oracle, self._options = oracle, options
         self._rng, self._corpus = Random(), Corpus()
-        self._instrumented = any("feedback" in each.offer.accepts for each in oracle.targets)
-        self._shares = _SHARES if self._instrumented else _SHARES_WITHOUT_FEEDBACK
+        self.instrumented = any("feedback" in each.offer.accepts for each in oracle.targets)
+        self._shares = _SHARES if self.instrumented else _SHARES_WITHOUT_FEEDBACK
         self._spent = dict.fromkeys(self._shares, 0.0)
         self._kinds: Kinds | None = None
         self._rows: set[tuple[str, ...]] = set()
@@ -72,13 +72,13 @@ class WideSearch:
                 break
             self._write_one(kinds, campaign)
             # Feedback, and a fault, should be heard of soon. But each wait idles the driver.
-            patience = min(300 + heard / 3, _FEEDBACK_EVERY if self._instrumented else inf)
+            patience = min(300 + heard / 3, _FEEDBACK_EVERY if self.instrumented else inf)
             if kinds.spent > heard + patience:
                 heard = kinds.spent
                 self._settle(campaign)
         self._settle(campaign)
         covered = f"random traces of any shape, content and length: {campaign.spent:,} calls"
-        if not self._instrumented:
+        if not self.instrumented:
             return covered
         corpus = self._corpus
         return f"{covered}; {len(corpus.kept):,} kept, {len(corpus.constants):,} constants seen"
@@ -87,7 +87,7 @@ class WideSearch:
         """The family's boundary cases: the quick ones, or the `long`. They are the first kept."""
         self._resume(campaign)
         family, effort = self._oracle.family, self._options.effort
-        longest = max(campaign.budget(effort.wide_calls // 8), _QUICK_CASE)
+        longest = max(campaign.budget(effort.wide_calls // 4), _QUICK_CASE)
         cases = (case for case in family.boundaries() if long == (len(case) > _QUICK_CASE))
         for number, texts in enumerate(islice(cases, 0, None, 1 if long else effort.stride)):
             if campaign.stopped:
@@ -107,7 +107,7 @@ class WideSearch:
         if self._options.corpus and not self._resumed:
             for calls in saved_traces(self._options.corpus, self._oracle.guides[0]):
                 self._run(campaign, calls)
-                if not self._instrumented:
+                if not self.instrumented:
                     self._corpus.keep(calls, cost_of(calls))
             campaign.settle()
             self._saved = len(self._corpus.kept)
@@ -130,7 +130,7 @@ class WideSearch:
         self._spent[kind] += writer.cost
         kinds.spent += writer.cost
         # With no word from the target, what is new is judged by the specification's rows.
-        if not self._instrumented and (rows := {s.rows[:2] for s in writer.steps} - self._rows):
+        if not self.instrumented and (rows := {s.rows[:2] for s in writer.steps} - self._rows):
             self._rows |= rows
             self._corpus.keep(writer.calls, writer.cost)
         hear = partial(self._corpus.hear, writer.calls, writer.cost, writer.palette.hints)

@@ -64,6 +64,12 @@ def tensors() -> Iterator[Tensor]:
         yield from (Tensor(dtype, (count,)) for count in around_powers_of_two(largest))
 
 
+def every_size() -> Iterator[list[Tensor]]:
+    """Each number of bytes up to 512 and a little more, a few at a time."""
+    for first in range(1, 520, 8):
+        yield [Tensor("uint8", (size,)) for size in range(first, first + 8)]
+
+
 def shapes(rank: int) -> list[str]:
     """Each pattern of unit and larger extents, up to a rank."""
     patterns = (p for length in range(1, rank + 1) for p in product((0, 1), repeat=length))

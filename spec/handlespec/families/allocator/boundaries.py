@@ -29,6 +29,8 @@ def lives() -> Iterator[list[str]]:
 
 def boundaries() -> Iterator[list[str]]:
     yield from map(_each_storage, at.tensors())
+    for tensors in at.every_size():
+        yield [call for n, tensor in enumerate(tensors) for call in _owned(tensor, f"t{n}")]
     yield from map(_last_element, at.shapes(4))
     for tensor in at.REAL:
         last = ",".join(str(extent - 1) for extent in tensor.shape)

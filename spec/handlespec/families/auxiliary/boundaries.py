@@ -20,6 +20,9 @@ def lives() -> Iterator[list[str]]:
 
 def boundaries() -> Iterator[list[str]]:
     yield from map(_beside_the_size, at.tensors())
+    for tensors in at.every_size():
+        handlers = [f"handler a{n} slot=0 {tensor}" for n, tensor in enumerate(tensors)]
+        yield [*_packed(tensors[3]), *handlers, *(f"map a{n}" for n in range(len(tensors)))]
     for tensor in at.REAL:
         handlers = [f"handler a{slot} slot={slot} {tensor}" for slot in range(2)]
         touches = at.spot_checks(["a0", "a1"], tensor.size)

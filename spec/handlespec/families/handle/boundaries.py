@@ -39,6 +39,8 @@ def lives() -> Iterator[list[str]]:
 
 def boundaries() -> Iterator[list[str]]:
     yield from map(_each_storage, at.tensors())
+    for tensors in at.every_size():
+        yield [call for n, tensor in enumerate(tensors) for call in _round_trip(tensor, f"h{n}")]
     yield from map(_real, at.REAL)
     for tensor in at.DEGENERATE:
         uses = ["shape h0", "strides h0", f"copy_in h0 {data(4)}", "copy_out h0", "destroy h0"]
@@ -55,13 +57,17 @@ def boundaries() -> Iterator[list[str]]:
         yield [new, "shape h0", "strides h0", "allocate h0", "map h0", fill, "copy_out h0"]
     yield from (_each_offset(dtype, kind) for dtype in BASIC_DTYPES for kind in KINDS)
     for count in at.CROWDS:
-        yield from (_crowd(count), _repeats(count))
-    yield from (_crowd(at.THRONG), _marathon(), _churn())
+        yield from (_crowd(count), _repeats(count), _loans(count))
+    yield from (_crowd(at.THRONG), _marathon(), _churn(), _loans(at.THRONG))
     yield from (_pooled(*at.GROWING[:count]) for count in (*at.CROWDS, len(at.GROWING)))
     yield _pooled(*reversed(at.GROWING))
     for sizes, lifetimes in at.schedules("h"):
         made = (f"new h{n} dtype=uint8 shape={size} kind=managed" for n, size in enumerate(sizes))
         yield [*made, *lifetimes, "acquire", *(f"map h{n}" for n in range(len(sizes)))]
+
+
+def _round_trip(tensor: Tensor, name: str) -> list[str]:
+    return [*_owned(tensor, name), f"copy_in {name} {data(tensor.size)}", f"copy_out {name}"]
 
 
 def _real(tensor: Tensor) -> list[str]:
@@ -113,6 +119,17 @@ def _repeats(count: int) -> list[str]:
             calls += [f"map {handle}", f"copy_in {handle} {data(8, run)}", f"copy_out {handle}"]
         calls += ["unmap h0", "release", f"drop u{run}"]
     return calls
+
+
+def _loans(count: int) -> list[str]:
+    """Each handle imports an address of its own, and then the last imports as many more."""
+    size, last = at.SMALL.size, count - 1
+    calls = [f"buffer u0 size={2 * count * size}"]
+    for n in range(count):
+        calls += [f"new h{n} {at.SMALL} kind=importable", f"import h{n} u0+{n * size} malloc"]
+    maps = [f"map h{n}" for n in range(count)]
+    more = [f"import h{last} u0+{(count + n) * size} malloc" for n in range(count)]
+    return [*calls, *maps, *more, *maps]
 
 
 def _marathon() -> list[str]:
