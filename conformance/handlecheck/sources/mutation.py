@@ -20,11 +20,11 @@ class Mutant:
     def write(self, substitution: tuple[int, Call] | None) -> None:
         """With that call in place of the one at that index, or else with random changes."""
         palette, parent = self._palette, self._parent
-        edits = (
-            self._edits()
-            if not substitution
-            else {substitution[0]: lambda _: self._put(substitution[1])}
-        )
+        edits: dict[int, Callable[[Call], None]]
+        if substitution:
+            edits = {substitution[0]: lambda _: self._put(substitution[1])}
+        else:
+            edits = self._edits()
         # What was new about the parent mostly concerns one object, and the others only cost time.
         changed = parent[next(iter(edits))]
         alone = changed.mentions and palette.chance(0.85 if substitution else 0.6)
@@ -51,7 +51,7 @@ class Mutant:
         writer = self._writer
         if call.args.get("shape") is not None:
             self._resized.add(call.made or call.subject)
-        elif call.address and not call.shown_block and call.op.on != "caller":
+        elif call.address and _lends_a_buffer(call):
             subject = self._names.get(call.subject, call.subject)
             call = call.with_args(**{
                 key: writer.lend(subject, value.offset)
@@ -65,7 +65,7 @@ class Mutant:
         writer = self._writer
         if self._resized.isdisjoint(call.mentions):
             writer.make(writer.redrawn(call, self._names))
-        elif call.address and not call.shown_block and call.op.on != "caller":
+        elif call.address and _lends_a_buffer(call):
             self._put(call)
         elif call.op.effect is CHANGE or call.op.on != "caller":
             writer.make(writer.redrawn(call, self._names, _depends_on_size))
@@ -86,9 +86,8 @@ class Mutant:
 
     def _change_a_value(self, call: Call) -> None:
         writer, changed = self._writer, self._palette.one(values_of(call))
-        describes = changed.type is DTYPE or changed.type.kind == "shape"
-        if describes and (other := self._described_otherwise(call)):
-            self._put(other)
+        if changed.type is DTYPE or changed.type.kind == "shape":
+            self._put(self._described_otherwise(call) or call)
         elif changed.type.kind == "bytes" and self._palette.chance(0.7):
             altered = self._palette.altered(call.args[changed.name])
             self._keep(call.with_args(**{changed.name: altered}))
@@ -127,6 +126,10 @@ def _slice(calls: Sequence[Call], chosen: Call) -> set[int]:
         if names.intersection(call.mentions[:1]):
             names.update(call.mentions)
     return {at for at, call in enumerate(calls) if names.issuperset(call.mentions)}
+
+
+def _lends_a_buffer(call: Call) -> bool:
+    return not call.shown_block and call.op.on != "caller"
 
 
 def _depends_on_size(param: Param) -> bool:

@@ -150,6 +150,8 @@ class Writer:
 
         What it makes gets a new name, which is added to `names`.
         """
+        if call.shown_block and call.op.on != "caller":
+            return None  # Only a generator knows which of an object's memory may be lent.
         if call.made:
             names[call.made] = self.progress.fresh(call.made[0])
         if not redraws and names.keys().isdisjoint(call.mentions):
