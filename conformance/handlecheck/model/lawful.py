@@ -1,7 +1,7 @@
 """The laws applied to one trace of calls and outcomes, live or recorded."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -125,7 +125,9 @@ class _Observer:
         return ruling, {law.name for law in monitor.applied}, reports if any(reports) else None
 
 
-_observer_of: Callable[[type[Monitor]], _Observer] = cache(_Observer)
+@cache
+def _observer_of(contract: Contract) -> _Observer:
+    return _Observer(contract.monitor)
 
 
 class Referee:
@@ -140,7 +142,7 @@ class Referee:
         ops: Collection[str] = (),
     ) -> None:
         """If it `learns`, the first choice in each matter is added to the `profile`."""
-        self._observe, self._profile, self._learns = _observer_of(contract.monitor), profile, learns
+        self._observe, self._profile, self._learns = _observer_of(contract), profile, learns
         self.world = _Records(contract.start(ops, profile))
         self._ledger, self._placements = Ledger(), Placements(self._is_current)
         #: How often each law was put to the test.

@@ -25,7 +25,7 @@ class Experiment(NamedTuple):
     answer: Callable[[Sequence[str]], str | None]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Contract:
     monitor: type[Monitor]
     laws: tuple[Law, ...]
