@@ -52,7 +52,7 @@ def _check_scope(folder: Path) -> None:
 
 
 def _ours(handles: int, label: str, folder: Path) -> Row:
-    words = ["diff", "ref-legacy", "ref-overlay", "--objects", handles]
+    words = ["diff", "ref-legacy", "ref-overlay", "--objects", handles, "-v"]
     timing = handlecheck(words, folder, folder / "cache", statuses=[1])
     states = _count(r"sharing: .*?; ([\d,]+) states, complete", timing.output)
     return f"`handlecheck diff`, {label} cache", timing.seconds, timing.megabytes, states

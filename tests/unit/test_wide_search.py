@@ -30,7 +30,7 @@ class Bench:
             spec.family, frozenset(spec.ops), frozenset(spec.dtypes), True, None,
             accepts=accepts, largest=largest,
         )  # fmt: skip
-        targets = [SimpleNamespace(offer=offer)]
+        targets = [SimpleNamespace(offer=offer, is_python=False)]
         oracle = SimpleNamespace(guides=[spec], targets=targets, family=spec.family)
         self.spec, self.answer, self.traces = spec, answer, []
         self.wide = WideSearch(oracle, Options(seed=seed))

@@ -42,6 +42,8 @@ _PASSING = 150
 _QUICK_CASE = 500
 #: The search waits for feedback each time that it has spent this much.
 _FEEDBACK_EVERY = 10_000
+#: Python runs slowly while its lines are counted.
+_PACE_WHEN_TRACED = 0.6
 
 
 class WideSearch:
@@ -66,7 +68,7 @@ class WideSearch:
         kinds = self._kinds = self._kinds or Kinds(
             campaign.begin, Repertoire(self._oracle), self._corpus, self._rng
         )
-        until, heard = kinds.spent + campaign.budget(calls), kinds.spent
+        until, heard = kinds.spent + self._budget(calls, campaign), kinds.spent
         while not campaign.stopped:
             if time.monotonic() > deadline if deadline else kinds.spent >= until:
                 break
@@ -97,6 +99,12 @@ class WideSearch:
                 campaign.settle()
         what = "long runs and crowds" if long else "boundaries of size, shape, alignment and number"
         return f"{what}: {campaign.spent:,} calls" if campaign.spent else None
+
+    def _budget(self, calls: int, campaign: Campaign) -> float:
+        # A slow oracle adds less to these calls, which are dear already, than to those of a walk.
+        budget = min(calls, 3 * campaign.budget(calls))
+        traced = any(each.is_python for each in self._oracle.targets) and self.instrumented
+        return budget * _PACE_WHEN_TRACED if traced else budget
 
     def _run(self, campaign: Campaign, calls: list[Call]) -> None:
         hear = partial(self._corpus.hear, calls, cost_of(calls), ())
