@@ -23,7 +23,7 @@ def is_trusted(path: Path) -> bool:
     return stat.S_ISREG(status.st_mode) and status.st_uid in (0, os.geteuid())
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+def write_atomically(path: Path, content: str | bytes | bytearray) -> None:
     """Whatever goes wrong, a file holds all of its old content or all of the new.
 
     A pipe or a device is written to, and a link is followed.
@@ -38,7 +38,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _replace(path: Path, data: bytes) -> None:
+def _replace(path: Path, data: bytes | bytearray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".handlecheck-{os.urandom(6).hex()}.part")
     try:

@@ -104,10 +104,11 @@ def remembered(key: str, make: Callable[[], Value]) -> Value:
                 file.readinto(data)
             if data.startswith(_checksum(key, memoryview(data)[_CHECKSUM_BYTES:])):
                 return cast(Value, from_bytes(data, _CHECKSUM_BYTES))
-    plain = to_bytes(value := make())
+    data = to_bytes(value := make(), _CHECKSUM_BYTES)
+    data[:_CHECKSUM_BYTES] = _checksum(key, memoryview(data)[_CHECKSUM_BYTES:])
     with suppress(InputError, OSError):
         path.unlink(missing_ok=True)  # A link or a pipe of that name is not to be written through.
-        write_atomically(path, _checksum(key, plain) + plain)
+        write_atomically(path, data)
         _evict_oldest(path.parent)
     return value
 

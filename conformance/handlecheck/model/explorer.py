@@ -20,7 +20,7 @@ from handlespec.core.table import DEFINED
 
 _SECONDS_BETWEEN_NOTES = 3
 #: So many are followed together, which keeps the arrays in the processor's cache.
-_EDGES_AT_ONCE = 1 << 16
+_EDGES_AT_ONCE = 1 << 15
 #: The last writes zeros, which an implementation may take for nothing to write.
 _PAINTS = ((0xFF, 0x00), (0xFF, 0x40), (0xFF, 0x90), (0xFF, 0xFF), (0x00, 0x00))
 

@@ -47,7 +47,8 @@ class _Writer:
     def __init__(self) -> None:
         self.atoms: dict[tuple[type, Any], int] = {}
         self.nodes: list[tuple[str, tuple[int, ...]]] = []
-        self.contents = bytearray()
+        self.contents: list[Any] = []
+        self._length = 0
         self._shared: dict[tuple[str, tuple[int, ...]], int] = {}
         self._named = _named_tuples()
 
@@ -79,14 +80,16 @@ class _Writer:
         if kind is Status:
             return "status", [int(value)]
         if kind is np.ndarray and value.dtype.kind in _NUMERIC:
-            self.contents += bytes(-len(self.contents) % _ALIGNMENT)
-            start = len(self.contents)
-            self.contents += value.tobytes()
+            padding = bytes(-self._length % _ALIGNMENT)
+            start = self._length + len(padding)
+            self.contents += [padding, np.ascontiguousarray(value).reshape(-1).view(np.uint8)]
+            self._length = start + value.nbytes
             return "array", [value.dtype.str, start, *value.shape]
         raise TypeError(f"{_name(kind)} is not plain data")
 
 
-def to_bytes(value: Any) -> bytes:
+def to_bytes(value: Any, start: int = 0) -> bytearray:
+    """The first `start` bytes are left for the caller, since a copy of the rest would be dear."""
     writer = _Writer()
     writer.number([value])
     atoms = [atom for _, atom in writer.atoms]
@@ -95,7 +98,8 @@ def to_bytes(value: Any) -> bytes:
         for kind, parts in writer.nodes
     ]
     line = json.dumps([atoms, nodes], separators=(",", ":")).encode()
-    return line + b" " * (-(len(line) + 1) % _ALIGNMENT) + b"\n" + writer.contents
+    padding = b" " * (-(len(line) + 1) % _ALIGNMENT)
+    return bytearray().join([bytes(start), line, padding, b"\n", *writer.contents])
 
 
 def from_bytes(data: bytearray, start: int = 0) -> Any:

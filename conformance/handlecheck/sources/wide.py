@@ -91,7 +91,10 @@ class WideSearch:
         family, effort = self._oracle.family, self._options.effort
         longest = max(campaign.budget(effort.wide_calls // 4), _QUICK_CASE)
         cases = (case for case in family.boundaries() if long == (len(case) > _QUICK_CASE))
-        for number, texts in enumerate(islice(cases, 0, None, 1 if long else effort.stride)):
+        stride = 1 if long else effort.stride
+        if not self._oracle.targets:  # Tables hide no size classes, so a sample shows what differs.
+            stride *= 5
+        for number, texts in enumerate(islice(cases, 0, None, stride)):
             if campaign.stopped:
                 break
             self._run(campaign, list(map(family.call, texts[:longest])))
