@@ -22,10 +22,14 @@ def _cell(outcome: Outcome) -> str:
     )
 
 
-def _unbroken(native: NativeClass, seed: int) -> float:
-    """Sees that no tool raises a false alarm. Gives the processor time of a default run."""
-    native.check(0, seed)  # Warms the cache of explored tables.
-    outcomes = {_OURS: native.check(0, seed), _PLAIN: native.check(0, seed, instrumented=False)}
+def _unbroken(native: NativeClass, given: Namespace) -> float:
+    """Sees that no tool raises a false alarm. Gives the processor time of handlecheck's run."""
+    seed, options = given.seed, ["--depth", "quick" if given.sample else "default"]
+    native.check(0, seed, *options, "-k", "walks or transition")  # Warms the cache.
+    outcomes = {
+        _OURS: native.check(0, seed, *options),
+        _PLAIN: native.check(0, seed, *options, instrumented=False),
+    }
     seconds = outcomes[_OURS].timing.busy
     outcomes |= {peer: native.run_peer(peer, 0, seed, seconds) for peer in PEERS}
     if alarmed := [tool for tool, outcome in outcomes.items() if outcome.found]:
@@ -40,7 +44,7 @@ def _unbroken(native: NativeClass, seed: int) -> float:
 
 def _race(native: NativeClass, given: Namespace, misses: Counter[str]) -> int:
     """Gives the number of faults that were run."""
-    seed, seconds = given.seed, _unbroken(native, given.seed)
+    seed, seconds = given.seed, _unbroken(native, given)
     faults = [fault for fault in native.faults() if given.only in f"{native.name} {fault}."]
     faults = faults[:2] if given.sample else faults
     #: For each fault that both found: the seconds to a shrunk trace, ours and libFuzzer's.

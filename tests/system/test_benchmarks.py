@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from command import ROOT
+from packages import need
 
 
 def benchmark(*words):
@@ -18,6 +19,15 @@ def benchmark(*words):
 
 def test_the_race_to_a_shrunk_trace_runs():
     assert "geometric mean" in benchmark("deep", "--sample", "--only", "PoolDoesNotGrow")
+
+
+def test_the_peers_and_handlecheck_all_find_an_easy_fault():
+    need("cmake", "cmake")
+    need("clang++", "clang")
+    need("/usr/include/rapidcheck.h", "librapidcheck-dev")
+    printed = benchmark("peers", "--sample", "--only", "optimised 4.")
+    for tool in ("handlecheck", "handlecheck, not instrumented", "RapidCheck", "libFuzzer"):
+        assert f"| {tool} | 1 | 0 |" in printed
 
 
 def test_mutants_of_a_pool_are_killed(tmp_path):
