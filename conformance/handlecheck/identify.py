@@ -28,9 +28,10 @@ from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.outcomes import ABORT
 from handlespec.core.step import Step
-from handlespec.core.table import DEFINED, MISUSE, Status
+from handlespec.core.table import ABSENT, DEFINED, MISUSE, Status
 from handlespec.core.traces import read_traces, scenarios_of
 from handlespec.core.values import BASIC_DTYPES
+from handlespec.core.world import World
 
 
 @dataclass
@@ -198,16 +199,19 @@ def _tried(target: Target, spec: Spec, options: Options) -> Evidence:
 
 
 def _calls_it_lacks(target: Target, spec: Spec, scenarios: list[list[Call]]) -> list[Finding]:
-    """A witness for each operation that the target has and this version does not."""
-    findings, extra = [], target.offer.ops - {*spec.ops}
-    for op in sorted(extra):
-        uses = (
-            [*(earlier for earlier in calls[:at] if earlier.op.name not in extra), call]
-            for calls in scenarios
-            for at, call in enumerate(calls)
-            if call.op.name == op and not call.op.optional
-        )
-        calls = min(uses, key=len, default=None)
-        if found := calls and validate(spec, play(target, calls).lines):
-            findings.append(Finding.of(found.failure, []))
-    return findings
+    """A witness for each operation, or form of one, that the target has and this version lacks."""
+    uses: dict[tuple[str, ...], list[Call]] = {}
+    for calls in scenarios:
+        world: World = {}
+        made: list[Call] = []
+        for call in filter(target.offer.takes, calls):
+            step = spec.step(world, call)
+            if step.status == DEFINED:
+                made.append(call)
+            elif step.status != ABSENT:
+                break
+            elif not call.op.optional and (step.rows or call.op.name not in spec.ops):
+                form, use = (call.op.name, *step.rows), [*made, call]
+                uses[form] = min(uses.get(form, use), use, key=len)
+    found = (validate(spec, play(target, uses[form]).lines) for form in sorted(uses))
+    return [Finding.of(each.failure, []) for each in found if each]

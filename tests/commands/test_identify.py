@@ -28,7 +28,9 @@ def test_an_implementation_is_named(name):
 
 @pytest.mark.parametrize("name", RECORDED)
 def test_a_recording_is_named(name):
-    assert names(identify_recording(RECORDINGS / f"{name}.trace")) == [name]
+    # What 23.08 added is nowhere in a recording of the commit before.
+    also = ["ref-23.08"] if name == "ref-overlay" else []
+    assert names(identify_recording(RECORDINGS / f"{name}.trace")) == [name, *also]
 
 
 def test_what_a_target_declares_plays_no_part():

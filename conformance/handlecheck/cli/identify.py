@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from contextlib import ExitStack
 from pathlib import Path
 
 from handlecheck.identify import Identity, identify_recording, identify_target
@@ -15,12 +16,13 @@ from handlecheck.targets.target import Target
 
 def run(given: Namespace) -> int:
     options = Options.of(given)
-    if is_target(given.subject):
-        with Target(given.subject, options.timeout) as target:
+    with ExitStack() as stack:
+        if is_target(given.subject):
+            target = stack.enter_context(Target(given.subject, options.timeout))
             identity = identify_target(target, options)
-    else:
-        identity = identify_recording(Path(given.subject))
-    runs = _runs(given.subject, identity)
+        else:
+            identity = identify_recording(Path(given.subject))
+        runs = _runs(given.subject, identity)
     status = deliver(Report("identify", runs, options.seed), given)
     for result in runs:
         if identity.matches:

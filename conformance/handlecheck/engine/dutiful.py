@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from handlecheck.engine.shrink import alike
 from handlecheck.model.failure import MISUSE_MARK, Failure, Reproducer
 from handlecheck.model.lawful import Referee
+from handlespec.catalog import package_of
 from handlespec.core.calls import REQUIRED, Call, Effect
 from handlespec.core.family import Family
 from handlespec.core.outcomes import OK
@@ -20,7 +21,7 @@ def made_dutiful(reproducer: Reproducer, failure: Failure, family: Family) -> Fa
     lines = [
         (call, (outcome or OK).removesuffix(MISUSE_MARK)) for call, outcome, _ in failure.lines
     ]
-    if len(lines) > _LONGEST or _is_dutiful(lines, family):
+    if len(lines) > _LONGEST or not package_of(family) or _is_dutiful(lines, family):
         return failure
     longer = (each for each in _with_one_more(lines, family) if _is_dutiful(each, family))
     candidates = ([call for call, _ in each] for each in longer)

@@ -51,6 +51,8 @@ class Matcher:
         self._live_in: dict[int | None, list[_Binding]] = {}
         #: Replies already found right, which stay so until their block is freed.
         self._settled: dict[Step, str] = {}
+        #: Where empty tensors were shown, which binds nothing.
+        self._empty_at: dict[int, Address] = {}
         self.contents = Contents()
         #: The reason for the last disagreement, where the two outcomes do not show it.
         self.why = ""
@@ -77,7 +79,9 @@ class Matcher:
                 return seen == str(due)
             # No caller can rely on where an empty tensor lies, or that it lies anywhere.
             if not due.extent and not due.short and step.call.op.on != "caller":
-                return seen == NULL or bool(read_place(seen))
+                if place := read_place(seen):
+                    self._empty_at[place.position] = due.address
+                return seen == NULL or bool(place)
             if not ((place := read_place(seen)) and (binding := self._bind(due, place))):
                 return False
             # A recording names its blocks, and so does not say where they lie.
@@ -102,7 +106,7 @@ class Matcher:
         else:
             known = [b for b in reversed(self._in_block.get(block, ())) if self._is_bound(b)]
             if not known:
-                return None
+                return self._empty_at.get(position)
             nearest = min(known, key=lambda b: max(b.low - position, position - b.high + 1, 0))
         return Address(nearest.key, position - nearest.base)
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from importlib.machinery import PathFinder
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -32,6 +32,7 @@ class Connection:
         self.greeting = ""
         #: The traces that this process was sent without their `end`.
         self.abandoned = 0
+        self._closed = False
         # It lives as long as the connection, since a driver dies with the thread that started it.
         self._thread = ThreadPoolExecutor(1)
 
@@ -39,6 +40,9 @@ class Connection:
         if self._child is None or self._child.death:
             died = bool(self._child and self._spare)
             self._child, self._spare = self._spare or Child(self._command), None
+            if self._closed:  # A job in the background has taken the closing for a crash.
+                self._child.close()
+                raise CancelledError
             if died or with_spare:
                 self.prepare()
             self.greeting = self._child.greeting()
@@ -71,6 +75,7 @@ class Connection:
             self._child = None
 
     def close(self) -> None:
+        self._closed = True
         self._thread.shutdown(wait=False, cancel_futures=True)
         self.retire()
         self._child, self._spare = self._spare, None
