@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from command import RECORDED, RECORDINGS, handlecheck
-from handlecheck.model.recording import validate
+from handlecheck.model.matcher import Matcher
+from handlecheck.model.recording import steps_of, validate
 from handlespec import built_in
 from handlespec.catalog import specs_of
-from handlespec.core.outcomes import read_bytes
+from handlespec.core.outcomes import Pointer, read_bytes
 from handlespec.core.traces import read_traces
 
 
@@ -82,7 +83,10 @@ def tellable(line, earlier):
 def test_any_one_changed_outcome_is_named(name):
     spec, rng, tried = built_in(name), random.Random(1), 0
     for trace in read_traces(recording(name), spec.family):
-        for at, line in enumerate(trace.lines):
+        for at, (step, _) in enumerate(steps_of(spec, trace.lines, Matcher())):
+            line, due = trace.lines[at], step.outcome
+            if isinstance(due, Pointer) and not due.extent:
+                continue  # An empty tensor may lie anywhere, or nowhere.
             changed = line._replace(outcome=rng.choice(tellable(line, trace.lines[:at])))
             found = validate(spec, [*trace.lines[:at], changed, *trace.lines[at + 1 :]])
             assert found, (changed, line)
