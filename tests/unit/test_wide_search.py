@@ -13,6 +13,7 @@ from handlecheck.sources.substitution import substitutions
 from handlecheck.sources.wide import WideSearch
 from handlecheck.targets.greeting import Offer
 from handlespec import InputError, built_in
+from handlespec.core.generators import Progress
 from handlespec.core.palette import Palette
 from handlespec.core.table import UNDEFINED
 
@@ -59,6 +60,14 @@ def test_it_makes_every_operation_and_writes_calls_that_read_back(name):
     calls = {step.call for step in Bench(spec).search(80_000)}
     assert {call.op.name for call in calls} >= {*spec.ops, "poke", "peek", "fail"}
     assert all(spec.family.call(call.text) == call for call in calls)
+
+
+@pytest.mark.parametrize("name", ["ref-24", "acl-23.11", "acl-aux", "workmem-overlay"])
+def test_generators_write_whole_calls_with_no_object_and_no_room_for_one(name):
+    spec = built_in(name)
+    for generator in spec.family.generators:
+        texts = generator(Progress({}, Palette(Random(1), spec.dtypes), crowd=0))
+        assert not any("None" in text for text in texts)
 
 
 def test_a_seed_gives_the_same_calls_whatever_the_memo_knew():

@@ -9,7 +9,7 @@ from handlespec.core.values import SHAPE
 def stored(progress: Progress) -> Iterator[str]:
     """A new handle with storage of its own, a pool or an import."""
     if not progress.has_room("h"):
-        yield f"destroy {progress.pick('h')}"
+        yield from (f"destroy {each}" for each in progress.any("h"))
     handle = progress.fresh("h")
     yield f"new {handle} ..."
     way = progress.palette.usually("storage", 3)
