@@ -156,10 +156,8 @@ class Triage:
             replayer, confirmed, every=self._gating or not short.symptom.is_fatal
         )
         signature = signature_of(short.symptom, alternatives)
-        # A change matters if it meets an ordinary caller. But an entry of an accept file covers
-        # what needs its calls, so it must have no spare one.
-        may_grow = oracle.is_diff and not self._gating
-        shown = made_dutiful(replayer, confirmed, oracle.family) if may_grow else confirmed
+        # An entry of an accept file covers what needs its calls, so it must have no spare one.
+        shown = confirmed if self._gating else made_dutiful(replayer, confirmed, oracle.family)
         for at, call in enumerate(shown.calls):
             if at == len(alternatives) or alternatives[at][0] != call:
                 alternatives.insert(at, [call])
