@@ -213,4 +213,5 @@ def test_writing_an_accept_file_once_makes_a_gate_that_passes():
     words = ("test", "--impl", "ctypes:acl-23.11", "--against", "acl-18.05", "--depth", "quick")
     handlecheck(*words, "--write-accept", "a")
     assert "gone" not in Path("a").read_text().partition("change ")[2]
+    assert not Path("handlecheck-failures").exists()
     assert handlecheck(*words, "--accept", "a").returncode == 0

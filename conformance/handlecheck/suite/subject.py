@@ -103,6 +103,9 @@ class Subject:
             pytest.fail("\n\n".join(problems), pytrace=False)
 
     def save(self, finding: Finding) -> None:
+        # The accept file keeps it. Replayed first, it would send the gate's search another way.
+        if self._given.write_accept and not (finding.unstable or self._given.save_traces):
+            return
         try:
             save_trace(finding, self._failures_folder)
         except InputError:
