@@ -41,7 +41,7 @@ class Malloc(RefOverlay):
 
 
 class Mmap(Malloc):
-    make = staticmethod(lambda size: mmap.mmap(-1, size))
+    make = staticmethod(lambda size: mmap.mmap(-1, size or 1))
 
 
 class Numpy(Malloc):
@@ -60,7 +60,7 @@ class Chunks(Memory):
 
     def allocate(self, size, alignment=16, zeroed=False):
         size = -(-size // 16) * 16
-        if self.next + size > self.limit:
+        if self.next + size >= self.limit:
             self.chunks.append(self.heap.allocate(size + 2048))
             self.next, self.limit = self.chunks[-1], self.chunks[-1] + size + 2048
         self.next += size

@@ -37,8 +37,12 @@ private:
 
     static bool noted() { return is("noted") || is("noted-leak"); }
 
+    // A large tensor would be alone in a block of the arena, which must then be given back.
+    static bool in_arena(std::size_t size) { return is("arena") && size < 4096; }
+
     void* allocate(std::size_t size) override {
-        if (is("arena")) return arena_.allocate(size);
+        size += !size;  // mmap refuses a size of 0.
+        if (in_arena(size)) return arena_.allocate(size);
         if (is("reusing")) return recycler_.allocate(size);
         if (is("over-allocated")) return new char[size + 2 * padding] + padding;
         void* memory = nullptr;
@@ -58,7 +62,8 @@ private:
     }
 
     void deallocate(void* memory, std::size_t size) override {
-        if (is("leak") || is("noted-leak") || is("thread-leak") || is("arena")) return;
+        size += !size;
+        if (is("leak") || is("noted-leak") || is("thread-leak") || in_arena(size)) return;
         if (noted() && !handlecheck::heap().note_release(memory)) return;
         if (is("malloc")) std::free(memory);
         else if (is("reusing")) recycler_.deallocate(memory, size);
