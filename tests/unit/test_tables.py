@@ -137,3 +137,10 @@ def test_an_undefined_call_leaves_the_world_as_it_was():
     row = Row("unmap", "unmap", ALIVE, does=change_then_stray)
     step, world = last_step(row, NEW, "unmap h0")
     assert (step.status, world["h0"].flags) == (UNDEFINED, 0)
+
+
+def test_copying_out_of_an_empty_view_gives_no_bytes():
+    spec, world = built_in("ref-23.08"), {}
+    made = "new h0 dtype=uint8 shape=1 kind=managed", "decorate h1 of=h0 dtype=uint8 shape=0"
+    steps = [spec.step(world, spec.family.call(text)) for text in (*made, "copy_out h1")]
+    assert steps[-1].outcome == "ok"

@@ -172,7 +172,7 @@ def the_mapped_bytes(ctx: Context) -> Prediction | None:
 
 
 def zeros(ctx: Context) -> str:
-    return "00" * int(ctx.me.size)
+    return "00" * int(ctx.me.size) or OK
 
 
 def the_import(ctx: Context) -> Prediction:
