@@ -95,7 +95,13 @@ def test_a_terminal_sees_a_builds_progress_and_ctrl_c_ends_the_build():
     os.mkfifo("held.log")
     terminal, theirs = pty.openpty()
     variables = os.environ | {"TERM": "xterm", "HANDLECHECK_CACHE": "cache"}
-    process = subprocess.Popen([*COMMAND, "test"], stderr=theirs, env=variables)
+    # A shell's background job ignores Ctrl-C, and would pass that on.
+    process = subprocess.Popen(
+        [*COMMAND, "test"],
+        stderr=theirs,
+        env=variables,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     os.close(theirs)
     with Path("held.log").open() as held:
         shown = b""
