@@ -8,7 +8,7 @@ from pathlib import Path
 from handlecheck.engine.finding import Finding, Signature, failing_alike, signature_of
 from handlecheck.engine.replayer import Replayer
 from handlecheck.model.anchors import anchored
-from handlecheck.model.failure import MISUSE_MARK, Failure, kind_of, symptom_of
+from handlecheck.model.failure import LAW, MISUSE_MARK, Failure, kind_of, symptom_of
 from handlecheck.model.places import read_place
 from handlecheck.storage import write_atomically
 from handlespec import InputError, Spec
@@ -96,7 +96,7 @@ class Entry:
 
 def _is_offered(call: Call, replayer: Replayer) -> bool:
     offers = [target.offer for target in replayer.oracle.targets]
-    return replayer.oracle.asks(call) and all(o.takes(call) or o.owes(call) for o in offers)
+    return replayer.oracle.asks(call) and all(offer.answers_for(call) for offer in offers)
 
 
 @dataclass
@@ -154,7 +154,7 @@ def _read_alternatives(written: str, family: Family) -> list[Call]:
 
 def _read_side(op: Op, written: str) -> str:
     text = " ".join(written.split())
-    if text.lower() == "undefined" or text.lower().startswith("law "):
+    if text.lower() == "undefined" or text.lower().startswith(LAW):
         return text.lower()
     if text.lower().endswith(MISUSE_MARK):
         return read_outcome(op, text[: -len(MISUSE_MARK)]) + MISUSE_MARK

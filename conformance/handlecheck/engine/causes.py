@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from handlecheck.engine.finding import Finding, Signature
 from handlecheck.engine.replayer import Replayer
-from handlecheck.model.failure import MISUSE_MARK, Failure, Symptom
+from handlecheck.model.failure import LAW, MISUSE_MARK, Failure, Symptom
 from handlespec.core.caller import COMMON_OPS, END
 from handlespec.core.calls import Effect
 from handlespec.core.family import Family
@@ -28,7 +28,7 @@ def probe_behind(replayer: Replayer, failure: Failure) -> Failure | None:
     """Where data is elsewhere, of course calls on it differ: the probe says it all."""
     *before, last = failure.calls
     probes = replayer.oracle.guides[0].probes_of(last.subject)
-    if not last.op.access or last in probes or failure.symptom.expected.startswith("law "):
+    if not last.op.access or last in probes or failure.symptom.expected.startswith(LAW):
         return None
     for probe in probes:
         for sign in replayer.failures([*before, probe]) if probe.op.access else ():

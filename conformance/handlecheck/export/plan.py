@@ -7,6 +7,7 @@ from typing import NamedTuple
 from handlecheck.export.checks import Check as Check
 from handlecheck.export.checks import checks_of
 from handlecheck.export.source import Source
+from handlecheck.model.failure import LAW
 from handlecheck.model.matcher import Matcher
 from handlecheck.model.prediction import predicted
 from handlecheck.model.recording import steps_of
@@ -78,7 +79,7 @@ def _as_written(written: Trace, corrected: Trace, source: Source) -> _Due:
         if comment and line.outcome is None:
             # A law says that an outcome is wrong, and seldom which is right. An outcome that is
             # wrong only beside those of other traces may be right by itself.
-            if not (was.outcome and comment.startswith("law ")) or PROFILE.name in comment:
+            if not (was.outcome and comment.startswith(LAW)) or PROFILE.name in comment:
                 cause = f"'{comment}' is not one outcome that a test could assert"
                 mend = "write '-> outcome  # expected: right outcome'"
                 raise InputError(f"{line.number}: {cause}; {mend}, or {_ASK_A_SPEC}")
@@ -104,7 +105,7 @@ def _as_specified(spec: Spec, written: Trace, source: Source) -> _Due:
             status = "undefined" if step.status == UNDEFINED else "not offered"
             raise InputError(f"{number}: '{call}' is {status} in {spec.name}: no outcome is due")
         law = source.expected.get(number, "")
-        if law.startswith("law ") and not any(wrong):
+        if law.startswith(LAW) and not any(wrong):
             raise InputError(f"{number}: {spec.name} breaks {law} too, so the test could not fail")
         lines.append(Line(call, due, number))
     return _Due(lines, wrong, steps, safe_to_end)

@@ -8,7 +8,6 @@ from handlespec.core.outcomes import Read
 _PAGE = 1 << 13
 #: Unknown digits, and then known ones.
 _RUNS = re.compile(r"\?*+([^?]*+)")
-_WRITTEN = re.compile(r"\?*+([^?]*+)")
 
 
 def _pages(start: int, length: int) -> list[tuple[int, int, int]]:

@@ -21,6 +21,8 @@ from handlespec.core.traces import Line
 
 #: In a diff, follows an outcome that callers may not rely on.
 MISUSE_MARK = " (misuse)"
+#: Before a law's name, where a trace has the outcome that was due.
+LAW = "law "
 
 
 class Symptom(NamedTuple):
@@ -75,7 +77,7 @@ def kind_of(op: Op, outcome: str) -> str:
     """An outcome in words that do not depend on names, sizes or contents."""
     if outcome.endswith(MISUSE_MARK):
         return kind_of(op, outcome.removesuffix(MISUSE_MARK)) + MISUSE_MARK
-    if outcome.startswith("law "):
+    if outcome.startswith(LAW):
         return outcome
     if (
         outcome in (*WORDS, "wild", "undefined", "skipped", "")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from handlecheck.model.failure import Failure, symptom_of
+from handlecheck.model.failure import LAW, Failure, symptom_of
 from handlecheck.model.ledger import Ledger, Reading
 from handlecheck.model.placements import Placements
 from handlecheck.model.places import read_place
@@ -31,8 +31,6 @@ from handlespec.laws.monitor import (
 from handlespec.laws.records import CURRENT, Writable
 from handlespec.laws.terms import Duty
 
-#: Before a law's name, where a trace has the outcome that was due.
-LAW = "law "
 OVERLAP = Breach(terms.DISJOINT, "that overlaps another live tensor", "memory of its own")
 
 #: A call and its outcome that are longer than this seldom come again.

@@ -36,7 +36,7 @@ class GuidedDifference(Difference):
         offers = [target.offer for target in self.targets]
         if len(offers) == 2:
             return is_taken_by_any(call, offers)
-        return all(offer.takes(call) or offer.owes(call) for offer in offers)
+        return all(offer.answers_for(call) for offer in offers)
 
     def _surely_agree(self, plan: Plan, replies: Replies, whole: bool) -> bool:
         if len(plan.sides) > 1 and (whole or not plan.explored):

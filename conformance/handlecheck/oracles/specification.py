@@ -55,7 +55,7 @@ class Specification(Oracle):
         )
 
     def _is_asked(self, call: Call) -> bool:
-        return self._offer.takes(call) or (self._offer.owes(call) and not self._lenient)
+        return self._offer.takes(call) if self._lenient else self._offer.answers_for(call)
 
 
 def wrong_steps(

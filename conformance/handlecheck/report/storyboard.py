@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from handlecheck.engine.finding import Finding
-from handlecheck.model.failure import MISUSE_MARK
+from handlecheck.model.failure import LAW, MISUSE_MARK
 from handlecheck.report.folding import folded
 from handlecheck.report.memory import Film, Frame, observed
 from handlecheck.report.picture import Canvas, Picture
@@ -43,7 +43,7 @@ def _against(spec: Spec | None, due: list[Line], seen: list[Line]) -> list[list[
     """One implementation: it agrees with the specification up to the last call."""
     if spec is None:
         return [observed(seen)] * 2
-    if (due[-1].outcome or "").startswith("law "):
+    if (due[-1].outcome or "").startswith(LAW):
         return [_frames(spec, seen)] * 2
     film, (call, outcome, _) = Film(spec, [*seen[:-1], due[-1]]), seen[-1]
     size = tensor_sizes([line.call for line in seen])[-1]

@@ -7,6 +7,7 @@ from textwrap import fill
 from typing import Protocol
 
 from handlecheck.engine.finding import Finding
+from handlecheck.model.failure import LAW
 from handlecheck.report.folding import Fold, folded
 from handlecheck.report.model import Run
 from handlespec.core.traces import Line, Trace
@@ -91,7 +92,7 @@ def _numbered_steps(finding: Finding, indent: int) -> list[str]:
 def _facts(finding: Finding, indent: int, verbose: bool) -> list[str]:
     """What the title and the steps leave unsaid."""
     facts = []
-    if finding.expected[-1].startswith("law "):
+    if finding.expected[-1].startswith(LAW):
         if finding.due:
             facts.append(("expected", abridged(finding.due)))
         facts.append(("law", finding.rule))

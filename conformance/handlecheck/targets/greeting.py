@@ -42,10 +42,10 @@ class Offer:
             and self._has_room_for(call)
         )
 
-    def owes(self, call: Call) -> bool:
-        """Whether a target that lacks a call of its specification fails for that."""
+    def answers_for(self, call: Call) -> bool:
+        """Whether it takes a call of its specification, or else fails for lacking it."""
         dtype = call.args.get("dtype")
-        return (
+        return self.takes(call) or (
             (not call.op.optional or call.op.name in self.ops)
             and (dtype is None or dtype in BASIC_DTYPES)
             and not call.needs

@@ -98,7 +98,7 @@ class Replies:
     def _is_judged(self, call: Call) -> bool:
         if call.shown_block and "references" not in self.offer.accepts:
             return False
-        return self.offer.takes(call) or (self._spec is not None and self.offer.owes(call))
+        return self.offer.answers_for(call) if self._spec else self.offer.takes(call)
 
 
 def _whole_lines(path: Path) -> Iterator[tuple[int, str]]:

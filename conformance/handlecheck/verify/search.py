@@ -15,9 +15,8 @@ from handlecheck.engine.shrink import reproduce, shrink, with_call
 from handlecheck.model.cache import graphs_of, scopes_of
 from handlecheck.model.cells import Ints
 from handlecheck.model.explorer import explore
-from handlecheck.model.failure import Failure, Reproducer, Symptom
+from handlecheck.model.failure import LAW, Failure, Reproducer, Symptom
 from handlecheck.model.graph import NO_EDGE, Graph
-from handlecheck.model.lawful import LAW
 from handlecheck.options import Options
 from handlecheck.report.model import Run
 from handlecheck.verify.predicted import APPLIED, BREACH, Inspector
