@@ -91,14 +91,14 @@ def test_the_device_reads_through_a_view():
 def test_an_addition_is_neither_sent_nor_owed_unless_it_is_offered(text, key):
     plain = "handlecheck 1 family=handle ops=new,acquire dtypes=uint8 largest=100"
     assert not read_greeting(plain).takes(call(text))
-    assert not read_greeting(plain).owes(call(text))
+    assert not read_greeting(plain).answers_for(call(text))
     assert read_greeting(f"{plain} {key}").takes(call(text))
 
 
 @pytest.mark.parametrize("text", ["map h0", NEW])
 def test_a_basic_operation_or_type_is_owed_even_if_it_is_not_offered(text):
     offer = read_greeting("handlecheck 1 family=handle ops=new dtypes=uint8")
-    assert offer.owes(call(text))
+    assert offer.answers_for(call(text))
     assert not offer.takes(call(text))
 
 

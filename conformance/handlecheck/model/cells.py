@@ -69,6 +69,13 @@ class Cells:
             total += self._digests.take(column, axis=0)
         return total
 
+    def distinct(self, rows: Ints) -> tuple[Ints, Ints]:
+        """One of each row, and which of those each row is."""
+        self._catch_up()
+        plain = self._digests[:, 0].copy()
+        _, first, group = np.unique(plain.take(rows).sum(axis=1), True, True)
+        return rows[first], group
+
     def in_scope(self, rows: Ints) -> Ints:
         return ~self._facts[:, 1].astype(bool).take(rows).any(axis=1)  # type: ignore[return-value]
 
@@ -77,22 +84,39 @@ class Cells:
         _, out_of_scope, mentions, collectable = self._facts.T[:4]
         return (out_of_scope[new] | collectable[new] | mentions[old] & ~mentions[new]) != 0  # type: ignore[no-any-return]
 
-    def collect_garbage(self, rows: Ints) -> None:
-        """Forgets freed blocks that nothing points at, so that their keys come round again."""
-        mentioned = np.bitwise_or.reduce(self._facts[:, 2].take(rows), axis=1)
-        collectable = self._facts[:, 3].take(rows)
-        garbage = (collectable != 0) & (collectable & mentioned[:, None] == 0)
-        more = self._facts[:, 2].take(rows[garbage]).any()
-        rows[garbage] = 0
-        if more:
-            self.collect_garbage(rows)
+    def collect_garbage(self, rows: Ints) -> tuple[Ints, Ints]:
+        """Forgets freed blocks that nothing points at, so that their keys come round again.
+
+        Gives the row and the cell of each.
+        """
+        mentions, collectable = self._facts.T[2:4].copy()
+        mentioned = np.zeros(len(rows), np.int64)
+        for column in self._columns_of(mentions, rows):
+            mentioned |= mentions.take(rows[:, column])
+        found = [(np.zeros(0, np.intp), np.zeros(0, rows.dtype))]
+        for column in self._columns_of(collectable, rows):
+            bits = collectable.take(rows[:, column])
+            row = np.flatnonzero((bits != 0) & (bits & mentioned == 0))
+            found.append((row, rows[row, column]))
+            rows[row, column] = 0
+        row, cell = map(np.concatenate, zip(*found, strict=True))
+        if mentions.take(cell).any():
+            more = self.collect_garbage(rows)
+            return np.append(row, more[0]), np.append(cell, more[1])
+        return row, cell
 
     def rename(self, rows: Ints, which: Ints) -> Ints:
-        row, column = np.nonzero(rows)
+        result, turned = rows.copy(), np.flatnonzero(which)
+        result[turned] = 0
+        row, column = np.nonzero(rows[turned])
+        row = turned[row]
         cells = self._facts[rows[row, column], 5 + which[row]]
-        result = np.zeros_like(rows)
         result[row, self._facts[cells, 4]] = cells
         return result
+
+    def _columns_of(self, fact: Ints, rows: Ints) -> list[int]:
+        """Those in which a cell may have this fact."""
+        return np.flatnonzero(np.bincount(self._facts[fact != 0, 4])[: rows.shape[1]]).tolist()  # type: ignore[no-any-return]
 
     def _catch_up(self) -> None:
         new: list[list[int]] = []

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from handlecheck.model.cells import Cells, Ints, renamings
-from handlecheck.model.graph import LAST_CALL, NO_EDGE, Graph
-from handlecheck.model.stepper import Predict, StepBook, Stepper
+from handlecheck.model.graph import LAST_CALL, NO_EDGE, Graph, subjects_of
+from handlecheck.model.stepper import Leaves, Predict, StepBook, Stepper
 from handlespec import Spec
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
@@ -20,7 +20,11 @@ from handlespec.core.table import DEFINED
 
 _SECONDS_BETWEEN_NOTES = 3
 #: So many are followed together, which keeps the arrays in the processor's cache.
-_EDGES_AT_ONCE = 1 << 15
+_EDGES_AT_ONCE = 1 << 17
+#: What a leaf does, as bits. An edge does all that its sides' leaves do.
+_WRITES, _UNTIDY, _FATAL, _REFUSED = 1, 2, 4, 8
+#: By the last two bits: what stands for the next state.
+_NOWHERE = np.array([0, LAST_CALL, NO_EDGE, NO_EDGE], np.int32)
 #: The last writes zeros, which an implementation may take for nothing to write.
 _PAINTS = ((0xFF, 0x00), (0xFF, 0x40), (0xFF, 0x90), (0xFF, 0xFF), (0x00, 0x00))
 
@@ -64,6 +68,7 @@ class _Explorer:
         starts = [start for texts in self.scope.starts if (start := self._start(texts))]
         parts: list[tuple[Ints, ...]] = []
         ends: list[Ints] = []
+        subjects: list[Ints] = []
         bound, noted = None, time.monotonic()
         while self.found:
             rows = np.vstack([self.cells.widened(part) for part in self.found])
@@ -78,26 +83,28 @@ class _Explorer:
                 if cut:
                     bound = len(ends)
             ends.append(self._ends(rows))
+            columns = [self.cells.column(0, key) for key in subjects_of(self.calls)]
+            subjects.append(_narrowed(self.cells.widened(rows)[:, columns]))
             if time.monotonic() - noted > _SECONDS_BETWEEN_NOTES:
                 noted = time.monotonic()
                 note = f"{len(self.digests):,} states to depth {len(ends)}"
                 print(f"exploring {self.scope.name}: {note}", file=sys.stderr)
         if not parts:
             return None
-        following, turn, subject, step = zip(*parts, strict=True)
+        following, turn, step = zip(*parts, strict=True)
         renamed, steps = self._renamed_steps(), self.book.steps[:]
         repainted = np.array([[self.book.number(s.repainted(*m)) for s in steps] for m in _PAINTS])
         return Graph(
             self.family, self.scope, self.book.steps, starts,
-            np.concatenate(following), np.concatenate(turn), np.concatenate(step, axis=1),
-            np.concatenate(ends, axis=1), renamed, repainted, np.concatenate(subject), bound,
+            _joined(following), _joined(turn), _joined(step),
+            np.concatenate(ends, axis=1), renamed, repainted, np.concatenate(subjects), bound,
         )  # fmt: skip
 
     def _start(self, texts: Sequence[str]) -> tuple[int, int, list[list[int]]] | None:
         """None if some side does not allow these calls."""
-        rows, taken, only = np.zeros((1, 0), np.int32), [], np.zeros(1, np.intp)
+        rows, taken = np.zeros((1, 0), np.int32), []
         for text in texts:
-            steps, leaves = self._apply([self.family.call(text)], only, rows, only)
+            steps, leaves = self._apply([self.family.call(text)], rows)
             if not self._allowed(steps).all() or self._fatal(steps).any():
                 return None
             taken.append(steps[:, 0].tolist())
@@ -108,17 +115,19 @@ class _Explorer:
         setups = [[step[side] for step in taken] for side in range(len(self.sides))]
         return int(state[0]), int(turn[0]), setups
 
-    def _apply(
-        self, calls: Sequence[Call], which: Ints, rows: Ints, row: Ints
-    ) -> tuple[Ints, Ints]:
-        """[side, edge]: the step and the leaf of `calls[which]` on `rows[row]`."""
-        leaves = [stepper.look_up(calls, which, rows, row) for stepper in self.steppers]
-        steps = [s.leaves.step.take(leaf) for s, leaf in zip(self.steppers, leaves, strict=True)]
+    def _apply(self, calls: Sequence[Call], rows: Ints) -> tuple[Ints, list[Ints]]:
+        """[side, edge]: the step and the leaf of the first call on each row, then of the next."""
+        leaves = [stepper.look_up_all(calls, rows).ravel() for stepper in self.steppers]
+        steps = [
+            _narrowed(stepper.leaves.step).take(each)
+            for stepper, each in zip(self.steppers, leaves, strict=True)
+        ]
         if self.watcher:
-            verdicts, watched = self._watch(steps[0], self._written(rows[row], leaves))
-            steps.append(verdicts)
+            after = self._written(np.tile(rows, (len(calls), 1)), leaves)
+            verdicts, watched = self._watch(steps[0].astype(np.int32), after)
+            steps.append(_narrowed(verdicts))
             leaves.append(watched)
-        return np.array(steps), np.array(leaves)
+        return np.array(steps), leaves
 
     def _watch(self, seen: Ints, rows: Ints) -> tuple[Ints, Ints]:
         """The watcher's steps and leaves. It is not shown a step that is not allowed."""
@@ -139,41 +148,55 @@ class _Explorer:
         return rows
 
     def _edges(self, rows: Ints, first: int, growing: bool) -> tuple[Any, ...]:
-        """[state, call]: the next state, turn, subject and steps. Then, whether any was cut off."""
-        shape = len(rows), len(self.calls)
-        row, which = np.indices(shape).reshape(2, -1)
-        steps, leaves = self._apply(self.calls, which, rows, row)
-        allowed, fatal = self._allowed(steps).all(axis=0), self._fatal(steps).any(axis=0)
-        following = np.where(allowed, np.where(fatal, LAST_CALL, first + row), NO_EDGE)
-        turn = np.zeros(len(row), np.uint8)
+        """[state, call]: the next state, turn and steps. Then, whether any was cut off."""
+        shape = len(self.calls), len(rows)
+        steps, leaves = self._apply(self.calls, rows)
+        tables = [stepper.leaves for stepper in self.sides]
+        fate = np.zeros(steps.shape[1], np.uint8)
+        for table, taken in zip(tables, leaves, strict=True):
+            fate |= self._fates(table).take(taken)
+        following = np.tile(np.arange(first, first + len(rows), dtype=np.int32), len(self.calls))
+        following = np.where(fate < _FATAL, following, _NOWHERE.take(fate // _FATAL))
+        turn = np.zeros(len(fate), np.uint8)
 
         def after(edges: Ints) -> Ints:
-            result = self._written(rows[row[edges]], leaves[:, edges])
-            self.cells.collect_garbage(result)
+            before = rows.take(edges % len(rows), axis=0)
+            return self._written(before, (taken.take(edges) for taken in leaves))
+
+        def tidy_after(edges: Ints) -> Ints:
+            self.cells.collect_garbage(result := after(edges))
             return result
 
-        tables = [stepper.leaves for stepper in self.sides]
-        moved = np.flatnonzero(following >= 0)
-        writes = sum(t.write_count.take(leaves[side].take(moved)) for side, t in enumerate(tables))
-        moved = moved[np.flatnonzero(writes)]
-        following[moved] = NO_EDGE
+        moved = np.flatnonzero((fate > 0) & (fate < _FATAL))
         # Most rows after a call are never built: their digests follow from the leaves.
-        digests, untidy = self.cells.digests(rows)[row[moved]], np.zeros(len(moved), bool)
-        for table, taken in zip(tables, leaves[:, moved], strict=True):
-            digests += table.change.take(taken, axis=0)
-            untidy |= table.untidy.take(taken)
-        tidied, in_scope = after(moved[untidy]), ~untidy
-        digests[untidy], in_scope[untidy] = self.cells.digests(tidied), self.cells.in_scope(tidied)
-        moved, digests = moved[in_scope], digests[in_scope]
-        following[moved], turn[moved] = self._number(digests, lambda at: after(moved[at]), growing)
-        columns = [self.cells.column(0, call.subject) for call in self.calls]
+        digests = self.cells.digests(rows).take(moved % len(rows), axis=0)
+        for table, taken in zip(tables, leaves, strict=True):
+            digests += table.change.take(taken.take(moved), axis=0)
+        untidy = np.flatnonzero(fate.take(moved) & _UNTIDY)
+        tidied = after(moved[untidy])
+        row, cell = self.cells.collect_garbage(tidied)
+        np.subtract.at(digests, untidy[row], self.cells.digests(cell[:, None]))
+        if len(outside := untidy[~self.cells.in_scope(tidied)]):
+            following[moved[outside]] = NO_EDGE
+            moved, digests = np.delete(moved, outside), np.delete(digests, outside, axis=0)
+        states, turn[moved] = self._number(digests, lambda at: tidy_after(moved[at]), growing)
+        following[moved] = states
         return (
-            following.astype(np.int32).reshape(shape),
-            turn.reshape(shape),
-            _narrowed(self.cells.widened(rows)[:, columns]),
-            _narrowed(steps.reshape(len(steps), *shape)),
-            (following[moved] == NO_EDGE).any(),
+            following.reshape(shape).T,
+            turn.reshape(shape).T,
+            steps.reshape(-1, *shape).transpose(0, 2, 1),
+            (states == NO_EDGE).any(),
         )
+
+    def _fates(self, leaves: Leaves) -> Ints:
+        """[leaf]"""
+        facts = (
+            (leaves.write_count > 0) * _WRITES
+            | leaves.untidy * _UNTIDY
+            | self._fatal(leaves.step) * _FATAL
+            | ~self._allowed(leaves.step) * _REFUSED
+        )
+        return facts.astype(np.uint8)  # type: ignore[no-any-return]
 
     def _number(
         self, digests: Ints, rows_at: Callable[[Ints], Ints], growing: bool
@@ -202,9 +225,8 @@ class _Explorer:
     def _end(self, side: int, rows: Ints) -> Ints:
         """`end` reads the whole world. Destroying what goes quietly first leaves few to try."""
         spec, stepper = self.specs[side], self.destroyers[side]
-        rows = self.cells.widened(rows) * np.array(
-            [at == side for at, _ in self.cells.columns], bool
-        )
+        own = np.array([at == side for at, _ in self.cells.columns], bool)
+        rows, alike = self.cells.distinct(self.cells.widened(rows) * own)
         going = np.arange(len(rows))
         for call in spec.teardown(sorted(key for at, key in self.cells.columns if at == side)):
             leaves = stepper.look_up([call], np.zeros_like(going), rows, going)
@@ -212,11 +234,9 @@ class _Explorer:
             going, rows = going[quiet], self.cells.widened(rows)
             stepper.leaves.write(leaves[quiet], rows, going)
         self.cells.collect_garbage(rows)
-        _, first, group = np.unique(self.cells.digests(rows)[:, 0], True, True)
-        ends = [
-            self.book.number(spec.step(stepper.world(row), END)) for row in rows[first].tolist()
-        ]
-        return np.array(ends, np.int32)[group]
+        rows, group = self.cells.distinct(rows)
+        ends = [self.book.number(spec.step(stepper.world(row), END)) for row in rows.tolist()]
+        return np.array(ends, np.int32)[group[alike]]
 
     def _allowed(self, steps: Ints) -> Ints:
         return self.book.ask(self._is_allowed, steps)
@@ -236,6 +256,13 @@ class _Explorer:
                 [number, *(self.book.number(step.renamed(n)) if made else number for n in others)]
             )
         return np.array(table, np.int32).reshape(-1, len(others) + 1).T.copy()
+
+
+def _joined(parts: Sequence[Ints]) -> Ints:
+    """Tables that end in [state, call], with the calls of one state side by side in memory."""
+    *sides, _, calls = parts[0].shape
+    shape = *sides, sum(part.shape[-2] for part in parts), calls
+    return np.concatenate(parts, axis=-2, out=np.empty(shape, np.result_type(*parts)))
 
 
 def _narrowed(numbers: Ints) -> Ints:

@@ -1,5 +1,6 @@
 """The result of an exploration."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +15,10 @@ from handlespec.core.step import Step
 
 #: In place of a next state: the call is not made, or it is made and ends the trace.
 NO_EDGE, LAST_CALL = -1, -2
+
+
+def subjects_of(calls: Iterable[Call]) -> list[str]:
+    return sorted({call.subject for call in calls})
 
 
 class Tree(NamedTuple):
@@ -48,7 +53,7 @@ class Graph:
     renamed: Ints
     #: [paint, step]: the step with other bytes, so that one write can be told from the next.
     repainted: Ints
-    #: [state, call]: a number for the record of the call's object, on the first side.
+    #: [state, one of `subjects_of` the calls]: a number for its record, on the first side.
     subject: Ints
     #: The number of calls after which the search stopped; None if it ran out of new states.
     bound: int | None
@@ -77,6 +82,14 @@ class Graph:
         names = {"", *(name for call in self.calls for name in call.names)}
         probes = {probe for name in names for probe in self.family.probes_of(name)}
         return np.array([at for at, call in enumerate(self.calls) if call in probes], np.intp)
+
+    def subject_at(self, edges: Ints) -> Ints:
+        """A number for the record of the object that each edge's call is on."""
+        columns = np.array(
+            list(map(subjects_of(self.calls).index, (c.subject for c in self.calls)))
+        )
+        state, call = np.divmod(edges, len(self.calls))
+        return self.subject[state, columns[call]]  # type: ignore[no-any-return]
 
     @property
     def extent(self) -> str:

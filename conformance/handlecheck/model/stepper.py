@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from handlecheck.model.cells import Cells, Ints
+from handlespec.core.calls import Call
 from handlespec.core.step import Step
 from handlespec.core.world import Readable, World, Writes
 
@@ -117,18 +118,64 @@ class Stepper:
         )
         self._step_number = cache(book.number)
         self.leaves = Leaves(cells)
-        #: The branch at the root of each call's tree.
+        #: The branch at the root of each call's tree. None is 0, which marks an empty slot.
         self._roots: dict[Hashable, int] = {}
         #: Where each branch leads: to a node, or to the complement of a leaf's number.
         self._tree: dict[int, int] = {}
         # The same for NumPy, in which a later branch may take an earlier one's slot.
-        self._slot_branch, self._slot_next = np.full((2, _SLOTS), -1, np.int64)
+        self._slot_branch, self._slot_next = np.zeros((2, _SLOTS), np.int64)
         self._nodes = 0
 
     def look_up(self, calls: Sequence[Hashable], which: Ints, rows: Ints, row: Ints) -> Ints:
         """The leaf of each pair of `calls[which]` and `rows[row]`."""
-        roots = np.array([self._roots.setdefault(call, len(self._roots)) for call in calls])
-        leaves, going, branches = np.empty(len(row), np.intp), np.arange(len(row)), roots[which]
+        return ~self._descend(calls, which, rows, row, self._roots_of(calls).take(which))
+
+    def look_up_all(self, calls: Sequence[Call], rows: Ints) -> Ints:
+        """[call, row]: the leaf of every call on every row.
+
+        Most calls read no record that differs among the rows but that of their own object. So one
+        row first goes as far as it can for all that share that record.
+        """
+        subjects = np.array([self._column_of(call.subject) for call in calls])
+        rows = self._cells.widened(rows)
+        groups = []
+        for column in np.unique(subjects):
+            _, examples, example = np.unique(rows[:, column], True, True)
+            groups.append((np.flatnonzero(subjects == column), examples, example))
+        which = np.concatenate([own.repeat(len(examples)) for own, examples, _ in groups])
+        row = np.concatenate([np.tile(examples, len(own)) for own, examples, _ in groups])
+        # The last stands for the columns that are yet to be met.
+        varies = np.append((rows != rows[0]).any(axis=0), False)
+        stops = varies & (np.arange(len(varies)) != subjects[:, None])
+        shared = self._descend(calls, which, rows, row, self._roots_of(calls).take(which), stops)
+        reached, start = np.empty((len(calls), len(rows)), np.int64), 0
+        for own, examples, example in groups:
+            end = start + len(own) * len(examples)
+            reached[own], start = shared[start:end].reshape(len(own), -1).take(example, 1), end
+        inner = np.flatnonzero(reached >= 0)
+        which, row = np.divmod(inner, len(rows))
+        branches = self._branches(reached.take(inner), rows, row)
+        reached.put(inner, self._descend(calls, which, rows, row, branches))
+        return ~reached
+
+    def _roots_of(self, calls: Sequence[Hashable]) -> Ints:
+        return np.array([self._roots.setdefault(call, len(self._roots) + 1) for call in calls])
+
+    def _branches(self, nodes: Ints, rows: Ints, row: Ints) -> Ints:
+        rows = self._cells.widened(rows)
+        return nodes + rows.take(row * rows.shape[1] + (nodes >> _COLUMN_SHIFT))  # type: ignore[no-any-return]
+
+    def _descend(
+        self,
+        calls: Sequence[Hashable],
+        which: Ints,
+        rows: Ints,
+        row: Ints,
+        branches: Ints,
+        stops: Ints | None = None,
+    ) -> Ints:
+        """From these branches to the leaves, or to a node where `stops[call, column]`."""
+        ends, going = np.empty(len(row), np.int64), np.arange(len(row))
         while len(going):
             slots = branches & (_SLOTS - 1)
             reached = self._slot_next.take(slots)
@@ -144,14 +191,15 @@ class Stepper:
                 reached[missed] = found[group]
                 slots, kept = np.unique(distinct & (_SLOTS - 1), return_index=True)
                 self._slot_branch[slots], self._slot_next[slots] = distinct[kept], found[kept]
-            leaves[going] = ~reached
-            if len(inner := np.flatnonzero(reached >= 0)) < len(going):
+            ends[going], goes_on = reached, reached >= 0
+            if stops is not None:
+                columns = (reached >> _COLUMN_SHIFT).clip(0, stops.shape[1] - 1)
+                goes_on &= ~stops[which[going], columns]
+            if len(inner := np.flatnonzero(goes_on)) < len(going):
                 going, reached = going.take(inner), reached.take(inner)
-            rows = self._cells.widened(rows)
-            places = row.take(going) * rows.shape[1] + (reached >> _COLUMN_SHIFT)
-            branches = reached + rows.take(places)
+            branches = self._branches(reached, rows, row.take(going))
         self.leaves.catch_up()
-        return leaves
+        return ends
 
     def world(self, row: list[int]) -> World:
         keys = zip(self._cells.columns, row, strict=False)

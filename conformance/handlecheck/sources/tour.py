@@ -172,5 +172,5 @@ class Tour:
     def _classes(self, edges: Ints) -> Ints:
         """Edges of one class take the same step on an object in the same state."""
         graph = self.graph
-        subjects = graph.subject.take(edges).astype(np.int64)
+        subjects = graph.subject_at(edges).astype(np.int64)
         return np.where(edges < 0, -1, subjects * len(graph.steps) + graph.step[0].take(edges))
