@@ -23,22 +23,23 @@ def is_trusted(path: Path) -> bool:
     return stat.S_ISREG(status.st_mode) and status.st_uid in (0, os.geteuid())
 
 
-def write_atomically(path: Path, content: str | bytes | bytearray) -> None:
+def write_atomically(path: Path, content: str | bytes | bytearray, durable: bool = True) -> None:
     """Whatever goes wrong, a file holds all of its old content or all of the new.
 
-    A pipe or a device is written to, and a link is followed.
+    A pipe or a device is written to, and a link is followed. Only a `durable` file is sure to
+    outlast a crash of the machine.
     """
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     try:
         if path.exists() and not path.is_file():
             path.write_bytes(data)
         else:
-            _replace(Path(os.path.realpath(path)), data)
+            _replace(Path(os.path.realpath(path)), data, durable)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _replace(path: Path, data: bytes | bytearray) -> None:
+def _replace(path: Path, data: bytes | bytearray, durable: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".handlecheck-{os.urandom(6).hex()}.part")
     try:
@@ -50,7 +51,8 @@ def _replace(path: Path, data: bytes | bytearray) -> None:
                 os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -7,6 +7,7 @@ stale table would be a false pass.
 import fnmatch
 import hashlib
 import os
+import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ from functools import cache
 from importlib.util import find_spec
 from io import FileIO
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import handlespec
 from handlecheck.model.cells import Ints
@@ -31,12 +32,17 @@ from handlespec.core.family import Family
 from handlespec.core.scope import Scope
 from handlespec.core.step import Step
 
+if TYPE_CHECKING:
+    from multiprocessing.process import BaseProcess
+
 _FIELDS = ("starts", "bound", "next", "turn", "step", "end", "renamed", "repainted", "subject")
 _KEPT_BYTES = 2 << 30
 #: More than a checksum needs, so that the arrays after it stay aligned.
 _CHECKSUM_BYTES = 16
 
 Value = TypeVar("Value")
+
+_WORKERS: dict[str, "BaseProcess"] = {}
 
 
 def scopes_of(family: Family, objects: int, reach: float = 1) -> list[Scope]:
@@ -58,10 +64,30 @@ def graphs_of(specs: Sequence[Spec], scopes: Sequence[Scope], misuse: bool) -> I
 def graph_of(specs: Sequence[Spec], scope: Scope, misuse: bool) -> Graph | None:
     if not (key := key_of(specs, [scope], misuse)):
         return explore(specs, scope, misuse)
+    if worker := _WORKERS.pop(key, None):
+        worker.join()
     if not (stored := remembered(key, lambda: _plain(explore(specs, scope, misuse)))):
         return None
     family = specs[0].family
     return Graph(family, scope, steps_from(family, stored.pop("steps")), key=key, **stored)
+
+
+def explore_ahead(specs: Sequence[Spec], scope: Scope, misuse: bool) -> None:
+    """Has another processor fill the cache. If that goes wrong, `graph_of` does the work."""
+    key = key_of(specs, [scope], misuse)
+    # A fork copies the locks that other threads hold.
+    if not key or key in _WORKERS or _path_of(key).exists() or threading.active_count() > 1:
+        return
+    import multiprocessing  # It takes 10 ms.
+
+    def work() -> None:
+        with suppress(BaseException):
+            _store(key, _plain(explore(specs, scope, misuse)))
+
+    worker = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    with suppress(OSError, AssertionError):  # The second is how a daemon is refused children.
+        worker.start()
+        _WORKERS[key] = worker
 
 
 def key_of(specs: Sequence[Spec], scopes: Sequence[Scope], *more: object) -> str:
@@ -95,7 +121,7 @@ def remembered(key: str, make: Callable[[], Value]) -> Value:
     """What `make` gives, which must be plain data: containers, named tuples and numeric arrays."""
     if not key:
         return make()
-    path = cache_dir() / "graphs" / key
+    path = _path_of(key)
     # Whatever is wrong with the file, the remedy is the same.
     with suppress(Exception):
         if is_trusted(path):
@@ -104,13 +130,21 @@ def remembered(key: str, make: Callable[[], Value]) -> Value:
                 file.readinto(data)
             if data.startswith(_checksum(key, memoryview(data)[_CHECKSUM_BYTES:])):
                 return cast(Value, from_bytes(data, _CHECKSUM_BYTES))
-    data = to_bytes(value := make(), _CHECKSUM_BYTES)
+    _store(key, value := make())
+    return value
+
+
+def _store(key: str, value: object) -> None:
+    path, data = _path_of(key), to_bytes(value, _CHECKSUM_BYTES)
     data[:_CHECKSUM_BYTES] = _checksum(key, memoryview(data)[_CHECKSUM_BYTES:])
     with suppress(InputError, OSError):
         path.unlink(missing_ok=True)  # A link or a pipe of that name is not to be written through.
-        write_atomically(path, data)
+        write_atomically(path, data, durable=False)  # The checksum shows what a crash has torn.
         _evict_oldest(path.parent)
-    return value
+
+
+def _path_of(key: str) -> Path:
+    return cache_dir() / "graphs" / key
 
 
 def _checksum(key: str, data: bytes | memoryview) -> bytes:

@@ -116,7 +116,7 @@ class Cells:
 
     def _columns_of(self, fact: Ints, rows: Ints) -> list[int]:
         """Those in which a cell may have this fact."""
-        return np.flatnonzero(np.bincount(self._facts[fact != 0, 4])[: rows.shape[1]]).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(np.bincount(self._facts[fact != 0, 4])[: rows.shape[1]]).tolist()
 
     def _catch_up(self) -> None:
         new: list[list[int]] = []

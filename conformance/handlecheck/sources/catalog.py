@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 from handlecheck.engine.campaign import Campaign
 from handlecheck.engine.oracle import Oracle
+from handlecheck.model.cache import explore_ahead
 from handlecheck.options import Options
 from handlecheck.sources import scripted
 from handlecheck.sources.differences import differences
 from handlecheck.sources.tour import Tours
 from handlecheck.sources.wide import WideSearch
+from handlespec.core.limits import STATES_IN_SCOPE
+from handlespec.core.scope import Scope
 from handlespec.core.traces import Trace
 
 
@@ -28,15 +31,20 @@ def sources_for(oracle: Oracle, options: Options, kept: Sequence[Trace] = ()) ->
     sources = []
     if kept:
         sources.append(Source("kept_traces", partial(scripted.kept_traces, kept)))
-    if len(oracle.guides) > 1 or not oracle.targets:
-        sources += (
-            Source(f"differences-{scope.name}", partial(differences, tours, scope))
-            for scope in tours.scopes
-        )
+    compared = tours.scopes if len(oracle.guides) > 1 or not oracle.targets else []
+    # While the other sources run, another processor explores these.
+    large = [] if oracle.targets else [s for s in compared if s.states >= STATES_IN_SCOPE]
+    for scope in large[:1]:
+        explore_ahead(oracle.guides, scope, oracle.misuse)
+
+    def differences_in(scope: Scope) -> Source:
+        return Source(f"differences-{scope.name}", partial(differences, tours, scope))
+
+    sources += (differences_in(scope) for scope in compared if scope not in large)
     sources.append(Source("scenarios", scripted.scenarios))
     sources.append(Source("boundaries", partial(wide.boundaries, False)))
     if not oracle.targets:  # Two tables have no hidden state, and their graph says the rest.
-        return sources
+        return [*sources, *map(differences_in, large)]
     walks = [
         Source(f"random_walks-{shard}", partial(tours.wander, shard))
         for shard in range(effort.walk_shards)
