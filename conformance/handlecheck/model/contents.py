@@ -6,8 +6,7 @@ from handlespec import Address
 from handlespec.core.outcomes import Read
 
 _PAGE = 1 << 13
-#: Unknown digits, and then known ones.
-_RUNS = re.compile(r"\?*+([^?]*+)")
+_KNOWN = re.compile(r"[^?]")
 
 
 def _pages(start: int, length: int) -> list[tuple[int, int, int]]:
@@ -47,9 +46,18 @@ def bytes_agree(one: str, other: str) -> bool:
     """`??` matches any byte, on either side."""
     if one == other:
         return True
-    if len(one) != len(other) or (one + other).encode().translate(None, b"0123456789abcdef?"):
+    if len(one) != len(other) or not (_is_bytes(one) and _is_bytes(other)):
         return False
-    if "?" in one and "?" in other:
-        return all(a == b or a == "?" or b == "?" for a, b in zip(one, other, strict=True))
     masked, whole = (one, other) if "?" in one else (other, one)
-    return all(whole.startswith(run[1], run.start(1)) for run in _RUNS.finditer(masked))
+    if "?" in whole:
+        return all(a == b or a == "?" or b == "?" for a, b in zip(one, other, strict=True))
+    end = 0
+    while end >= 0 and (known := _KNOWN.search(masked, end)):
+        end = masked.find("?", start := known.start())
+        if not whole.startswith(masked[start:end] if end >= 0 else masked[start:], start):
+            return False
+    return True
+
+
+def _is_bytes(text: str) -> bool:
+    return not text.encode().translate(None, b"0123456789abcdef?")

@@ -267,8 +267,8 @@ class Call:
         return self.with_args(**{k: address for k, v in self.args.items() if v is self.shown_block})
 
     def renamed(self, names: Mapping[str, str]) -> "Call":
-        changes = tuple([(old, names[old]) for old in self.mentions if names.get(old, old) != old])
-        return _renamed(self.op, self, changes) if changes else self
+        changes = [(old, new) for old in self.mentions if (new := names.get(old, old)) != old]
+        return _renamed(self.op, self, tuple(changes)) if changes else self
 
     def classed_args(self) -> Iterator[tuple[str, Any]]:
         """The arguments whose type falls into classes: data types, kinds, flags, addresses."""
@@ -288,7 +288,7 @@ class Call:
                     yield call
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1 << 11)
 def _renamed(op: Op, call: Call, changes: tuple[tuple[str, str], ...]) -> Call:
     """`op` is given too, since two families may write a call alike."""
     params = (param.name for param in op.params if param.type.holds_names)

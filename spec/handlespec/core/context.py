@@ -5,7 +5,7 @@ from math import gcd
 from typing import Any
 
 from handlespec.core.errors import unknown
-from handlespec.core.outcomes import DOUBLE_FREE, FOREIGN_FREE, NULL, Pointer, Read, is_failure
+from handlespec.core.outcomes import DOUBLE_FREE, FOREIGN_FREE, NULL, OK, Pointer, Read, is_failure
 from handlespec.core.step import Event, Freed, Took, Wrote
 from handlespec.core.table import DEFINED, DESTROYED, UNDEFINED, Guard, Row, Status, Table
 from handlespec.core.values import Address, Space
@@ -64,53 +64,48 @@ class Firing:
         self.running = sender
         if ctx.state != before:
             if ctx.state == DESTROYED:
-                self.draft.put(key, table.tombstone)
+                self.draft.writes[key] = table.tombstone
             else:
                 ctx.update(state=ctx.state)
-        if is_failure(ctx.outcome):
-            raise Unwind(ctx.outcome)
-        return ctx.outcome
+        if (outcome := ctx.outcome) is not OK and is_failure(outcome):
+            raise Unwind(outcome)
+        return outcome
 
 
 class Context:
     """One operation on one object. `ctx["shape"]` is an argument, and `ctx.me` the object."""
 
-    __slots__ = (
-        "_answers", "_args", "_at_first", "_firing", "_table", "_writes", "key", "outcome", "state",
-    )  # fmt: skip
+    __slots__ = ("_args", "_firing", "_table", "_writes", "key", "me", "outcome", "state")
 
     def __init__(self, firing: Firing, table: Table, key: str, args: Mapping[str, Any]) -> None:
-        self._firing, self._table, self._args = firing, table, args
+        self._firing = firing
+        self._table = table
+        self._args = args
+        self._writes = firing.draft.writes
         self.key = key
-        self._writes, self._at_first = firing.draft.writes, firing.draft.get(key) or table.blank
-        self.state: str = self._at_first.state
-        self.outcome: Any = None
-        self._answers: dict[object, bool] = {}
+        self.me: Any = firing.draft.get(key) or table.blank
+        self.state: str = self.me.state
 
-    def meets(self, guards: tuple[Guard, ...]) -> bool:
+    def meets(self, guards: tuple[Guard, ...], answers: dict[object, bool]) -> bool:
         """The rows of an operation share their guards, so each is asked once."""
-        answers = self._answers
         for guard in guards:
             if (answer := answers.get(guard.test)) is None:
                 self._firing.running = guard
                 answer = answers[guard.test] = bool(guard.test(self))
-            if answer != guard.wanted:
+            if answer is not guard.wanted:
                 return False
         return True
 
     def follow(self, row: Row) -> None:
-        name = self._firing.running = self._table.labels[row]
-        self._firing.note(name, row.status)
+        firing = self._firing
+        name = firing.running = self._table.labels[row]
+        firing.note(name, row.status)
         if row.does:
             row.does(self)
-        self.outcome = row.gives if isinstance(row.gives, str) else row.gives(self)
+        self.outcome: Any = row.gives if isinstance(row.gives, str) else row.gives(self)
 
     def __getitem__(self, argument: str) -> Any:
         return self._args[argument]
-
-    @property
-    def me(self) -> Any:
-        return self._writes.get(self.key, self._at_first) or self._table.blank
 
     def get(self, key: str) -> Any:
         return self._firing.get(key)
@@ -118,22 +113,28 @@ class Context:
     def put(self, key: str, record: Any) -> None:
         table = self._firing.tables.get(key.rstrip("0123456789"))
         self._firing.draft.put(key, None if table and record == table.blank else record)
+        self._catch_up()
 
     def update(self, **fields: Any) -> None:
         # What `_replace` does, in a third of its time.
-        table = self._table
-        old, places = self._writes.get(self.key, self._at_first) or table.blank, table.places
-        values = list(old)
+        table, values = self._table, [*self.me]
         for name, value in fields.items():
-            if name not in places:
-                raise unknown(f"{table.name} field", name, places)
-            values[places[name]] = value
-        record = tuple.__new__(type(old), values)
+            if (place := table.places.get(name)) is None:
+                raise unknown(f"{table.name} field", name, table.places)
+            values[place] = value
+        record = self.me = tuple.__new__(type(self.me), values)
         self._writes[self.key] = None if record == table.blank else record
 
     def send(self, key: str, op: str, **args: Any) -> Any:
         """Runs another object's row and returns what it gives. If that fails, so does this."""
-        return self._firing.send(key, op, args)
+        try:
+            return self._firing.send(key, op, args)
+        finally:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Other rows may have changed this object."""
+        self.me = self._writes.get(self.key, self.me) or self._table.blank
 
     def unused_key(self, kind: str = "") -> str:
         """A key for something with no name in the trace. It must be `put` before the next."""
@@ -196,8 +197,8 @@ class Context:
             return NULL
         memory = self._firing.get(address.base)
         room = memory.size - address.offset
-        own = address.space is Space.BLOCK
-        misaligned = own and bool(alignment and (memory.alignment + address.offset) % alignment)
+        is_off = alignment and (memory.alignment + address.offset) % alignment
+        misaligned = bool(is_off and address.space is Space.BLOCK)
         promised = gcd(memory.promised, address.offset) if memory.promised else 0
         extent, freed = max(0, min(size, room)), memory.state == FREED
         return Pointer(address, extent, memory.size, freed, room < size, misaligned, promised)

@@ -15,13 +15,13 @@ class _RowTransition(Transition):
         super().__init__(*args, **kwargs)
         self.row, self.guards = row, row.guards
 
-    def execute(self, event_data: EventData) -> bool:
-        ctx: Any = event_data.model
-        if self.guards and not ctx.meets(self.guards):
+    def execute(self, event_data: Any) -> bool:
+        ctx = event_data.model
+        if self.guards and not ctx.meets(self.guards, event_data.kwargs):
             return False
         ctx.follow(self.row)
         if self.dest:
-            event_data.machine.set_state(self.dest, [ctx])
+            ctx.state = self.dest
         return True
 
 

@@ -42,6 +42,8 @@ class Pointer(NamedTuple):
 
     @property
     def marks(self) -> str:
+        if not (self.freed or self.short or self.misaligned):
+            return ""
         return "".join(f" {mark}" for mark in MARKS if getattr(self, mark))
 
     def __str__(self) -> str:

@@ -1,6 +1,6 @@
 """A specification: the tables of one version of a family."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -142,9 +142,12 @@ class Spec:
         in_rows = {op for table in self.tables for op in table.ops}
         return tuple(op.name for op in self.family.own_ops if op.name in in_rows)
 
-    def probes_of(self, name: str) -> list[Call]:
+    @cached_property
+    def probes_of(self) -> Callable[[str], list[Call]]:
         """Those of the family's probes that this version has, and whose rows change nothing."""
-        return [probe for probe in self.family.probes_of(name) if self._only_looks(probe)]
+        return lru_cache(1 << 13)(
+            lambda name: [*filter(self._only_looks, self.family.probes_of(name))]
+        )
 
     def _only_looks(self, call: Call) -> bool:
         table = self._by_prefix.get(call.subject.rstrip("0123456789"))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from handlespec.core.calls import Call
-from handlespec.core.outcomes import Pointer, Prediction, ends_trace
+from handlespec.core.outcomes import OK, Prediction, Read, ends_trace
 from handlespec.core.table import DEFINED, MISUSE, Status
 from handlespec.core.values import Address, Space, renamed
 
@@ -39,14 +39,19 @@ class Step:
         rows: tuple[str, ...],
         events: tuple[Event, ...] = (),
     ) -> None:
-        self.call, self.outcome, self.status, self.events = call, outcome, status, events
+        self.call = call
+        self.outcome = outcome
+        self.status = status
+        self.events = events
         #: As `table.row`. The first owns the call; it called the others.
         self.rows = rows
-        self.fatal = ends_trace(outcome)
-        in_buffer = isinstance(outcome, Pointer) and outcome.address.space is not Space.BLOCK
-        plain = (isinstance(outcome, str) or in_buffer) and not events and status == DEFINED
+        self.fatal = outcome is not OK and ends_trace(outcome)
         #: The outcome as a driver would write it, if seeing that leaves nothing more to do.
-        self.literal = str(outcome) if plain else None
+        self.literal: str | None = None
+        if events or status or type(outcome) is Read:
+            return
+        if isinstance(outcome, str) or outcome.address.space is not Space.BLOCK:
+            self.literal = str(outcome)
 
     def allowed(self, misuse: bool) -> bool:
         """Whether a search may make this call."""

@@ -116,7 +116,9 @@ def tensor_bytes(dtype: str, shape: tuple[int, ...]) -> int:
 def renamed(value: Any, names: Mapping[str, str]) -> Any:
     """`value` with every object name in it replaced, however deeply it is nested."""
     if isinstance(value, str):
-        return NAME_PATTERN.sub(lambda found: names.get(found[0], found[0]), value)
+        return names.get(value) or NAME_PATTERN.sub(
+            lambda found: names.get(found[0], found[0]), value
+        )
     if isinstance(value, tuple | frozenset):
         items = [renamed(item, names) for item in value]
         return getattr(type(value), "_make", type(value))(items)
