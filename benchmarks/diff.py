@@ -3,6 +3,7 @@
 import re
 from argparse import Namespace
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -58,15 +59,25 @@ def _ours(handles: int, label: str, folder: Path) -> Row:
     return f"`handlecheck diff`, {label} cache", timing.seconds, timing.megabytes, states
 
 
+def _round(handles: int, folder: Path) -> list[Row]:
+    """Each tool in turn, so that a busy moment is less likely to fall on one alone."""
+    folder.mkdir()
+    ours = [_ours(handles, label, folder) for label in ("cold", "warm")]
+    return ours + [_spin(handles, level, folder) for level in ("-O0", "-O1", "-O2")]
+
+
 def run(given: Namespace) -> None:
     handles = 2 if given.sample else 3
     with TemporaryDirectory() as name:
         _check_scope(Path(name))
-        rows = [_ours(handles, label, Path(name)) for label in ("cold", "warm")]
-        spins = [_spin(handles, level, Path(name)) for level in ("-O0", "-O1", "-O2")]
+        rounds = [_round(handles, Path(name, str(n))) for n in range(1 if given.sample else 5)]
+    medians = [
+        sorted(each, key=itemgetter(1))[len(each) // 2] for each in zip(*rounds, strict=True)
+    ]
+    rows, spins = medians[:2], medians[2:]
     best = min(seconds for _, seconds, _, _ in spins)
     table(
-        f"Diff at {handles} handles, whole commands",
+        f"Diff at {handles} handles, the median of whole commands",
         ("tool", "seconds", "peak MB", "states of `sharing`", "speed against SPIN's best"),
         [(*row, f"{figure(best / row[1])}x") for row in rows + spins],
     )

@@ -167,3 +167,16 @@ def test_saved_witnesses_have_the_outcomes_of_new_and_markdown_lists_the_groups(
         in handlecheck("validate", *paths, "--against", "ref-legacy").stdout
     )
     assert Path("r.md").read_text().count("\n#### ") == 6
+
+
+def test_a_large_scope_gives_the_same_changes_whoever_explores_it(monkeypatch):
+    """Another process, then the cache that it filled, and then this one, with no cache to share."""
+    Path("a file").touch()
+    outputs = []
+    for cache in ("cache", "cache", "a file/cache"):
+        monkeypatch.setenv("HANDLECHECK_CACHE", str(Path(cache).absolute()))
+        outputs.append(
+            handlecheck("diff", "ref-legacy", "ref-overlay", "--objects", 3, "-v").stdout
+        )
+    assert "87,728 states, complete" in outputs[0] and "6 changes" in outputs[0]
+    assert outputs[0] == outputs[1] == outputs[2]

@@ -9,11 +9,15 @@ import numpy as np
 import pytest
 
 from handlecheck.model import cache
-from handlecheck.model.plain import from_bytes, to_bytes
+from handlecheck.model.plain import from_bytes, to_parts
 from handlecheck.storage import write_atomically
 from handlespec import Address
 from handlespec.core.step import Wrote
 from handlespec.core.table import MISUSE
+
+
+def to_bytes(value):
+    return b"".join(to_parts(value))
 
 
 def test_plain_data_comes_back_with_its_types():

@@ -23,7 +23,7 @@ from handlecheck.model.cells import Ints
 from handlecheck.model.explorer import explore
 from handlecheck.model.graph import Graph
 from handlecheck.model.odds import odds_of
-from handlecheck.model.plain import from_bytes, to_bytes
+from handlecheck.model.plain import from_bytes, to_parts
 from handlecheck.storage import cache_dir, is_trusted, write_atomically
 from handlespec import InputError, Spec
 from handlespec.catalog import specs_for
@@ -135,11 +135,11 @@ def remembered(key: str, make: Callable[[], Value]) -> Value:
 
 
 def _store(key: str, value: object) -> None:
-    path, data = _path_of(key), to_bytes(value, _CHECKSUM_BYTES)
-    data[:_CHECKSUM_BYTES] = _checksum(key, memoryview(data)[_CHECKSUM_BYTES:])
+    path, parts = _path_of(key), to_parts(value)
+    parts.insert(0, _checksum(key, *parts))
     with suppress(InputError, OSError):
         path.unlink(missing_ok=True)  # A link or a pipe of that name is not to be written through.
-        write_atomically(path, data, durable=False)  # The checksum shows what a crash has torn.
+        write_atomically(path, parts, durable=False)  # The checksum shows what a crash has torn.
         _evict_oldest(path.parent)
 
 
@@ -147,9 +147,12 @@ def _path_of(key: str) -> Path:
     return cache_dir() / "graphs" / key
 
 
-def _checksum(key: str, data: bytes | memoryview) -> bytes:
+def _checksum(key: str, *parts: bytes | memoryview) -> bytes:
     """Of the key too, so that one entry cannot pass for another."""
-    return zlib.crc32(data, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_BYTES)
+    checksum = zlib.crc32(key.encode())
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return checksum.to_bytes(_CHECKSUM_BYTES)
 
 
 @cache

@@ -21,6 +21,7 @@ from handlespec.core.table import DEFINED
 _SECONDS_BETWEEN_NOTES = 3
 #: So many are followed together, which keeps the arrays in the processor's cache.
 _EDGES_AT_ONCE = 1 << 17
+_LARGE_BLOCK = 30 << 20
 #: What a leaf does, as bits. An edge does all that its sides' leaves do.
 _WRITES, _UNTIDY, _FATAL, _REFUSED = 1, 2, 4, 8
 #: By the last two bits: what stands for the next state.
@@ -37,6 +38,8 @@ def explore(
     A `watcher` is one more side, with records of its own. In place of the call, it is given the
     step that the first specification took; it may refuse one, or end the trace, as they may.
     """
+    # Once it has freed so large a block, glibc keeps the pages of smaller ones for the next.
+    np.empty(_LARGE_BLOCK, np.uint8)
     return _Explorer(specs, scope, misuse, watcher).run()
 
 

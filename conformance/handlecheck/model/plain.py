@@ -88,8 +88,8 @@ class _Writer:
         raise TypeError(f"{_name(kind)} is not plain data")
 
 
-def to_bytes(value: Any, start: int = 0) -> bytearray:
-    """The first `start` bytes are left for the caller, since a copy of the rest would be dear."""
+def to_parts(value: Any) -> list[Any]:
+    """The bytes, in pieces that share the arrays' memory, since a copy would be dear."""
     writer = _Writer()
     writer.number([value])
     atoms = [atom for _, atom in writer.atoms]
@@ -99,11 +99,11 @@ def to_bytes(value: Any, start: int = 0) -> bytearray:
     ]
     line = json.dumps([atoms, nodes], separators=(",", ":")).encode()
     padding = b" " * (-(len(line) + 1) % _ALIGNMENT)
-    return bytearray().join([bytes(start), line, padding, b"\n", *writer.contents])
+    return [line, padding, b"\n", *writer.contents]
 
 
 def from_bytes(data: bytearray, start: int = 0) -> Any:
-    """The arrays share `data`'s memory. Bytes that `to_bytes` did not write may raise anything."""
+    """The arrays share `data`'s memory. Bytes that `to_parts` did not write may raise anything."""
     end = data.index(b"\n", start) + 1
 
     def array(parts: Iterable[Any]) -> Any:

@@ -1,6 +1,6 @@
 """Traces that may show a difference, taken from a graph of both sides."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,9 @@ from handlespec.core.scope import Scope
 from handlespec.core.step import Step, Wrote
 from handlespec.core.table import ABSENT, DEFINED, MISUSE
 from handlespec.core.values import NAME_PATTERN
+
+#: So that the arrays in between stay in the processor's cache.
+_STATES_AT_ONCE = 1 << 10
 
 
 def _visible(step: Step) -> Hashable:
@@ -56,9 +59,13 @@ def differences(tours: Tours, scope: Scope, campaign: Campaign) -> str | None:
 
 
 def _confirm(campaign: Campaign, reads: list[Call], calls: list[Call]) -> bool:
-    # It may take earlier addresses, or later reads, to see what the last call did.
-    probed = [*(step.call for step in campaign.oracle.plan(calls[:-1], True).steps), calls[-1]]
-    for trace, last in ((calls, calls), (probed, probed), (calls + reads, calls)):
+    def ways() -> Iterator[tuple[list[Call], list[Call]]]:
+        yield calls, calls
+        # It may take earlier addresses, or later reads, to see what the last call did.
+        probed = [*(step.call for step in campaign.oracle.plan(calls[:-1], True).steps), calls[-1]]
+        yield from ((probed, probed), (calls + reads, calls))
+
+    for trace, last in ways():
         failures = list(campaign.replayer.failures(trace))
         if failure := next((each for each in failures if len(each.calls) >= len(last)), None):
             first, length = failures[0], len(failure.calls)
@@ -91,17 +98,25 @@ def _search(graph: Graph, misuse: bool, confirm: Callable[[list[Call]], bool]) -
 
 def _differing(graph: Graph, misuse: bool) -> tuple[Ints, Ints, Ints]:
     """The state, call and look of each edge on which the sides differ. `end` is one more call."""
-    steps = graph.steps
-    visible, looks = numbered(map(_visible, steps)), numbered(map(_look, steps))
-    old, new = np.concatenate([graph.step, graph.end[..., None]], axis=-1)
-    edges = np.flatnonzero(old != new)
-    edges = edges[visible.take(old.take(edges)) != visible.take(new.take(edges))]
-    (state, call), old, new = np.divmod(edges, old.shape[1]), old.take(edges), new.take(edges)
-    status = np.array([ABSENT if step.rows == (NO_OBJECT,) else step.status for step in steps])
-    least = np.minimum(status[old], status[new])
-    # Two kinds of misuse differ only for those who ask; a move out of misuse always counts.
-    counts = (least == DEFINED) | ((least == MISUSE) & (misuse | (status[old] != status[new])))
-    return state[counts], call[counts], (looks[old] * len(steps) + looks[new])[counts]
+    steps, found = graph.steps, []
+    visible = numbered(map(_visible, steps)).astype(np.int32)
+    looks = numbered(map(_look, steps))
+    status = np.array([ABSENT if s.rows == (NO_OBJECT,) else s.status for s in steps], np.int8)
+    for first in range(0, len(graph.next), _STATES_AT_ONCE):
+        some = slice(first, first + _STATES_AT_ONCE)
+        taken = np.concatenate([graph.step[:, some], graph.end[:, some, None]], axis=-1)
+        edges = np.flatnonzero(taken[0] != taken[1])
+        old, new = taken.reshape(2, -1).take(edges, axis=1).astype(np.intp)
+        before, after = status.take(old), status.take(new)
+        least = np.minimum(before, after)
+        # Two kinds of misuse differ only for those who ask; a move out of misuse always counts.
+        counts = (least == DEFINED) | ((least == MISUSE) & (misuse | (before != after)))
+        kept = np.flatnonzero(counts & (visible.take(old) != visible.take(new)))
+        state, call = np.divmod(edges.take(kept).astype(np.int32), taken.shape[-1])
+        look = looks.take(old.take(kept)) * len(steps) + looks.take(new.take(kept))
+        found.append((first + state, call, look))
+    state, call, look = map(np.concatenate, zip(*found, strict=True))
+    return state, call, look
 
 
 def _calls_on_the_way(graph: Graph, tree: Tree) -> Ints:
