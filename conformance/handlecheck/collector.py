@@ -14,3 +14,16 @@ def collecting_rarely() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
+
+
+@contextmanager
+def sparing_the_old() -> Iterator[None]:
+    """Hides the objects so far from code that asks for a whole collection."""
+    if gc.get_freeze_count():  # The program has its own use for that.
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()

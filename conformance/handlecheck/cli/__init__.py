@@ -1,5 +1,7 @@
 """The command line. A command's module is imported only when it runs, to keep start-up short."""
 
+import atexit
+import gc
 import mmap
 import os
 import sys
@@ -21,6 +23,7 @@ _ROOM_FOR_NUMPY = 160 << 20
 @collecting_rarely()
 def main(argv: Sequence[str] | None = None) -> int:
     """Whatever stops a command, its status is 2: Python's own 1 would read as "differs"."""
+    atexit.register(gc.freeze)  # Or the last collection would look at all that a search has kept.
     try:
         try:
             return _run(list(sys.argv[1:] if argv is None else argv))

@@ -14,6 +14,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from handlecheck.collector import sparing_the_old
 from handlecheck.engine.campaign import Campaign
 from handlecheck.engine.plan import Verdict
 from handlecheck.engine.planner import Planner
@@ -91,7 +92,7 @@ def search(shard: int, campaign: Campaign) -> str:
     try:
         factory: Any = seed(campaign.options.seed * 1000 + shard)(lambda: machine())
         # A failure may not come again, now that the search steers round it.
-        with suppress(_Found):
+        with suppress(_Found), sparing_the_old():
             run_state_machine_as_test(factory, settings=options)
     except Flaky as error:
         # Hypothesis takes an error that does not come again for a flaky test.
