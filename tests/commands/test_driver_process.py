@@ -143,12 +143,12 @@ def test_feedback_gives_new_paths_and_the_constants_of_the_users_code(target):
     traces = [f"trace\n{NEW.replace('2', size)}map h0\nend\nfeedback\n" for size in "232"]
     source = branching + "    SIZES = {(4096, 77): b'\\1\\2'}\n"
     lines = serve(target(source), "feedback\n" + "".join(traces)).stdout.splitlines()
-    assert ",feedback " in lines[1] and lines[2] == "edges=0 values="
-    edges, values = lines[7].split()
-    assert edges != "edges=0" and {"108", "513", "77"} <= set(
-        values.removeprefix("values=").split(",")
-    )
-    assert lines[12] == lines[17] == "edges=0 values="
+    assert ",feedback " in lines[1] and lines[2] == "edges=0 values= at= rare="
+    first, second, third = (dict(w.split("=") for w in lines[at].split()) for at in (7, 12, 17))
+    at = dict(zip(first["values"].split(","), first["at"].split(","), strict=True))
+    assert first["edges"] != "0" and {"513", "77"} <= at.keys() and at["108"] == "2"
+    assert second["edges"] == third["edges"] == "0" and not second["values"] + third["values"]
+    assert {"3:1", "3:2"} <= {item.partition(":")[2] for item in third["rare"].split(",")}
 
 
 def test_coverage_data_is_written(target, tmp_path):

@@ -7,25 +7,33 @@ from collections.abc import Iterator
 from itertools import islice
 from types import CodeType, FrameType
 from typing import Any
+from zlib import crc32
 
 _OUR_PACKAGES = ("handlecheck", "handleimpl", "handlespec")
-_MOST_VALUES, _MOST_ITEMS = 256, 64
+_MOST_VALUES, _MOST_ITEMS, _FEW_TRACES = 256, 64, 8
+
+#: A function, and two of its lines that ran one after the other.
+_Arc = tuple[int, int, int]
 
 
 class Feedback:
     """Tracing is slow, so only the trace that follows a `feedback` request is measured."""
 
     def __init__(self, adapter_module: str) -> None:
+        #: Its length is the number of the request that is being answered, within its trace.
+        self.replies: list[str] = []
         self._users_package = adapter_module.partition(".")[0]
         self._libraries = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
         self._asked = self._tracing = False
-        self._is_users: dict[CodeType, bool] = {}
+        self._numbers: dict[CodeType, int] = {}  # of the user's functions, and 0 for others
         self._modules: set[int] = set()
-        self._counts: Counter[tuple[int, int, int]] = Counter()  # of arcs, in this trace
-        self._features: set[tuple[tuple[int, int, int], int]] = set()
+        self._counts: Counter[_Arc] = Counter()  # of arcs, in this trace
+        self._features: set[tuple[_Arc, int]] = set()
         self._features_reported = 0
         self._values: set[int] = set()
-        self._values_to_report: list[int] = []
+        self._values_to_report: list[tuple[int, int]] = []
+        self._traces: Counter[_Arc] = Counter()
+        self._rare: list[str] = []
 
     def report(self) -> str:
         self._asked = True
@@ -33,7 +41,9 @@ class Feedback:
         self._features_reported += edges
         values = self._values_to_report[:_MOST_VALUES]
         del self._values_to_report[:_MOST_VALUES]
-        return f"edges={edges} values={','.join(map(str, values))}"
+        numbers, requests = (",".join(str(each[at]) for each in values) for at in (0, 1))
+        rare, self._rare = ",".join(self._rare), []
+        return f"edges={edges} values={numbers} at={requests} rare={rare}"
 
     def start_trace(self) -> None:
         if self._asked != self._tracing:
@@ -41,15 +51,17 @@ class Feedback:
             sys.settrace(self._on_call if self._tracing else None)
         self._asked = False
         self._counts.clear()
+        self._rare.clear()
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
         code = frame.f_code
-        is_users = self._is_users.get(code)
-        if is_users is None:
-            is_users = self._is_users[code] = self._meet(frame)
-        if not is_users:
+        place = self._numbers.get(code)
+        if place is None:
+            name = f"{code.co_filename}:{code.co_firstlineno}".encode(errors="replace")
+            place = self._numbers[code] = self._meet(frame) and 1 + crc32(name)
+        if not place:
             return None
-        counts, place, previous = self._counts, id(code), 0
+        counts, previous = self._counts, 0
 
         def on_event(frame: FrameType, event: str, argument: object) -> Any:
             nonlocal previous
@@ -58,9 +70,16 @@ class Feedback:
             count = counts[arc] = counts[arc] + 1
             if not count & (count - 1):  # a power of two starts a new class of counts
                 self._features.add((arc, count))
+                if count == 1:
+                    self._visit(arc)
             return on_event
 
         return on_event
+
+    def _visit(self, arc: _Arc) -> None:
+        traces = self._traces[arc] = self._traces[arc] + 1
+        if traces <= _FEW_TRACES or not traces & (traces - 1):
+            self._rare.append(f"{hash(arc) & 0xFFFFFFFF}:{traces}:{len(self.replies)}")
 
     def _meet(self, frame: FrameType) -> bool:
         """Whether code that runs for the first time is the user's. If so, note its constants."""
@@ -79,7 +98,7 @@ class Feedback:
             for value in _numbers_in(constant, depth=3):
                 if value not in self._values and value < 1 << 64:
                     self._values.add(value)
-                    self._values_to_report.append(value)
+                    self._values_to_report.append((value, len(self.replies)))
         return True
 
 

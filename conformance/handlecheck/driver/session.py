@@ -48,6 +48,8 @@ class Driver:
         self._out_of_memory = False
         self._transcript = world.transcript
         self._replies = world.transcript.replies
+        if feedback:
+            feedback.replies = self._replies
 
     def answer(self, lines: list[str]) -> list[str]:
         """One reply for each request. A trace may be spread over many batches."""

@@ -14,16 +14,23 @@ class Feedback {
 public:
     static inline bool instrumented = false;
 
-    static void start_trace() { ++trace; }
+    // Measuring takes time, so it pauses while nobody asks.
+    static void start_trace() {
+        ++trace, rare.size = climbing.size = 0;
+        is_wanted = ++unasked <= most_unasked;
+    }
+
+    // Requests count from 1. Nothing can follow `end`, so it has the number 0 and is not reported.
+    static void start_request(std::size_t number) { request = static_cast<std::uint32_t>(number); }
     static void start_call() { previous = 0; }
 
     HANDLECHECK_BARE static void on_edge(const void* code) {
         instrumented = true;
-        if (!implementation_runs()) return;
-        const unsigned here = slot_of(code);
-        Counter& counter = counters[here ^ previous];
+        if (!is_wanted || !implementation_runs()) return;
+        const unsigned here = slot_of(code), slot = here ^ previous;
+        Counter& counter = counters[slot];
         previous = here >> 1;
-        if (counter.trace != trace) counter.trace = trace, counter.count = 0;
+        if (counter.visits.last_trace != trace) counter.count = 0, visit(counter.visits, 4 * slot);
         // A count's class is its length in bits, so it changes at each power of two.
         const std::uint32_t count = ++counter.count;
         if ((count & (count - 1)) || (counter.classes & count)) return;
@@ -33,14 +40,18 @@ public:
 
     HANDLECHECK_BARE static void on_comparison(const void* code, std::uint64_t left,
                                                std::uint64_t right, bool left_is_constant) {
-        if (!implementation_runs()) return;
-        Site& site = sites[slot_of(code)];
-        const unsigned char order = left < right ? 1 : left == right ? 2 : 4;
+        if (!is_wanted || !implementation_runs()) return;
+        const unsigned slot = slot_of(code), order = left < right ? 0 : left == right ? 1 : 2;
+        Site& site = sites[slot];
         // The search tries a constant first on the trace that reached its comparison.
         if (left_is_constant && !site.orders && !constants.add(left)) constants.repeat(left);
-        if (!(site.orders & order)) {
-            site.orders |= order;
+        if (!(site.orders >> order & 1)) {
+            site.orders |= 1 << order;
             ++new_features;
+        }
+        if (site.visits[order].last_trace != trace) visit(site.visits[order], 4 * slot + 1 + order);
+        if (site.climbs < climbs_per_site && request) {
+            approach(site, left < right ? right - left : left - right);
         }
         if (left_is_constant) {
             constants.add(left);
@@ -52,35 +63,121 @@ public:
 
     // `cases` holds their number, their width, and then the values.
     HANDLECHECK_BARE static void on_switch(const std::uint64_t* cases) {
-        if (!implementation_runs()) return;
+        if (!is_wanted || !implementation_runs()) return;
         for (std::uint64_t i = 0; i < cases[0]; ++i) constants.add(cases[2 + i]);
     }
 
     static Reply report() {
+        unasked = 0;
         std::size_t room = numbers_per_reply;
         Reply reply = "edges=" + std::to_string(std::exchange(new_features, 0));
         reply += " counts=" + std::to_string(std::exchange(new_counts, 0));
-        reply += " values=" + constants.take(room);
-        return reply + " operands=" + operands.take(room);
+        const unsigned first = constants.reported;
+        reply += " values=" + constants.take(room) + " at=";
+        for (unsigned i = first; i < constants.reported; ++i) {
+            (reply += i > first ? "," : "") += std::to_string(constants.requests[i]);
+        }
+        reply += " operands=" + operands.take(room) + " rare=";
+        for (unsigned i = 0, size = std::exchange(rare.size, 0); i < size; ++i) {
+            append(reply, rare.items[i]);
+        }
+        reply += " climbs=";
+        for (unsigned i = 0, size = std::exchange(climbing.size, 0); i < size; ++i) {
+            Site& site = *climbing.items[i];
+            const std::uint64_t gain = site.before - site.closest;
+            const std::uint64_t rounds = gain ? site.closest / gain : 0;
+            if (!rounds || rounds > most_rounds || is_often_passed(site)) continue;
+            ++site.climbs;
+            append(reply, {site.earlier_request, site.request, static_cast<std::uint32_t>(rounds)});
+        }
+        return reply;
     }
 
 private:
     static constexpr unsigned slot_bits = 16, operands_per_site = 16, numbers_per_reply = 256;
+    static constexpr unsigned few_traces = 8, climbs_per_site = 8, most_rounds = 100'000;
+    static constexpr unsigned most_unasked = 16;
     static constexpr std::uint64_t pointers_start = std::uint64_t{1} << 33;
 
+    struct Visits {
+        std::uint32_t last_trace, traces;
+    };
+
     struct Counter {
-        std::uint32_t trace, count, classes;
+        Visits visits;
+        std::uint32_t count, classes;
     };
 
     struct Site {
-        unsigned char orders, operands;
+        unsigned char orders, operands, climbs;
+        bool is_climbing;
+        Visits visits[3];  // For each order of the operands.
+        // In one trace: the last two requests that brought the operands closer, how close they
+        // were before the last and are now, and how much the one before gained.
+        std::uint32_t trace, earlier_request, request;
+        std::uint64_t before, closest, last_gain;
     };
+
+    struct Triple {
+        std::uint32_t first, second, third;
+    };
+
+    template <class Item>
+    struct List {
+        static constexpr unsigned capacity = 1024;
+        Item items[capacity];
+        unsigned size;
+
+        HANDLECHECK_BARE void add(const Item& item) {
+            const unsigned place = size;
+            if (place < capacity) items[place] = item, size = place + 1;
+        }
+    };
+
+    HANDLECHECK_BARE static void visit(Visits& visits, unsigned place) {
+        visits.last_trace = trace;
+        if (!request) return;
+        const std::uint32_t traces = ++visits.traces;
+        if (traces <= few_traces || !(traces & (traces - 1))) rare.add({place, traces, request});
+    }
+
+    // Operands that come closer by equal steps are a count and its limit.
+    HANDLECHECK_BARE static void approach(Site& site, std::uint64_t gap) {
+        if (site.trace != trace) {
+            site.trace = trace, site.request = request, site.is_climbing = false;
+            site.before = site.closest = gap, site.last_gain = 0;
+        }
+        if (gap >= site.closest) return;
+        if (site.request != request) {
+            site.last_gain = site.before - site.closest;
+            site.earlier_request = site.request, site.request = request;
+            site.before = site.closest;
+        }
+        site.closest = gap;
+        if (site.before - gap == site.last_gain && !site.is_climbing) {
+            site.is_climbing = true;
+            climbing.add(&site);
+        }
+    }
+
+    static bool is_often_passed(const Site& site) {
+        const Visits* const visits = site.visits;
+        const auto is_usual = [](const Visits& each) { return each.traces > few_traces; };
+        return is_usual(visits[0]) + is_usual(visits[1]) + is_usual(visits[2]) > 1;
+    }
+
+    static void append(Reply& reply, const Triple& numbers) {
+        if (reply.back() != '=') reply += ',';
+        reply += std::to_string(numbers.first) + ':' + std::to_string(numbers.second) + ':' +
+                 std::to_string(numbers.third);
+    }
 
     // A set that remembers the order of arrival.
     struct Values {
         static constexpr unsigned bits = 14, capacity = 1 << (bits - 1);
         std::uint64_t table[1 << bits];  // Each value plus one, so that 0 is a free slot.
         std::uint64_t arrived[capacity];
+        std::uint32_t requests[capacity];
         unsigned size, reported;
 
         HANDLECHECK_BARE bool add(std::uint64_t value) {
@@ -90,7 +187,7 @@ private:
                  slot = (slot + 1) % (1 << bits)) {
                 if (table[slot]) continue;
                 table[slot] = value + 1;
-                arrived[place] = value;
+                arrived[place] = value, requests[place] = request;
                 size = place + 1;
                 return true;
             }
@@ -100,7 +197,7 @@ private:
         HANDLECHECK_BARE void repeat(std::uint64_t value) {
             const unsigned place = size;
             if (place >= capacity / 2) return;  // The rest is kept for new values.
-            arrived[place] = value;
+            arrived[place] = value, requests[place] = request;
             size = place + 1;
         }
 
@@ -128,7 +225,11 @@ private:
     static inline Counter counters[1 << slot_bits];
     static inline Site sites[1 << slot_bits];
     static inline Values constants, operands;
-    static inline std::uint32_t trace = 0, previous = 0, new_features = 0, new_counts = 0;
+    static inline List<Triple> rare;
+    static inline List<Site*> climbing;
+    static inline std::uint32_t trace = 0, request = 0, previous = 0;
+    static inline std::uint32_t new_features = 0, new_counts = 0, unasked = 0;
+    static inline bool is_wanted = true;
 };
 
 }  // namespace handlecheck::detail

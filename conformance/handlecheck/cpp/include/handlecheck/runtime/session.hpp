@@ -51,6 +51,7 @@ public:
             stage_ == Stage::running || (stage_ == Stage::starved && name == "end");
         if (!allowed && name != "trace") return "skipped";
         ++calls_;
+        Feedback::start_request(name == "end" || name == "trace" ? 0 : calls_);
         Reply reply = attempt(request);
         caller->check_descriptors();
         if (const char* fault = tracker->fault()) {
