@@ -34,6 +34,20 @@ def test_a_constant_in_the_code_is_found(condition, sign):
     assert sign in finding["trace"]
 
 
+def test_an_id_that_the_code_names_is_tried_in_every_call_that_takes_it():
+    Path("broken.py").write_text(
+        "from handlecheck.driver.builtin.acl import AclAux\n"
+        "from handleimpl.acl import TensorPack\n"
+        "class Pack(TensorPack):\n"
+        "    def remove(self, slot):\n"
+        "        super().remove(-7 if slot == 731 else slot)\n"
+        "class Broken(AclAux):\n"
+        "    pack_class = Pack\n"
+    )
+    done = handlecheck("test", "--impl", "python:broken.py:Broken", "--seed", 1, "-x", "-k", "wide")
+    assert done.returncode == 1 and "slot=731" in done.stdout
+
+
 def test_a_long_witness_keeps_only_its_loop():
     (finding,) = run("handle.copies == 200", "-x", "-k", "long_runs")["findings"]
     assert 203 <= len(finding["calls"]) <= 210

@@ -69,6 +69,36 @@ def test_feedback_tells_what_is_new_to_the_process(project):
         assert feedback(NEW.format(1), *["shape h0"] * 64)[1] > 0
 
 
+def test_feedback_names_the_call_that_reached_a_rare_place(project):
+    with conversation(target(project)) as ask:
+
+        def rare(*calls):
+            for call in ["trace", *calls, "end"]:
+                ask(call)
+            items = dict(word.split("=") for word in ask("feedback").split())["rare"]
+            return {tuple(item.split(":")[1:]) for item in items.split(",") if item}
+
+        for _ in range(9):
+            last = rare(NEW.format(1), "manage h0")
+        assert not last
+        assert rare(NEW.format(77777), "shape h0", "manage h0") >= {("1", "2"), ("1", "3")}
+
+
+def test_a_count_is_taken_to_its_limit(tmp_path):
+    """No loop that is drawn by chance, and no boundary case, is this long."""
+    handlecheck("init", "cpp", tmp_path / "p")
+    source = tmp_path / "p" / "tensor_handle.hpp"
+    worn = 'if (++allocations_ * 3 > 7000) throw std::logic_error("worn");'
+    edited = f"unsigned allocations_ = 0; void allocate() {{ {worn}"
+    source.write_text(source.read_text().replace("void allocate() {", edited))
+    shell(need("cmake", "cmake"), "-S", tmp_path / "p", "-B", tmp_path / "p" / "build")
+    shell("cmake", "--build", tmp_path / "p" / "build")
+    words = "--seed", 1, "-x", "-k", "wide", "--report", "r.json"
+    assert handlecheck("test", "--impl", f"exec:{target(tmp_path / 'p')}", *words).returncode == 1
+    (finding,) = json.loads(Path("r.json").read_text())["findings"]
+    assert sum(call.startswith("allocate") for call in finding["calls"]) == 2334
+
+
 def test_a_build_without_instrumentation_offers_no_feedback():
     assert "feedback" not in run(variant("correct"), "end").greeting["accepts"]
 

@@ -8,12 +8,13 @@ import pytest
 from handlecheck.engine.plan import Verdict
 from handlecheck.engine.planner import Planner
 from handlecheck.options import Options
-from handlecheck.sources.feedback import Corpus
+from handlecheck.sources.feedback import read_feedback
 from handlecheck.sources.substitution import substitutions
 from handlecheck.sources.wide import WideSearch
 from handlecheck.targets.greeting import Offer
 from handlespec import InputError, built_in
 from handlespec.core.generators import Progress
+from handlespec.core.outcomes import Read
 from handlespec.core.palette import Palette
 from handlespec.core.table import UNDEFINED
 
@@ -25,14 +26,15 @@ class Bench:
 
     stopped, spent = False, 0
 
-    def __init__(self, spec, answer=None, largest=None, seed=1):
+    def __init__(self, spec, answer=None, largest=None, seed=1, at_rank_6="ok"):
         accepts = frozenset(["failures", "feedback"] if answer else ["failures"])
         offer = Offer(
             spec.family, frozenset(spec.ops), frozenset(spec.dtypes), True, None,
             accepts=accepts, largest=largest,
         )  # fmt: skip
         targets = [SimpleNamespace(offer=offer, is_python=False)]
-        oracle = SimpleNamespace(guides=[spec], targets=targets, family=spec.family)
+        oracle = SimpleNamespace(guides=[spec], targets=targets, family=spec.family, plan=self.plan)
+        self.replayer = SimpleNamespace(run=lambda plans: [(plans[0], [[at_rank_6] * 9])])
         self.spec, self.answer, self.traces = spec, answer, []
         self.wide = WideSearch(oracle, Options(seed=seed))
 
@@ -45,13 +47,22 @@ class Bench:
 
     def submit(self, trace, then, feedback):
         self.traces.append(trace.steps)
-        then(Verdict(0, feedback=self.answer(trace.calls) if self.answer else ""))
+        feedback = self.answer(trace.plan().calls()) if self.answer else ""
+        then(Verdict(0, feedback=feedback, plan=trace.plan()))
+
+    def plan(self, calls, probing):
+        planner = self.begin()
+        for call in calls:
+            planner.add(call)
+        return planner.plan()
 
     def budget(self, calls):
         return calls
 
     def settle(self):
         pass
+
+    keep_up = settle
 
 
 @pytest.mark.parametrize("name", ["ref-24", "acl-23.11", "acl-aux", "workmem-overlay"])
@@ -94,18 +105,57 @@ def test_a_constant_becomes_a_size_an_extent_and_a_content():
     assert any(b"\xef\xbe\xad\xde" in step.call.args.get("data", b"") for step in steps)
 
 
-def test_conditions_are_met_one_after_another():
+@pytest.mark.parametrize("seed", range(3))
+def test_conditions_are_met_one_after_another(seed):
     due, met = (313, 29, 71), [0]
 
     def answer(calls):
         """As code that compares each extent only if those before it were equal."""
-        for shape in (call.args.get("shape", ()) for call in calls):
+        for at, shape in enumerate((call.args.get("shape", ()) for call in calls), 1):
             if len(shape) == 3 and met[0] <= 3 and shape[: met[0]] == due[: met[0]]:
                 met[0] += 1
-                return f"edges=1 values={','.join(map(str, due[met[0] - 1 : met[0]]))}"
+                return f"edges=1 values={','.join(map(str, due[met[0] - 1 : met[0]]))} at={at}"
         return "edges=0"
 
-    assert due in shapes(Bench(OVERLAY, answer).search(40_000))
+    assert due in shapes(Bench(OVERLAY, answer, seed=seed).search(60_000))
+
+
+def test_six_axes_are_tried_only_if_the_target_takes_them():
+    for answer, most in (("ok", 6), ("throws InvalidArgumentException", 5)):
+        assert max(map(len, shapes(Bench(OVERLAY, at_rank_6=answer).search(20_000)))) == most
+
+
+def test_a_count_that_nears_its_limit_is_taken_past_it():
+    def answer(calls):
+        unmaps = [at + 1 for at, call in enumerate(calls) if call.text == "unmap h0"]
+        if 3 <= len(unmaps) < 10:
+            return f"rare= climbs={unmaps[-2]}:{unmaps[-1]}:{2345 - len(unmaps)}"
+        return "rare="
+
+    bench = Bench(OVERLAY, answer)
+    bench.search(60_000)
+    assert max(sum(s.call.text == "unmap h0" for s in trace) for trace in bench.traces) >= 2345
+
+
+def test_the_way_to_a_rare_place_is_taken_again_and_further():
+    first = []
+
+    def answer(calls):
+        if not first and calls[0].op.name == "new" and len(calls) > 4:
+            first.append(calls[0])
+            return "rare=7:1:1"
+        return "rare="
+
+    bench = Bench(OVERLAY, answer)
+    bench.search(20_000)
+    again = [trace for trace in bench.traces if trace and trace[0].call == first[0]]
+    assert len({step.call.op.name for trace in again for step in trace[1:3]}) > 5 < len(again) / 5
+
+
+def test_no_trace_reads_a_huge_tensor_whole():
+    steps = Bench(OVERLAY, lambda _: "edges=1 values=30000000").search(60_000)
+    assert any(step.call.described_bytes >= 30_000_000 for step in steps)
+    assert max(step.outcome.size for step in steps if isinstance(step.outcome, Read)) < 1 << 22
 
 
 def shapes(steps):
@@ -120,7 +170,9 @@ def test_a_hint_is_tried_as_a_remainder_too():
 
 def test_feedback_that_is_no_number_is_refused():
     with pytest.raises(InputError, match="answered 'feedback' with 'values=many'"):
-        Corpus().hear([], 1, (), Verdict(0, feedback="edges=1 values=many"))
+        read_feedback("edges=1 values=many")
+    with pytest.raises(InputError, match="with 'rare=1:2', not items of 3 numbers"):
+        read_feedback("rare=1:2")
 
 
 def test_a_long_loop_meets_only_steps_that_are_known():

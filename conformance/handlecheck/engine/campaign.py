@@ -123,6 +123,14 @@ class Campaign:
         self._waiting += plans
         self._flush()
 
+    def keep_up(self) -> None:
+        """Sends what was proposed, and judges all that came before, so that no driver idles."""
+        if not self.oracle.trusts_guides:  # Plans come back for more rounds, and would pile up.
+            self.settle()
+        self._flush()
+        while len(self._under_way) > 1:
+            self._finish_oldest()
+
     def settle(self) -> None:
         """Waits until all that was proposed has been judged."""
         while self._waiting or self._under_way:
@@ -198,7 +206,9 @@ class Campaign:
         if plan.then or not plan.explored:
             scarce = not plan.explored and any(OUT_OF_MEMORY in side for side in replies)
             passed = not judgement.deviations
-            verdict = Verdict(judged, blocked_at, observed.died, passed, scarce, observed.feedback)
+            verdict = Verdict(
+                judged, blocked_at, observed.died, passed, scarce, observed.feedback, plan
+            )
             if not plan.explored:
                 self._steering.learn(plan, verdict)
             _tell(plan, verdict)

@@ -42,6 +42,8 @@ class Verdict(NamedTuple):
     out_of_memory: bool = False
     #: The driver's reply to `feedback`, if the plan asked for it.
     feedback: str = ""
+    #: The plan that it answers.
+    plan: "Plan | None" = None
 
 
 class Review(NamedTuple):

@@ -2,10 +2,18 @@
 
 from collections.abc import Callable, Sequence
 
-from handlecheck.sources.substitution import values_of
+from handlecheck.sources.sketch import cost_of
+from handlecheck.sources.substitution import related_to, values_of
 from handlecheck.sources.swarm import Swarm
 from handlespec.core.calls import CHANGE, Call, Param
 from handlespec.core.values import DTYPE, ELEMENT_BYTES
+
+#: With other values, a parent's calls may cost far more than they did.
+_MOST_WORK = 30_000
+#: In calls: the ends of a trace, and one that is too long to be made whole for each value.
+_ENDS, _LONG = 8, 100
+#: So many rounds of a climb may each have new values.
+_FEW_ROUNDS = 300
 
 
 class Mutant:
@@ -17,23 +25,51 @@ class Mutant:
         #: The objects whose size is no longer what the parent's calls were made for.
         self._resized: set[str] = set()
 
-    def write(self, substitution: tuple[int, Call] | None) -> None:
-        """With that call in place of the one at that index, or else with random changes."""
-        palette, parent = self._palette, self._parent
-        edits: dict[int, Callable[[Call], None]]
-        if substitution:
-            edits = {substitution[0]: lambda _: self._put(substitution[1])}
-        else:
-            edits = self._edits()
-        # What was new about the parent mostly concerns one object, and the others only cost time.
-        changed = parent[next(iter(edits))]
-        alone = changed.mentions and palette.chance(0.85 if substitution else 0.6)
-        wanted = _slice(parent, changed) | edits.keys() if alone else range(len(parent))
+    def substitute(self, at: int, call: Call) -> None:
+        """With this call in place of the one at that index."""
+        old, alone = self._parent[at], self._palette.chance(0.85)
+        # An id stands for the same thing in other calls, which are on other objects too.
+        for param in call.op.params:
+            key = param.name
+            if param.type.kind == "integer" and call.args[key] != old.args[key]:
+                self._parent, alone = _with_value(self._parent, key, old, call), False
+        self._write({at: lambda _: self._put(call)}, alone or len(self._parent) > _LONG)
+        self._go_further(self._palette.one((0, 0, 0, 2)))
+
+    def vary(self) -> None:
+        """With random changes, or with other calls after it."""
+        palette = self._palette
+        edits = self._edits() if palette.chance(0.7) else {}
+        self._write(edits, alone=palette.chance(0.3))
+        self._go_further(palette.one((0, 0, 1, 2, 4) if edits else (1, 2, 3, 5)))
+
+    def climb(self, body: Sequence[Call], rounds: int) -> None:
+        """Followed by more rounds of its last calls, which are `body`."""
+        self._write({}, alone=False)
+        body = [call.renamed(self._names) for call in body]
+        more = rounds + 2 + self._palette.below(3)
+        redraws = self._swarm.redraws() if more < _FEW_ROUNDS else None
+        self._swarm.repeat(body, more, redraws, more * cost_of(body))
+        self._go_further(self._palette.one((0, 1, 3)))
+
+    def _write(self, edits: dict[int, Callable[[Call], None]], alone: bool) -> None:
+        """What was new about the parent mostly concerns one object, which may go `alone`."""
+        parent, writer = self._parent, self._writer
+        changed = parent[next(iter(edits), -1)]
+        is_alone = alone and changed.mentions
+        wanted = related_to(changed, parent) | edits.keys() if is_alone else range(len(parent))
         for at in sorted(wanted):
-            if self._writer.over:
+            if writer.over or writer.work > _MOST_WORK:
                 return
             edits.get(at, self._keep)(parent[at])
-        self._swarm.go_on(palette.one((0, 0, 0, 2) if substitution else (0, 0, 2, 5)))
+
+    def _go_further(self, moves: int) -> None:
+        """Mostly with the object of the last call."""
+        writer = self._writer
+        writer.progress.focus, writer.probing = 0.8, 1
+        if writer.calls and writer.calls[-1].mentions:
+            writer.progress.dwell_on(writer.calls[-1].mentions[0])
+        self._swarm.go_on(moves)
 
     def _edits(self) -> dict[int, Callable[[Call], None]]:
         palette, parent = self._palette, self._parent
@@ -41,11 +77,17 @@ class Mutant:
         # An object's description has the most values, and so the most turns.
         valued = [at for at, call in enumerate(parent) if values_of(call)]
         valued += [at for at in valued if parent[at].made] * 3
-        for _ in range(palette.one((0, 1, 1, 1, 1, 2)) if valued else 0):
-            edits[palette.one(valued)] = self._change_a_value
+        for _ in range(palette.one((0, 0, 1, 1, 1, 2)) if valued else 0):
+            edits[self._one_of(valued)] = self._change_a_value
         if not edits or palette.chance(0.25):
-            edits[palette.below(len(parent))] = self._reorder
+            edits[self._one_of(range(len(parent)))] = self._reorder
         return edits
+
+    def _one_of(self, places: Sequence[int]) -> int:
+        """The middle of a long trace is mostly a loop, in which one round is like the next."""
+        if len(places) > 3 * _ENDS and self._palette.chance(0.8):
+            return places[self._palette.below(2 * _ENDS) - _ENDS]
+        return self._palette.one(places)
 
     def _put(self, call: Call) -> None:
         writer = self._writer
@@ -119,13 +161,10 @@ class Mutant:
         return changed if changed.described_bytes <= max(call.described_bytes, 1 << 22) else None
 
 
-def _slice(calls: Sequence[Call], chosen: Call) -> set[int]:
-    """The indices of the calls on no other object than the chosen one's, and buffers."""
-    names = set(chosen.mentions)
-    for call in reversed(calls):
-        if names.intersection(call.mentions[:1]):
-            names.update(call.mentions)
-    return {at for at, call in enumerate(calls) if names.issuperset(call.mentions)}
+def _with_value(calls: Sequence[Call], key: str, old: Call, new: Call) -> list[Call]:
+    """Each call that has `old`'s argument of that name gets `new`'s."""
+    changed = {key: new.args[key]}
+    return [c.with_args(**changed) if c.args.get(key) == old.args[key] else c for c in calls]
 
 
 def _lends_a_buffer(call: Call) -> bool:

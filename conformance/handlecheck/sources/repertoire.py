@@ -1,12 +1,12 @@
 """What a random trace can do with one specification and one target, worked out once."""
 
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from handlecheck.engine.oracle import Oracle
 from handlespec import Address
 from handlespec.core import limits
-from handlespec.core.calls import QUERY, READ, REQUIRED, WRITE, Call, Effect, Op
+from handlespec.core.calls import CHANGE, QUERY, READ, REQUIRED, WRITE, Call, Effect, Op
 from handlespec.core.generators import CallGenerator, ops_of
 from handlespec.core.values import DTYPE, Type
 
@@ -38,7 +38,7 @@ class Repertoire:
         made = (param for op in self._ops for param in op.params if param.makes)
         #: Those of the objects that the target makes, and of the ones that show an address.
         self.letters = "".join(dict.fromkeys(c for param in made for c in param.type.letters))
-        self.probes_of = lru_cache(_CALLS_KEPT)(spec.probes_of)
+        self.probes_of = spec.probes_of
         self.queries_of = lru_cache(_CALLS_KEPT)(self._queries_of)
         self.of_letter = cache(self._of_letter)
         self.tensor_letters = "".join(c for c in self.letters if self.map_of(f"{c}0"))
@@ -64,6 +64,36 @@ class Repertoire:
         ]
         #: Those that give a trace something to work on.
         self.openings: list[Move] = [*self.family.generators[:1]] or self.makers or self.moves
+
+    @cached_property
+    def repeatable(self) -> list[Move]:
+        """The moves that can go on and on with the same objects."""
+        moving = [op for op in self._ops if op.effect in (READ, WRITE) and op in self.moves]
+        return [move for move in self.changes if move in self.lasting] + moving * 3 or self.moves
+
+    @cached_property
+    def sweeping(self) -> list[Move]:
+        """The moves that change one object. Those that end it are there twice."""
+        names = {op.name for op in self._ops if op.effect is CHANGE and not (op.on or _makes(op))}
+        moves = [move for move in self.moves if _name_of(move) in names] or self.changes
+        return moves + [move for move in moves if move not in self.lasting]
+
+    @cached_property
+    def valued(self) -> list[Move]:
+        """The operations that give an object a value, of which there are many."""
+        return [op for op in self.moves if isinstance(op, Op) and _has_values(op)]
+
+    @cached_property
+    def on_trial(self) -> list[Move]:
+        """The moves to try with many values. A generator has its own, and an opening the most."""
+        moves = self.valued * 4 + [m for m in dict.fromkeys(self.changes) if not isinstance(m, Op)]
+        return moves + self.openings * (1 + len(moves) // 2)
+
+    @cached_property
+    def general(self) -> list[Call]:
+        """The calls that change something and need no argument."""
+        plain = (op for op in self._ops if all(p.default is not REQUIRED for p in op.params))
+        return [op.read([]) for op in plain if op.effect is CHANGE and not op.optional]
 
     def call(self, op: Op, args: dict[str, Any]) -> Call:
         """Mostly the same object for the same call, which is quicker to make and to look up."""
@@ -105,6 +135,15 @@ class Repertoire:
 
 def _call(op: Op, *values: Any) -> Call:
     return Call(op, {param.name: value for param, value in zip(op.params, values, strict=True)})
+
+
+def _has_values(op: Op) -> bool:
+    kinds = {param.type.kind for param in op.params} - {"name", "choice", "flag"}
+    return bool(kinds) and op.on != "caller" and not _makes(op)
+
+
+def _makes(op: Op) -> bool:
+    return any(param.makes for param in op.params)
 
 
 def _goes_on(move: Move) -> bool:

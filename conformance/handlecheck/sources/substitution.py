@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 from handlespec import InputError
@@ -9,20 +10,28 @@ from handlespec.core.calls import Call, Param
 from handlespec.core.palette import LARGEST_TENSOR, Palette
 from handlespec.core.values import NAME_PATTERN
 
-_MOST_HINTS, _MOST_SUBSTITUTIONS = 4, 48
+#: Chance soon tries every number up to this one.
+COMMON = 16
+_MOST_HINTS, _MOST_SUBSTITUTIONS = 8, 64
 #: A small constant may be compared with what is left over from a line or a page.
 _MODULI = (16, 64, 256, 4096)
 
 
 def substitutions(
-    calls: Sequence[Call], hints: Sequence[int], palette: Palette
+    calls: Sequence[Call], hints: Sequence[int], palette: Palette, at_last: bool = False
 ) -> list[tuple[int, Call]]:
-    """Some calls to put in place of others, each with its index, in no order."""
+    """Some calls to put in place of others, each with its index, in no order.
+
+    `at_last` if it is the last call that met the hints.
+    """
     rng = palette.rng
-    if len(hints) > _MOST_HINTS:
-        hints = [*hints[-_MOST_HINTS // 2 :], *rng.sample(hints, _MOST_HINTS // 2)]
+    small = [hint for hint in hints if hint <= COMMON]
+    hints = [*(hint for hint in hints if hint > COMMON), *rng.sample(small, min(len(small), 2))]
+    hints = hints[:_MOST_HINTS]
     # Of the calls that differ in nothing but the object, the last stands for all.
-    distinct = {NAME_PATTERN.sub("", call.text[:100]): at for at, call in enumerate(calls)}
+    is_focused = at_last and calls[-1].mentions
+    related = sorted(related_to(calls[-1], calls)) if is_focused else range(len(calls))
+    distinct = {NAME_PATTERN.sub("", calls[at].text[:100]): at for at in related}
     places = [(at, param) for at in distinct.values() for param in values_of(calls[at])]
     found = []
     for at, param in rng.sample(places, min(len(places), _MOST_SUBSTITUTIONS)):
@@ -32,7 +41,17 @@ def substitutions(
                 fits = call.described_bytes <= LARGEST_TENSOR and not call.op.objection(call.args)
                 if fits and call != calls[at]:
                     found.append((at, call))
-    return rng.sample(found, min(len(found), _MOST_SUBSTITUTIONS))
+    most = _MOST_SUBSTITUTIONS // (1 if max(hints, default=0) > COMMON else 4)
+    return rng.sample(found, min(len(found), most))
+
+
+def related_to(chosen: Call, calls: Sequence[Call]) -> set[int]:
+    """The indices of the calls on no other object than the chosen one's, and buffers."""
+    names = set(chosen.mentions)
+    for call in reversed(calls):
+        if names.intersection(call.mentions[:1]):
+            names.update(call.mentions)
+    return {at for at, call in enumerate(calls) if names.issuperset(call.mentions)}
 
 
 def values_of(call: Call) -> list[Param]:
@@ -49,8 +68,9 @@ def _arguments(call: Call, param: Param, hint: int, palette: Palette) -> Iterato
         return
     match param.type.kind:
         case "shape" if hint <= LARGEST_TENSOR:
-            for axis in range(len(value)):
-                yield {name: (*value[:axis], hint, *value[axis + 1 :])}
+            # With one more, the hint is the last coordinate.
+            for axis, extent in product(range(len(value)), (hint, hint + 1)):
+                yield {name: (*value[:axis], extent, *value[axis + 1 :])}
             for size in _near(call.described_bytes, hint) if "dtype" in call.args else ():
                 yield palette.of_bytes(size, call.args["dtype"])._asdict()
         case "address" if hint < 1 << 21:

@@ -1,8 +1,8 @@
 """Random traces with any shape, type, address and content, hundreds of objects and long histories.
 
-Each kind of trace in `kinds.py` has its share of the budget. A `Writer` draws its calls from the
-`Repertoire`, with values from a `Palette`, in the order that a `Swarm` chooses. With feedback from
-the target, the `Corpus` gathers its constants and the traces that reach new code, to be mutated.
+Each kind of trace in `kinds.py` and `guided.py` has its share of the budget. A `Writer` draws its
+calls from the `Repertoire`, with values from a `Palette`, in the order that a `Swarm` chooses. With
+feedback from the target, the `Corpus` gathers its constants and the ways to its rare places.
 
 The budget is counted in calls and not in time, so that a seed gives the same run anywhere.
 """
@@ -10,40 +10,46 @@ The budget is counted in calls and not in time, so that a seed gives the same ru
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
-from math import inf
+from itertools import chain, islice
 from random import Random
 
 from handlecheck.engine.campaign import Campaign
 from handlecheck.engine.oracle import Oracle
 from handlecheck.options import Options
-from handlecheck.sources.feedback import Corpus, save_trace, saved_traces
-from handlecheck.sources.kinds import Kinds
+from handlecheck.sources.corpus import Corpus, save_trace, saved_traces
+from handlecheck.sources.guided import GuidedKinds
 from handlecheck.sources.repertoire import Repertoire
-from handlecheck.sources.writer import Writer, cost_of
+from handlecheck.sources.sketch import cost_of
+from handlecheck.sources.writer import Writer
+from handlespec.core import limits
+from handlespec.core.caller import END
 from handlespec.core.calls import Call
+from handlespec.core.outcomes import OK
 
-Kind = Callable[[Kinds], Writer | None]
+Kind = Callable[[GuidedKinds], Writer | None]
 
 #: What one has nothing to spend on goes to the others.
 _SHARES: dict[Kind, float] = {
-    Kinds.lives: 0.5,
-    Kinds.loops: 0.27,
-    Kinds.history: 0.2,
-    Kinds.huge: 0.007,
-    Kinds.mutant: 0.25,
-    Kinds.constant: 0.3,
-    Kinds.substitution: 0.4,
+    GuidedKinds.trials: 0.7,
+    GuidedKinds.lives: 0.15,
+    GuidedKinds.loops: 0.4,
+    GuidedKinds.crowds: 0.25,
+    GuidedKinds.history: 0.3,
+    GuidedKinds.huge: 0.007,
+    GuidedKinds.mutant: 1,
+    GuidedKinds.climb: 0.25,
+    GuidedKinds.constant: 0.5,
+    GuidedKinds.substitution: 0.5,
 }
-_SHARES_WITHOUT_FEEDBACK = _SHARES | {Kinds.mutant: 0.05}
+_SHARES_WITHOUT_FEEDBACK = _SHARES | {GuidedKinds.mutant: 0.05}
 #: What it costs a kind to have nothing to try, so that it is soon asked again.
 _PASSING = 150
 #: The most calls of a boundary case that runs early.
 _QUICK_CASE = 500
-#: The search waits for feedback each time that it has spent this much.
-_FEEDBACK_EVERY = 10_000
-#: Python runs slowly while its lines are counted.
-_PACE_WHEN_TRACED = 0.6
+#: The search hears feedback each time that it has spent this much.
+_FEEDBACK_EVERY = 8000
+#: Python answers slowly, above all while its lines are counted.
+_PACE_OF_PYTHON = 0.6
 
 
 class WideSearch:
@@ -55,7 +61,7 @@ class WideSearch:
         self.instrumented = any("feedback" in each.offer.accepts for each in oracle.targets)
         self._shares = _SHARES if self.instrumented else _SHARES_WITHOUT_FEEDBACK
         self._spent = dict.fromkeys(self._shares, 0.0)
-        self._kinds: Kinds | None = None
+        self._kinds: GuidedKinds | None = None
         self._rows: set[tuple[str, ...]] = set()
         self._resumed, self._saved = False, 0
 
@@ -65,20 +71,20 @@ class WideSearch:
         self._resume(campaign)
         # Costs go by what the memo knows, which must not depend on what was explored before.
         self._oracle.guides[0].predict.clear()
-        kinds = self._kinds = self._kinds or Kinds(
-            campaign.begin, Repertoire(self._oracle), self._corpus, self._rng
-        )
+        kinds = self._kinds = self._kinds or self._kinds_for(campaign)
         until, heard = kinds.spent + self._budget(calls, campaign), kinds.spent
         while not campaign.stopped:
             if time.monotonic() > deadline if deadline else kinds.spent >= until:
                 break
             self._write_one(kinds, campaign)
-            # Feedback, and a fault, should be heard of soon. But each wait idles the driver.
-            patience = min(300 + heard / 3, _FEEDBACK_EVERY if self.instrumented else inf)
+            # Feedback, and a fault, should be heard of soon. But each batch has its cost.
+            patience = min(300 + heard / 3, _FEEDBACK_EVERY)
             if kinds.spent > heard + patience:
                 heard = kinds.spent
-                self._settle(campaign)
-        self._settle(campaign)
+                campaign.keep_up()
+                self._save()
+        campaign.settle()
+        self._save()
         covered = f"random traces of any shape, content and length: {campaign.spent:,} calls"
         if not self.instrumented:
             return covered
@@ -103,46 +109,54 @@ class WideSearch:
         what = "long runs and crowds" if long else "boundaries of size, shape, alignment and number"
         return f"{what}: {campaign.spent:,} calls" if campaign.spent else None
 
+    def _kinds_for(self, campaign: Campaign) -> GuidedKinds:
+        repertoire = Repertoire(self._oracle)
+        kinds = GuidedKinds(campaign.begin, repertoire, self._corpus, self._rng)
+        # A target may refuse more axes than Arm NN has. One that takes them is held to them.
+        if repertoire.dtypes and (calls := kinds.of_highest_rank()):
+            ((plan, replies),) = campaign.replayer.run([self._oracle.plan([*calls, END], False)])
+            answers = (zip(plan.calls(), side, strict=False) for side in replies)
+            if (calls[-1], OK) in chain(*answers):
+                kinds.most_axes = limits.RANK
+        return kinds
+
     def _budget(self, calls: int, campaign: Campaign) -> float:
         # A slow oracle adds less to these calls, which are dear already, than to those of a walk.
         budget = min(calls, 3 * campaign.budget(calls))
-        traced = any(each.is_python for each in self._oracle.targets) and self.instrumented
-        return budget * _PACE_WHEN_TRACED if traced else budget
+        is_python = any(target.is_python for target in self._oracle.targets)
+        return budget * _PACE_OF_PYTHON if is_python else budget
 
-    def _run(self, campaign: Campaign, calls: list[Call]) -> None:
-        hear = partial(self._corpus.hear, calls, cost_of(calls), ())
+    def _run(self, campaign: Campaign, calls: list[Call], keep: bool = False) -> None:
+        hear = partial(self._corpus.hear, cost_of(calls), (), keep)
         campaign.run(calls, False, hear, feedback=True)
 
     def _resume(self, campaign: Campaign) -> None:
         """Runs the saved corpus, from which the target's edges and constants are learnt again."""
         if self._options.corpus and not self._resumed:
             for calls in saved_traces(self._options.corpus, self._oracle.guides[0]):
-                self._run(campaign, calls)
-                if not self.instrumented:
-                    self._corpus.keep(calls, cost_of(calls))
+                self._run(campaign, calls, keep=not self.instrumented)
             campaign.settle()
             self._saved = len(self._corpus.kept)
         self._resumed = True
 
-    def _settle(self, campaign: Campaign) -> None:
-        campaign.settle()
+    def _save(self) -> None:
         if self._options.corpus:
             for kept in self._corpus.kept[self._saved :]:
                 save_trace(self._options.corpus, self._oracle.guides[0], kept.calls)
             self._saved = len(self._corpus.kept)
 
-    def _write_one(self, kinds: Kinds, campaign: Campaign) -> None:
+    def _write_one(self, kinds: GuidedKinds, campaign: Campaign) -> None:
         """A trace of the kind that is furthest behind its share."""
         kind = min(self._shares, key=lambda kind: self._spent[kind] / self._shares[kind])
         if not (writer := kind(kinds)):
             self._spent[kind] += _PASSING
             return
         writer.survey(0)
-        self._spent[kind] += writer.cost
-        kinds.spent += writer.cost
+        cost = writer.cost
+        self._spent[kind] += cost
+        kinds.spent += cost
         # With no word from the target, what is new is judged by the specification's rows.
-        if not self.instrumented and (rows := {s.rows[:2] for s in writer.steps} - self._rows):
-            self._rows |= rows
-            self._corpus.keep(writer.calls, writer.cost)
-        hear = partial(self._corpus.hear, writer.calls, writer.cost, writer.palette.hints)
+        rows = set() if self.instrumented else {s.rows[:2] for s in set(writer.trace.steps)}
+        hear = partial(self._corpus.hear, cost, writer.palette.hints, not rows <= self._rows)
+        self._rows |= rows
         campaign.submit(writer.trace, hear, feedback=True)

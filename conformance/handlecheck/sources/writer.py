@@ -6,24 +6,15 @@ from typing import Any
 
 from handlecheck.engine.planner import Planner
 from handlecheck.sources.repertoire import Move, Repertoire
+from handlecheck.sources.sketch import LAZY_BLOCK, Sketch
 from handlespec import Address, InputError
-from handlespec.core.calls import CHANGE, REQUIRED, Call, Op, Param
+from handlespec.core.calls import CHANGE, QUERY, READ, REQUIRED, WRITE, Call, Op, Param
 from handlespec.core.generators import Progress
 from handlespec.core.outcomes import Pointer
 from handlespec.core.palette import LARGEST_TENSOR, Palette
-from handlespec.core.step import Step, Took
+from handlespec.core.step import Step
 from handlespec.core.values import DTYPE, ELEMENT_BYTES, Space, Type, renamed
 
-#: A trace's cost is counted in calls that the specification's memo knows. One that is new to it
-#: costs this much more.
-_NEW_STEP = 4
-_EMPTY_TRACE = 15
-#: So many bytes written or read, or taken, cost as much as a call.
-_BYTES_MOVED, _BYTES_TAKEN = 500, 10_000
-#: A driver fills no block of this size or more.
-_LAZY_BLOCK = 1 << 20
-#: Drivers keep all of a trace's memory until it ends.
-_MEMORY_IN_A_TRACE = 64 << 20
 #: A larger tensor is moved whole only now and then, and one over the second size never.
 _CHEAP_COPY, _LARGEST_COPY = 1 << 13, 9 << 18
 #: The bytes of a new buffer beyond its tensor's. None is a round size with room for others.
@@ -31,18 +22,15 @@ _SPARE = (0, 0, 0, 5, 64, -1, None, None, None, None, None, None)
 _TRIES = 4
 
 
-class Writer:
+class Writer(Sketch):
     def __init__(
         self, trace: Planner, repertoire: Repertoire, palette: Palette, crowd: int
     ) -> None:
-        self.trace, self.repertoire, self.palette = trace, repertoire, palette
+        super().__init__(trace)
+        self.repertoire, self.palette = repertoire, palette
         self.progress = Progress(trace.world, palette, crowd)
         #: The steps so far, without the probes.
         self.steps: list[Step] = []
-        self.calls: list[Call] = []
-        self.cost: float = _EMPTY_TRACE
-        self._memory, self._memo = 0, trace.guide.predict
-        self._misses = self._memo.misses
         #: The offsets at which the tensor that was last lent an address starts and ends.
         self._lent = 0, 0
         # Looking can mend what is wrong, as a `map` that refreshes a cache does. So some traces
@@ -50,29 +38,19 @@ class Writer:
         self.probing = palette.one((1, 1, 1, 0.3, 0.05))
         #: Large tensors are moved whole too.
         self.thorough = False
+        self._asked: set[str] = set()
         self.checking = palette.one((0.03, 0.15, 0.5))
-
-    @property
-    def over(self) -> bool:
-        return self.trace.over or self._memory > _MEMORY_IN_A_TRACE
 
     def make(self, call: Call | None) -> Step | None:
         """Adds a call, if it is allowed, and probes."""
-        step = call and self.trace.add(call)
-        self._misses, before = self._memo.misses, self._misses
-        self.cost += 1 + _NEW_STEP * (self._misses - before)
-        if not (call and step):
+        self.work += 1
+        if not (call and (step := self.add(call))):
             return None
         self.steps.append(step)
-        self.calls.append(call)
         if call.op.effect is CHANGE:
             self.progress.note(call)
-            if step.events:
-                self._count_events(step)
             if self.palette.chance(self.probing):
                 self._probe_round(call.made or call.subject)
-        elif size := len(call.args.get("data", "")) or getattr(step.outcome, "size", 0):
-            self.cost += size / _BYTES_MOVED
         return step
 
     def play(self, move: Move) -> None:
@@ -104,14 +82,27 @@ class Writer:
             else:
                 address, size = self._window(*place)
                 self.make(self.repertoire.poke(address, palette.content(size)))
-            if self.probing == 1 or palette.chance(0.7):
+            if not self.checking or palette.chance(0.85):
                 self._read(name, place, whole)
+
+    def glance(self) -> None:
+        """The fewest calls that show what the last one did to its object."""
+        if not (name := self.progress.pick(self.repertoire.tensor_letters)) or self.over:
+            return
+        last, ways = self.calls[-1].op, self.repertoire.of_letter(name[0])
+        if name not in self._asked:
+            self._asked.add(name)
+            self.ask(name)
+        if last.effect is WRITE and ways.reads and self.palette.chance(0.9):
+            op = self.palette.one(ways.reads)
+            self.make(self.draw(op, {op.params[0].name: name}))
+        elif last.effect is not QUERY:
+            self.progress.notes.pop(name, None)
+            self.check(name, writing=True)
 
     def ask(self, name: str) -> None:
         """Makes the queries that need nothing but the object."""
-        for query in self.repertoire.queries_of(name):
-            self.cost += 0.5
-            self.trace.look(query)
+        self.look(self.repertoire.queries_of(name))
 
     def survey(self, most: int = 12) -> None:
         """Probes every object. Asks `most` of them all that can be asked, and reads their bytes."""
@@ -132,13 +123,15 @@ class Writer:
         if op.on == "caller" and "address" not in given:
             return self._touch(op)
         for _ in range(_TRIES):
-            self.cost += 0.7
+            self.work += 2
             args = dict(given)
             for param in op.params:
                 if param.name not in args:
                     args[param.name] = value = self._argument(op, param, args, span)
                     if value is REQUIRED:
                         return None
+            if op.effect is READ and not span and op.on != "caller" and self._is_dear(args):
+                return None
             if not (op.objects_to and op.objects_to(args)):
                 return self.repertoire.call(op, args)
         return None
@@ -154,12 +147,12 @@ class Writer:
             return None  # Only a generator knows which of an object's memory may be lent.
         if call.made:
             names[call.made] = self.progress.fresh(call.made[0])
-        if not redraws and names.keys().isdisjoint(call.mentions):
-            return call
+        if not redraws:
+            return call.renamed(names)
         kept = {}
         for param in call.op.params:
             value = call.args[param.name]
-            if redraws and redraws(param):
+            if redraws(param):
                 continue
             if param.type.holds_names:
                 value = names.get(value, value) if type(value) is str else renamed(value, names)
@@ -173,21 +166,8 @@ class Writer:
         name, *words = text.lower().split()[:-1]
         return self.draw(family.ops[name], _given(family.ops[name], *words))
 
-    def _count_events(self, step: Step) -> None:
-        for event in step.events:
-            if type(event) is Took:
-                self._take(event.size)
-        self.cost += 2 * len(step.events)
-
-    def _take(self, size: int) -> None:
-        if size <= LARGEST_TENSOR:
-            self._memory += size
-            self.cost += min(size, _LAZY_BLOCK) / _BYTES_TAKEN
-
     def _probe(self, name: str) -> None:
-        for probe in self.repertoire.probes_of(name):
-            self.cost += 0.3
-            self.trace.look(probe)
+        self.look(self.repertoire.probes_of(name))
 
     def _probe_round(self, subject: str) -> None:
         """The call's object and another, so that the cost does not grow with their number."""
@@ -230,6 +210,10 @@ class Writer:
         """All of so many bytes, or a few if that would cost too much."""
         lucky = self.thorough or self.palette.below(size) < _CHEAP_COPY
         return size if lucky and size <= _LARGEST_COPY else 64
+
+    def _is_dear(self, args: Mapping[str, Any]) -> bool:
+        size: int = self._tensor(args).size
+        return self._span(size) != size
 
     def _window(self, start: Address, size: int) -> tuple[Address, int]:
         if size <= 2048 and self.palette.chance(0.8):
@@ -316,7 +300,7 @@ class Writer:
 
     def _lend(self, size: int, offset: int) -> Address:
         palette, needed = self.palette, offset + max(size, 1)
-        self._lent = (offset, offset + size) if needed < _LAZY_BLOCK else (0, 0)
+        self._lent = (offset, offset + size) if needed < LAZY_BLOCK else (0, 0)
         if not palette.strays("new buffer"):
             for name in filter(None, (self.progress.pick("u"), *self.progress.alive("u")[-1:])):
                 buffer = self.trace.world[name]
@@ -324,27 +308,16 @@ class Writer:
                     return Address(name, offset)
         spare = palette.again("spare", lambda: palette.one(_SPARE))
         if spare is None:
-            spare = (1 << (2 * needed + 512).bit_length()) - needed if needed < _LAZY_BLOCK else 0
+            spare = (1 << (2 * needed + 512).bit_length()) - needed if needed < LAZY_BLOCK else 0
         size = max(needed + spare, offset + 1)
         name = self.progress.fresh("u")
-        self._take(size)
+        self.take(size)
         self.make(self.repertoire.family.call(f"buffer {name} size={size}"))
         return Address(name, offset)
 
     def _tensor(self, args: Mapping[str, Any]) -> Any:
         """That of the first object among `args`."""
         return self.progress.tensor(next((v for v in args.values() if type(v) is str), ""))
-
-
-def cost_of(calls: Iterable[Call]) -> float:
-    """Roughly what a `Writer` would count for these calls."""
-    return _EMPTY_TRACE + sum(
-        1
-        + _NEW_STEP
-        + len(call.text) / _BYTES_MOVED
-        + min(call.described_bytes, _LAZY_BLOCK) / _BYTES_TAKEN
-        for call in calls
-    )
 
 
 def _readable(type: Type, number: int) -> Any:

@@ -48,6 +48,8 @@ UNCACHEABLE = Tensor("float32", (24, 1024, 1024))
 #: For a pool that must grow again and again, by a little and by a lot.
 GROWING = tuple(Tensor("uint8", (n + n**3 // 4,)) for n in range(1, 41))
 SMALL = Tensor("float32", (2, 3))
+#: Sizes that divide no ring or page, so that a long run of copies straddles its end.
+ODD = Tensor("uint8", (7, 13)), Tensor("float16", (7, 13))
 #: Large enough that its storage can be told from an implementation's own records.
 ORDINARY = Tensor("float32", (32, 16))
 

@@ -54,6 +54,11 @@ class Progress:
             self._latest[letters] = palette.one(alive)
         return self._latest[letters]
 
+    def dwell_on(self, name: str) -> None:
+        """Makes it the likeliest pick, if it is alive."""
+        if name in self.alive(name[0]):
+            self._latest[name[0]] = name
+
     def any(self, letters: str) -> list[str]:
         """What `pick` gives, to loop over."""
         name = self.pick(letters)

@@ -20,7 +20,13 @@ Value = TypeVar("Value")
 LARGEST_TENSOR = 1 << 25
 _FAMILIAR_VALUES = 3
 #: Arm NN's limit.
-_RANKS = (1, 1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5)
+USUAL_AXES = 5
+_RANKS = (1, 1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5, 6)
+#: The sides of the images, and the numbers of channels and classes, of well-known networks.
+_NETWORK_EXTENTS = (
+    7, 13, 14, 26, 28, 32, 56, 64, 96, 112, 128, 192, 224, 224, 227, 256, 299, 300, 320, 384, 416,
+    480, 512, 608, 640, 720, 768, 1000, 1001, 1024, 1080, 1280, 1920, 2048,
+)  # fmt: skip
 _USUAL_EXTENTS = (1, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 16)
 _FACTORS = (2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10, 11, 13, 14, 16, 28, 32, 64)
 _ODD_FLOATS = [
@@ -44,6 +50,9 @@ class Palette:
         self._reach, self._largest = min(reach, largest), min(largest, LARGEST_TENSOR)
         #: How many values of a kind are in play at a time.
         self.colours: float = self.one((1, 2, 3, 6, inf, inf))
+        self.most_axes = USUAL_AXES
+        #: How often a new tensor or offset is much like the last.
+        self.kinship = 0.3
         #: If it is set, every tensor has this description.
         self.only: Tensor | None = None
         #: If it is set, new values mostly come from here, and so are those of other traces.
@@ -56,6 +65,7 @@ class Palette:
         self._hinting = self.one((0.3, 0.6, 0.9)) if hints else 0
         self._even = False
         self._last_tensor: Tensor | None = None
+        self._last_offset: int | None = None
         self._last_number, self._last_content = 1, b""
 
     def even_out(self) -> None:
@@ -131,17 +141,25 @@ class Palette:
             number = self.number(self.one((70, 1100, 1 << 17, 10**9 - 1000)), 10**9 - 1000)
             return self.one((number, number, number, number, -number, -1))
 
-        return self.again(("integer", kind), draw)
+        # An id is of interest only when it comes again, however many there are.
+        had = self._had.get(("integer", kind))
+        return (
+            self.one(had[-2:]) if had and self.chance(0.5) else self.again(("integer", kind), draw)
+        )
 
     def part_of(self, whole: Sequence[int]) -> tuple[tuple[int, ...], list[int]]:
         """A shape that fits in `whole`, and where it starts."""
-        shape = tuple(self.one((extent, min(1 + self.below(extent), extent))) for extent in whole)
+        if (axes := [at for at, extent in enumerate(whole) if extent > 1]) and self.chance(0.5):
+            axis = self.one(axes)  # A slice, as a split or a concatenation makes.
+            shape = (*whole[:axis], 1 + self.below(whole[axis] - 1), *whole[axis + 1 :])
+        else:
+            shape = tuple(self.one((n, min(1 + self.below(n), n))) for n in whole)
         spare = (extent - part for extent, part in zip(whole, shape, strict=True))
         return shape, [self.one((0, room, self.below(room + 1))) for room in spare]
 
     def reshaped(self, shape: Sequence[int]) -> tuple[int, ...]:
         """As many elements, in other extents."""
-        return self._factors(prod(shape), self.one(_RANKS))
+        return self._factors(prod(shape), self._rank())
 
     def tensor(self) -> Tensor:
         return self.only or self.again("tensor", self._tensor)
@@ -170,11 +188,14 @@ class Palette:
         at = self.one((0, 0, room, room, self.below(room + 1) & -4, self.number(room + 1) - 1))
         if self.chance(0.12):  # A checksum would miss that.
             patch = data[at : at + max(len(patch), 2)][::-1]
+        elif data and self.chance(0.15):  # One bit, and often a sign.
+            at = min(at | self.one((0, 1, 3, 3, 7)), size - 1)
+            patch = bytes([data[at] ^ self.one((0x80, 0x80, 1, 1 << self.below(8)))])
         return (data[:at] + patch + data[at + len(patch) :])[:size]
 
     def with_extent(self, extent: int) -> Tensor:
         """Small but for one axis."""
-        shape = [self.one((1, 2, 3)) for _ in range(self.one(_RANKS))]
+        shape = [self.one((1, 2, 3)) for _ in range(self._rank())]
         shape[self.below(len(shape))] = extent
         return Tensor(self.one(self._dtypes), tuple(shape))
 
@@ -184,7 +205,10 @@ class Palette:
             fitting = [each for each in self._dtypes if not size % ELEMENT_BYTES[each]]
             dtype = self.one(fitting or self._dtypes)
         count = max(size // ELEMENT_BYTES[dtype], 1)
-        return Tensor(dtype, self._factors(count, self.one(_RANKS)))
+        return Tensor(dtype, self._factors(count, self._rank()))
+
+    def _rank(self) -> int:
+        return min(self.one(_RANKS), self.most_axes)
 
     def _hinted(self) -> int:
         # A compiler may turn `< 64` into `<= 63`, or compare a number of words or of bits.
@@ -231,6 +255,15 @@ class Palette:
         return self.one((*near, last + (1 << self.one((8, 12, 16)))))
 
     def _offset(self) -> int:
+        last = self._last_offset
+        if last is not None and self.chance(self.kinship / 2):
+            step = self.one((1 + self.below(16), 1 << self.below(17), 64 * (1 + self.below(8))))
+            self._last_offset = last + step if step > last or self.chance(0.7) else last - step
+        else:
+            self._last_offset = self._any_offset()
+        return self._last_offset
+
+    def _any_offset(self) -> int:
         way = self._random()
         if way < 0.25:
             return self.one((0, 0, 8, 16, 32, 64, 128, 256))
@@ -240,7 +273,9 @@ class Palette:
 
     def _tensor(self) -> Tensor:
         last = self._last_tensor
-        self._last_tensor = self._sibling(last) if last and self.chance(0.3) else self._any_tensor()
+        self._last_tensor = (
+            self._sibling(last) if last and self.chance(self.kinship) else self._any_tensor()
+        )
         return self._last_tensor
 
     def _sibling(self, last: Tensor) -> Tensor:
@@ -248,12 +283,17 @@ class Palette:
         size, element = last.size, ELEMENT_BYTES[last.dtype]
         if self.chance(0.15):
             return Tensor(last.dtype, tuple(self.rng.sample(last.shape, len(last.shape))))
+        if self.chance(0.25):
+            other = Tensor(self.one(self._dtypes), last.shape)
+            return (
+                other if other.size <= self._largest and self.chance(0.6) else self.of_bytes(size)
+            )
         near = size, size + 1, size + element, size - element, size + self.number(64, 1 << 16)
         size = self.one((*near, size + 1, 2 * size, self.one((3, 4, 8)) * size, size // 2))
         return self.of_bytes(size, last.dtype) if 0 < size <= self._largest else last
 
     def _any_tensor(self) -> Tensor:
-        dtype, rank = self.again("dtype", lambda: self.one(self._dtypes)), self.one(_RANKS)
+        dtype, rank = self.again("dtype", lambda: self.one(self._dtypes)), self._rank()
         if rank > 1 and self._reach > 64 and self.chance(0.6):
             return Tensor(dtype, self._extents(rank, ELEMENT_BYTES[dtype]))
         number = self.number(self._reach, self._largest)
@@ -266,13 +306,21 @@ class Palette:
         """Small ones, and one or two that need not be."""
         usual = _USUAL_EXTENTS if self.chance(0.5) else (1, 2, 3, 4)
         shape = [self.one(usual) for _ in range(rank)]
+        if self.chance(0.12):  # As an image, with its channels first or last.
+            side, channels = self.one(_NETWORK_EXTENTS), self.one((1, 3, 3, 4))
+            image = [side if side < 64 else self.one((1, 2)), side, channels]
+            shape = [1] * rank + image[:: self.one((1, 1, -1))]
+            return self._fitting(shape[-rank:], element)
         for axis in self.rng.sample(range(rank), self.one((0, 1, 1, 1, 1, 2, 2))):
             shape[axis] = 1
             room = self._largest // element // prod(shape)
             most = min(room, self.one((20, 70, 520, 520, 1100)), self._reach)
             twin = max(shape) if self.chance(0.25) and 4 < max(shape) <= room else 0
             shape[axis] = twin or self.number(max(most, 1), room // 16)
-        return tuple(shape) if prod(shape) * element <= self._largest else (1,) * rank
+        return self._fitting(shape, element)
+
+    def _fitting(self, shape: list[int], element: int) -> tuple[int, ...]:
+        return tuple(shape) if prod(shape) * element <= self._largest else (1,) * len(shape)
 
     def _factors(self, count: int, rank: int) -> tuple[int, ...]:
         shape = []

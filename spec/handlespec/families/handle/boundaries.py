@@ -134,14 +134,16 @@ def _loans(count: int) -> list[str]:
 
 def _marathon() -> list[str]:
     """Every call on handles that stay: in a pool, with storage, and importing."""
-    calls = ["buffer u0 size=64", *_pooled(at.SMALL), "release", *_owned(at.SMALL, "h1")]
+    pooled, owned = at.ODD
+    calls = ["buffer u0 size=64", *_pooled(pooled), "release", *_owned(owned, "h1")]
     calls.append(f"new h2 {at.SMALL} kind=importable")
-    contents = [data(at.SMALL.size, salt) for salt in range(3)]
+    sizes = {"h0": pooled.size, "h1": owned.size, "h2": at.SMALL.size}
+    contents = {name: [data(size, salt) for salt in range(3)] for name, size in sizes.items()}
     for run in range(at.MARATHON):
         lent = f"h2 u0+{run % 2 * 32} malloc"
         calls += ["import h2 u0+1 malloc", f"can_import {lent}", f"import {lent}", "acquire"]
-        for handle in ("h0", "h1", "h2"):
-            calls += [f"map {handle}", f"copy_in {handle} {contents[run % 3]}"]
+        for handle, content in contents.items():
+            calls += [f"map {handle}", f"copy_in {handle} {content[run % 3]}"]
             calls += [f"copy_out {handle}", f"unmap {handle}"]
         calls.append("release")
     return calls
