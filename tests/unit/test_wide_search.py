@@ -1,5 +1,6 @@
 """The wide search on specifications alone, with made-up feedback."""
 
+from collections import Counter
 from random import Random
 from types import SimpleNamespace
 
@@ -26,7 +27,7 @@ class Bench:
 
     stopped, spent = False, 0
 
-    def __init__(self, spec, answer=None, largest=None, seed=1, at_rank_6="ok"):
+    def __init__(self, spec, answer=None, largest=None, seed=1, at_rank_6="ok", walks=()):
         accepts = frozenset(["failures", "feedback"] if answer else ["failures"])
         offer = Offer(
             spec.family, frozenset(spec.ops), frozenset(spec.dtypes), True, None,
@@ -36,7 +37,7 @@ class Bench:
         oracle = SimpleNamespace(guides=[spec], targets=targets, family=spec.family, plan=self.plan)
         self.replayer = SimpleNamespace(run=lambda plans: [(plans[0], [[at_rank_6] * 9])])
         self.spec, self.answer, self.traces = spec, answer, []
-        self.wide = WideSearch(oracle, Options(seed=seed))
+        self.wide = WideSearch(oracle, Options(seed=seed), walks)
 
     def search(self, calls):
         self.wide.search(0, calls, None, self)
@@ -68,7 +69,7 @@ class Bench:
 @pytest.mark.parametrize("name", ["ref-24", "acl-23.11", "acl-aux", "workmem-overlay"])
 def test_it_makes_every_operation_and_writes_calls_that_read_back(name):
     spec = built_in(name)
-    calls = {step.call for step in Bench(spec).search(80_000)}
+    calls = {step.call for step in Bench(spec).search(200_000)}
     assert {call.op.name for call in calls} >= {*spec.ops, "poke", "peek", "fail"}
     assert all(spec.family.call(call.text) == call for call in calls)
 
@@ -127,14 +128,15 @@ def test_six_axes_are_tried_only_if_the_target_takes_them():
 
 def test_a_count_that_nears_its_limit_is_taken_past_it():
     def answer(calls):
-        unmaps = [at + 1 for at, call in enumerate(calls) if call.text == "unmap h0"]
-        if 3 <= len(unmaps) < 10:
-            return f"rare= climbs={unmaps[-2]}:{unmaps[-1]}:{2345 - len(unmaps)}"
-        return "rare="
+        for text, count in Counter(call.text for call in calls).items():
+            if text.startswith("copy_out") and 3 <= count < 10:
+                reads = [at + 1 for at, call in enumerate(calls) if call.text == text]
+                return f"rare= climbs={reads[-2]}:{reads[-1]}:{2345 - count}"
+        return "rare= climbs="
 
     bench = Bench(OVERLAY, answer)
     bench.search(60_000)
-    assert max(sum(s.call.text == "unmap h0" for s in trace) for trace in bench.traces) >= 2345
+    assert max(sum(s.call.op.name == "copy_out" for s in trace) for trace in bench.traces) >= 2345
 
 
 def test_the_way_to_a_rare_place_is_taken_again_and_further():
@@ -150,6 +152,23 @@ def test_the_way_to_a_rare_place_is_taken_again_and_further():
     bench.search(20_000)
     again = [trace for trace in bench.traces if trace and trace[0].call == first[0]]
     assert len({step.call.op.name for trace in again for step in trace[1:3]}) > 5 < len(again) / 5
+
+
+def test_a_walk_is_made_again_with_other_shapes():
+    texts = (
+        "buffer u0 size=32",
+        "new h0 dtype=int32 shape=1 kind=importable",
+        *("import h0 u0+8 malloc", "allocate h0", "unimport h0", "import h0 u0+1 malloc"),
+    )
+    walk = Bench(OVERLAY).plan(list(map(OVERLAY.family.call, texts)), False)
+    bench = Bench(OVERLAY, walks=[walk])
+    bench.search(20_000)
+    rows = [step.rows for step in walk.steps[1:]]
+    alike = [
+        trace for trace in bench.traces
+        if [s.rows for s in trace if s.call.op.name not in ("buffer", "map")][:5] == rows
+    ]  # fmt: skip
+    assert len({max(step.call.described_bytes for step in trace) for trace in alike}) > 10
 
 
 def test_no_trace_reads_a_huge_tensor_whole():

@@ -36,7 +36,8 @@ class Climb(NamedTuple):
 
 
 class Corpus:
-    def __init__(self) -> None:
+    def __init__(self, walks: Sequence[Plan] = ()) -> None:
+        self.walks = walks
         #: The traces that reached new code.
         self.kept: list[Way] = []
         self.places = Places()

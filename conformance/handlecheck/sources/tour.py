@@ -17,6 +17,8 @@ from handlecheck.options import DEPTHS, Options
 from handlecheck.sources.walks import Batch, Walker
 from handlespec.core.scope import Scope
 
+_SAMPLES = 1000
+
 
 class Tours:
     """The scopes of one oracle's guides, each explored when it is first needed."""
@@ -27,6 +29,8 @@ class Tours:
         reach = options.effort.reach if oracle.trusts_guides else DEPTHS["quick"].reach
         self.scopes = scopes_of(oracle.guides[0].family, options.objects, reach)
         self._tours: dict[str, Tour | None] = {}
+        #: Some of the random walks so far.
+        self.samples: list[Plan] = []
 
     def tour(self, scope: Scope, purpose: str = "") -> "Tour | None":
         if scope.name not in self._tours:
@@ -47,7 +51,9 @@ class Tours:
                 break
             # Small batches first, so that a fault shows at once.
             largest = min(512, budget // 300 + 4, int(tour.walker.share * scale) + 8)
-            tour.send(campaign, tour.walker.wander(min(96 * (1 + number // len(tours)), largest)))
+            batch = tour.walker.wander(min(96 * (1 + number // len(tours)), largest))
+            plans = tour.send(campaign, batch)
+            self.samples += plans[: max(_SAMPLES - len(self.samples), 0)]
         return f"random walks through {len(tours)} scopes: {campaign.spent:,} calls"
 
     def cover(self, scope: Scope, campaign: Campaign) -> str | None:
@@ -106,7 +112,7 @@ class Tour:
         states = ", ".join([f"{len(graph.next):,} states", *extent])
         return f"{graph.scope.name}: {graph.scope.description}; {states}"
 
-    def send(self, campaign: Campaign, batch: Batch) -> None:
+    def send(self, campaign: Campaign, batch: Batch) -> list[Plan]:
         sides = [self._steps.take(side).tolist() for side in batch.steps]
         is_call, verdicts = batch.is_call.tolist(), list[Verdict]()
 
@@ -116,9 +122,9 @@ class Tour:
                 self._learn(batch, verdicts)
 
         spans = [slice(start + 1, stop) for start, stop in pairwise(batch.bounds)]
-        campaign.send(
-            [Plan([side[span] for side in sides], is_call[span], True, then=note) for span in spans]
-        )
+        plans = [Plan([side[s] for side in sides], is_call[s], True, then=note) for s in spans]
+        campaign.send(plans)
+        return plans
 
     def _covering(self, campaign: Campaign, todo: Ints, budget: int, most: int) -> Iterator[Batch]:
         count = min(32, most)

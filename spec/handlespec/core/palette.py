@@ -308,9 +308,11 @@ class Palette:
         shape = [self.one(usual) for _ in range(rank)]
         if self.chance(0.12):  # As an image, with its channels first or last.
             side, channels = self.one(_NETWORK_EXTENTS), self.one((1, 3, 3, 4))
-            image = [side if side < 64 else self.one((1, 2)), side, channels]
+            image = [side if side < 64 else self.one((1, 2, side)), side, channels]
             shape = [1] * rank + image[:: self.one((1, 1, -1))]
             return self._fitting(shape[-rank:], element)
+        if self.chance(0.1):  # A matrix of a few tiles each way, mostly with ragged edges.
+            return self._fitting([1] * (rank - 2) + [1 + self.below(72) for _ in "mn"], element)
         for axis in self.rng.sample(range(rank), self.one((0, 1, 1, 1, 1, 2, 2))):
             shape[axis] = 1
             room = self._largest // element // prod(shape)
