@@ -48,6 +48,7 @@ def boundaries() -> Iterator[list[str]]:
         yield _own_and_imported(alignment)
         for pair in ((alignment, 4), (4, alignment)):
             yield from (_pooled(*pair, rounds) for rounds in (1, 2))
+            yield from (_side_by_side(*pair, sizes) for sizes in ((8, 4), (4, 8)))
     yield from map(_views_of_views, ("9", "5x4", "5x4x4", "4x5x4x4"))
     yield from (_default_alignment(pool) for pool in ((), ("manage t0",)))
     yield from map(_odd_coordinates, ("3", "3x2", "3x2x2", "2x0", "0x2"))
@@ -117,6 +118,14 @@ def _pooled(first: int, second: int, rounds: int) -> list[str]:
     turns = ["manage t0", "allocate t0", "manage t1", "allocate t1"]
     turns = turns if rounds == 2 else ["manage t2", *turns, "allocate t2"]
     return [*made, *turns, *_POOL, "map t0", "map t1", "map t2"]
+
+
+def _side_by_side(first: int, second: int, sizes: tuple[int, int]) -> list[str]:
+    """Two members that live at once, so that each blob must keep its own size and alignment."""
+    members = enumerate(zip(sizes, (first, second), strict=True))
+    calls = [f"new t{n} dtype=uint8 shape={size} alignment={a}" for n, (size, a) in members]
+    calls += (f"{op} t{n}" for op in ("manage", "allocate") for n in range(2))
+    return [*calls, *_POOL, "map t0", "map t1"]
 
 
 def _views_of_views(shape: str) -> list[str]:
