@@ -9,7 +9,8 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, Self
 
-from handlecheck.engine.shrink import alike, with_call
+from handlecheck.engine.shrink import alike
+from handlecheck.engine.simpler import with_call
 from handlecheck.engine.titles import title_of
 from handlecheck.model.failure import MISUSE_MARK, Failure, Reproducer, Symptom, symptom_of
 from handlespec.core.calls import Call, Param

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from handlecheck.engine.finding import Finding, Signature, arguments_of
-from handlecheck.engine.shrink import renumbered, reproduce
+from handlecheck.engine.shrink import reproduce
+from handlecheck.engine.simpler import renumbered
 from handlecheck.model.failure import Failure, Reproducer
 from handlespec.core.calls import Call
 from handlespec.core.step import Step

@@ -5,7 +5,8 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
-from handlecheck.engine.shrink import Calls, drop_one, shrink, with_call
+from handlecheck.engine.shrink import shrink
+from handlecheck.engine.simpler import Calls, drop_one, with_call
 from handlecheck.model.failure import Failure, Reproducer, Symptom
 from handlespec import Address, InputError
 from handlespec.core.caller import END

@@ -1,26 +1,30 @@
 """Making a failing trace short and plain, by replaying simpler ones."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import combinations, islice, permutations
-from math import prod
+from itertools import islice
 
+from handlecheck.engine.simpler import (
+    BYTES_IN_A_CALL,
+    CHEAP_PASSES,
+    DEAR_PASSES,
+    LONG,
+    PASSES_WHEN_LONG,
+    SHORT,
+    Calls,
+    cut_tensors,
+    drop_one,
+    keep_the_ends,
+    renumbered,
+    simplify_arguments,
+    simplify_together,
+)
 from handlecheck.model.failure import Failure, Reproducer, Symptom
-from handlespec.core.caller import BUFFER_OP
 from handlespec.core.calls import Call
 from handlespec.core.outcomes import ends_trace
-from handlespec.core.values import Address, tensor_bytes
 
-Calls = list[Call]
 Attempt = tuple[Calls, Failure]
 
-#: Up to this length, the passes that try every pair of calls are worth their cost.
-_SHORT = 16
-#: Beyond this length, a trace is mostly repeats, which are simplified all together.
-_LONG = 64
 _HUGE = 1 << 28
-#: Work is counted in calls, and so many bytes of a tensor that is moved are as much as one.
-_BYTES_IN_A_CALL = 100
 #: The work that is sent ahead, in case a candidate passes; and that one shrink may do.
 _WORK_AT_ONCE, _MOST_WORK = 8000, 600_000
 #: What a run costs beyond its calls if it ends the process.
@@ -56,8 +60,8 @@ def _chunks(candidates: Iterator[Calls]) -> Iterator[Iterator[Calls]]:
 
 
 def _work_of(calls: Calls) -> int:
-    moved = [len(call.text) // 2 for call in calls if len(call.text) > _BYTES_IN_A_CALL]
-    return len(calls) + 2 * sum(moved) // _BYTES_IN_A_CALL
+    moved = [len(call.text) // 2 for call in calls if len(call.text) > BYTES_IN_A_CALL]
+    return len(calls) + 2 * sum(moved) // BYTES_IN_A_CALL
 
 
 def _is_affordable(calls: Calls) -> bool:
@@ -94,10 +98,10 @@ class _Shrinker:
         self._drop_spare_calls()
         while True:
             before = self._failure
-            for each in _CHEAP_PASSES if len(self._calls) <= _LONG else _PASSES_WHEN_LONG:
+            for each in CHEAP_PASSES if len(self._calls) <= LONG else PASSES_WHEN_LONG:
                 while self._improve(each):
                     pass
-            if self._failure is before and not any(map(self._improve, _DEAR_PASSES)):
+            if self._failure is before and not any(map(self._improve, DEAR_PASSES)):
                 plain = reproduce(self._reproducer, renumbered(self._calls), self._symptom)
                 return plain or self._failure
 
@@ -120,7 +124,7 @@ class _Shrinker:
             self._work_left -= _WORK_OF_A_DEATH + 10 * len(found.calls)
 
     def _improve(self, candidates: Callable[[Calls], Iterator[Calls]]) -> bool:
-        wary = self._faithful and candidates in (_simplify_arguments, _simplify_together)
+        wary = self._faithful and candidates in (simplify_arguments, simplify_together)
         for calls, found in self._alike(candidates(self._calls)):
             if not (wary and self._strays(calls, found)):
                 self._take(found)
@@ -130,7 +134,7 @@ class _Shrinker:
     def _strays(self, calls: Calls, found: Failure) -> bool:
         if _classes(calls) == _classes(self._calls):
             return False
-        if len(found.calls) < len(calls) or len(calls) > _LONG:
+        if len(found.calls) < len(calls) or len(calls) > LONG:
             return True
         return any(alike(self._reproducer, drop_one(found.calls), self._symptom))
 
@@ -149,16 +153,18 @@ class _Shrinker:
         self._keep(lambda at, call: not call.op.access or latest[call] == at)
         self._drop_operations()
         self._drop_objects()
-        while _work_of(self._calls) > len(self._calls) + _LONG and self._improve(_cut_tensors):
+        while _work_of(self._calls) > len(self._calls) + LONG and self._improve(cut_tensors):
             pass
         self._drop_operations()
         size = len(self._calls)
-        while size := size // 2 if len(self._calls) > _SHORT else int(size > 1):
+        while size := size // 2 if len(self._calls) > SHORT else int(size > 1):
             before = len(self._calls)
             for end in range(before - 1, 0, -size):
                 self._keep(lambda at, _: not end - size <= at < end)  # noqa: B023
-            if len(self._calls) == before > max(_LONG, 16 * size):
+            if len(self._calls) == before > max(LONG, 16 * size):
                 break  # It is a loop that takes every one of its rounds.
+        if len(self._calls) > 2 * LONG:
+            self._improve(keep_the_ends)
 
     def _drop_operations(self) -> None:
         for op in dict.fromkeys(call.op for call in self._calls):
@@ -170,143 +176,13 @@ class _Shrinker:
         while size > 1:
             needed, before = self._calls[-1].mentions, len(self._calls)
             made = [call.made for call in self._calls if call.made and call.made not in needed]
-            size = (min(size, len(made)) + 1) // 2 if len(made) > _SHORT else 1
+            size = (min(size, len(made)) + 1) // 2 if len(made) > SHORT else 1
             for start in range(0, len(made), size):
                 spare = set(made[start : start + size])
                 self._keep(lambda _, call: spare.isdisjoint(call.mentions))  # noqa: B023
-            if len(self._calls) == before and len(made) > max(_LONG, 16 * size):
+            if len(self._calls) == before and len(made) > max(LONG, 16 * size):
                 break
 
 
 def _classes(calls: Calls) -> list[object]:
     return [argument for call in calls for argument in call.classed_args()]
-
-
-def renumbered(calls: Calls) -> Calls:
-    """Objects of each letter numbered from 0, in the order in which they are made."""
-    names: dict[str, str] = {}
-    counts: dict[str, int] = {}
-    for made in dict.fromkeys(call.made for call in calls if call.made):
-        counts[made[0]] = counts.get(made[0], -1) + 1
-        names[made] = f"{made[0]}{counts[made[0]]}"
-    return [call.renamed(names) for call in calls]
-
-
-def drop_one(calls: Calls) -> Iterator[Calls]:
-    return (calls[:at] + calls[at + 1 :] for at in reversed(range(len(calls) - 1)))
-
-
-def _drop_two(calls: Calls) -> Iterator[Calls]:
-    pairs = combinations(range(len(calls) - 1), 2)
-    for a, b in pairs if len(calls) <= 2 * _SHORT else ():
-        yield calls[:a] + calls[a + 1 : b] + calls[b + 1 :]
-
-
-def _merge_objects(calls: Calls) -> Iterator[Calls]:
-    """One object does the work of two."""
-    made = [call.made for call in calls if call.made]
-    for spare, kept in permutations(made if len(made) <= _SHORT else (), 2):
-        if spare[0] == kept[0]:
-            yield [call.renamed({spare: kept}) for call in calls if call.made != spare]
-
-
-def _lend_a_buffer(calls: Calls) -> Iterator[Calls]:
-    """In place of null or of the implementation's own memory, which no ordinary caller passes."""
-    name = f"u{900 + len(calls)}"
-    for at, call in enumerate(calls):
-        for param in () if call.op.on == "caller" else call.op.params:
-            address = call.args[param.name]
-            if param.type.kind == "address" and (address is None or call.shown_block):
-                lent = Address(name, max(address.offset, 0) if address else 0)
-                changed = [*calls[:at], call.with_args(**{param.name: lent}), *calls[at + 1 :]]
-                yield [BUFFER_OP.read([name, "size=64"]), *changed]
-
-
-def _size(call: Call) -> int | None:
-    dtype, shape = call.args.get("dtype"), call.args.get("shape")
-    return tensor_bytes(dtype, shape) if dtype and shape else None
-
-
-def with_call(calls: Calls, at: int, new: Call) -> Calls:
-    """`calls` with one replaced. Data that filled a tensor is made to fit its new size."""
-    old_size, new_size = _size(calls[at]), _size(new)
-    if not new_size or new_size == old_size:
-        return [*calls[:at], new, *calls[at + 1 :]]
-
-    def refitted(call: Call) -> Call:
-        if new.made not in call.names:
-            return call
-        filled = (k for k, v in call.args.items() if isinstance(v, bytes) and len(v) == old_size)
-        return call.with_args(**{k: call.args[k].ljust(new_size, b"\1")[:new_size] for k in filled})
-
-    return [*calls[:at], new, *map(refitted, calls[at + 1 :])]
-
-
-def _simplify_arguments(calls: Calls) -> Iterator[Calls]:
-    for at, call in enumerate(calls):
-        for simpler in call.variants(lambda param, value: param.type.simpler(value)):
-            yield with_call(calls, at, simpler)
-
-
-def _cut_tensors(calls: Calls) -> Iterator[Calls]:
-    """Large tensors make every other attempt dear, so they are cut first, in big steps."""
-    for at, call in enumerate(calls):
-        if call.made and call.described_bytes > _BYTES_IN_A_CALL:
-            count = prod(call.args["shape"])
-            powers = [1 << bits for bits in range(0, count.bit_length() - 1, 3)]
-            for fewer in dict.fromkeys([*powers, *(power + 1 for power in powers), count // 2]):
-                yield with_call(calls, at, call.with_args(shape=(fewer,)))
-
-
-def _drop_a_rare_call(calls: Calls) -> Iterator[Calls]:
-    """One that is no part of a loop; or every call like it, or all of those but the last."""
-    kinds = [(call.op, "" if call.made else call.subject) for call in calls]
-    counts, of_op = Counter(kinds), Counter(call.op for call in calls)
-    for at in reversed(range(len(calls) - 1)):
-        if of_op[calls[at].op] <= _SHORT or at < _SHORT // 2 or at >= len(calls) - _SHORT:
-            yield calls[:at] + calls[at + 1 :]
-    for kind in (kind for kind, count in counts.most_common(_SHORT) if count > 1):
-        others = [at for at, each in enumerate(kinds[:-1]) if each == kind]
-        for spare in map(set, (others, others[:-1], others[1:])):
-            yield [call for at, call in enumerate(calls) if at not in spare]
-
-
-def _simplify_together(calls: Calls) -> Iterator[Calls]:
-    """All calls of an operation get the same simple value for one argument."""
-    for first in {call.op: call for call in reversed(calls)}.values():
-        for param in first.op.params:
-            if (value := first.args[param.name]) is None or param.type.holds_names:
-                continue
-            for simple in [*islice(param.type.simpler(value), 3), value]:
-                changed = [
-                    call.with_args(**{param.name: simple}) if call.op is first.op else call
-                    for call in calls
-                ]
-                if not any(call.op.objection(call.args) for call in changed):
-                    yield changed
-
-
-def _replace_two_by_one(calls: Calls) -> Iterator[Calls]:
-    """A call is dropped, and another moves, or changes its object, to make up for it."""
-    made = [call.made for call in calls if call.made]
-    for fewer in drop_one(calls) if len(calls) <= _SHORT else ():
-        for at, call in enumerate(fewer):
-            for other in made if call.names and not call.made else ():
-                if other[0] == call.subject[0] and other != call.subject:
-                    yield [*fewer[:at], call.renamed({call.subject: other}), *fewer[at + 1 :]]
-            if at < len(fewer) - 2 and not call.made:
-                yield [*fewer[:at], fewer[at + 1], call, *fewer[at + 2 :]]
-
-
-def _make_objects_first(calls: Calls) -> Iterator[Calls]:
-    def rank(call: Call) -> int:
-        return 2 if not call.made else call.op.name != "buffer"
-
-    for at in range(1, len(calls) - 1):
-        if rank(calls[at]) < rank(calls[at - 1]) and set(calls[at].names) == {calls[at].made}:
-            yield [*calls[: at - 1], calls[at], calls[at - 1], *calls[at + 1 :]]
-
-
-_CHEAP_PASSES = _lend_a_buffer, drop_one, _merge_objects, _make_objects_first, _simplify_arguments
-_PASSES_WHEN_LONG = _drop_a_rare_call, _simplify_together
-_DEAR_PASSES = _drop_two, _replace_two_by_one

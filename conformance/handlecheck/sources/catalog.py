@@ -45,10 +45,9 @@ def sources_for(oracle: Oracle, options: Options, kept: Sequence[Trace] = ()) ->
     sources.append(Source("boundaries", partial(wide.boundaries, False)))
     if not oracle.targets:  # Two tables have no hidden state, and their graph says the rest.
         return [*sources, *map(differences_in, large)]
-    walks = [
-        Source(f"random_walks-{shard}", partial(tours.wander, shard))
-        for shard in range(effort.walk_shards)
-    ]
+    shards, hear = range(effort.walk_shards), wide.hear_walk if wide.instrumented else None
+    walks = [Source(f"random_walks-{shard}", partial(tours.wander, shard)) for shard in shards]
+    walks += (Source(f"long_walks-{shard}", partial(tours.dwell, shard, hear)) for shard in shards)
     *turns, last_turn = range(effort.wide_shards)
     wide_turns = [
         Source(f"wide-{turn}", partial(wide.search, turn, effort.wide_calls, None))

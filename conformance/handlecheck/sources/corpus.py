@@ -4,16 +4,16 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain
-from operator import attrgetter
 from pathlib import Path
 from random import Random
-from typing import NamedTuple
 
 from handlecheck.engine.plan import Plan, Verdict
 from handlecheck.model.anchors import anchored
+from handlecheck.sources.climbs import Climb, climbs_from, guessed_climbs
 from handlecheck.sources.feedback import read_feedback
+from handlecheck.sources.leads import Leads
+from handlecheck.sources.misses import Miss
 from handlecheck.sources.rarity import Places, Way
-from handlecheck.sources.sketch import cost_of
 from handlecheck.sources.substitution import COMMON
 from handlecheck.storage import write_atomically
 from handlespec import InputError, Spec
@@ -23,16 +23,6 @@ from handlespec.core.traces import read_traces
 
 #: A dearer trace takes more to mutate than it is worth.
 _MOST_COST = 20_000
-_SHORT_BODY, _FEW = 3, 4
-
-
-class Climb(NamedTuple):
-    """The last calls of a way brought a count nearer to its limit, which `rounds` more reach."""
-
-    way: Way
-    body: list[Call]
-    rounds: int
-    cost: float
 
 
 class Corpus:
@@ -49,14 +39,15 @@ class Corpus:
         self._hints: list[int] = []
         #: The ways whose hints have not yet been put in their place, and whether those are new.
         self.unsubstituted: list[tuple[Way, bool]] = []
-        self._climbs: list[Climb] = []
+        self.climbs, self.misses = Leads[Climb](), Leads[Miss]()
+        self._missed: dict[int, set[int]] = {}
 
     def hear(self, cost: float, hints: Sequence[int], keep: bool, verdict: Verdict) -> None:
         """Of a trace written with these `hints`. With `keep`, it is kept whatever the feedback."""
-        has_new_edges, constants, operands, rare, climbs = read_feedback(verdict.feedback)
+        has_new_edges, constants, operands, rare, climbs, misses = read_feedback(verdict.feedback)
         self._learn([*chain(*constants.values())], operands)
         plan, is_new = verdict.plan, keep or has_new_edges or bool(constants)
-        if not (plan and plan.steps and verdict.passed and (is_new or rare or climbs)):
+        if not (plan and plan.steps and verdict.passed and (is_new or rare or climbs or misses)):
             return
         if _is_delicate(plan):
             return
@@ -70,11 +61,17 @@ class Corpus:
             self.kept.append(way_to(0))
             if rare is None:  # It stands for whatever it has reached.
                 self.places.note(-len(self.kept), 1, way_to(0))
+        for place, wanted, had, step in misses:
+            varies = self._missed.setdefault(place, {wanted, had}) != {wanted, had}
+            if (way := way_to(step)).calls:
+                self.misses.add(place, way.cost + 100, Miss(way, wanted, had, varies))
         for place, traces, step in rare or ():
+            self.misses.drop(place)
             if way_to(step).cost <= _MOST_COST:
                 self.places.note(place, traces, way_to(step))
-        for start, end, rounds in _guessed_climbs(constants) if climbs is None else climbs:
-            self._note_climb(way_to(end), start, rounds)
+        for site, start, end, rounds in guessed_climbs(constants) if climbs is None else climbs:
+            for climb in climbs_from(way_to(end), start, rounds):
+                self.climbs.add(site, *climb)
         # A trace that a hint led to new code may need the same hint again, in another place.
         firsts = [step for _, traces, step in rare or () if traces == 1] or [0]
         for way in map(way_to, constants or (firsts[-1:] if is_new and hints else ())):
@@ -87,18 +84,6 @@ class Corpus:
             if constant > COMMON:
                 self.untried.append(constant)
         _added(self._operands, operands)
-
-    def _note_climb(self, way: Way, start: int, rounds: int) -> None:
-        """Among many calls, the last may well be the only one that counts."""
-        calls = [step.call for step in way.steps[start:]]
-        for body in (calls, calls[-1:]) if len(calls) > _SHORT_BODY else (calls,):
-            if body and way.calls:
-                each = cost_of(body) if any(call.made for call in body) else 2 * len(body)
-                self._climbs.append(Climb(way, body, rounds, way.cost + rounds * each))
-
-    def cheapest_climb(self, most_cost: float) -> Climb | None:
-        self._climbs.sort(key=attrgetter("cost"), reverse=True)
-        return self._climbs.pop() if self._climbs and self._climbs[-1].cost <= most_cost else None
 
     def some_hints(self, rng: Random) -> list[int]:
         """A few for one trace, so that they meet in it. Half of the traces get none."""
@@ -124,14 +109,6 @@ def save_trace(folder: Path, guide: Spec, calls: Sequence[Call]) -> None:
     path = folder / f"{guide.family.name}-{hashlib.sha256(text.encode()).hexdigest()[:12]}.trace"
     if not path.exists():
         write_atomically(path, text)
-
-
-def _guessed_climbs(constants: dict[int, list[int]]) -> Iterator[list[int]]:
-    """Any constant may be the limit of a count, to which the last few calls add."""
-    for step, values in constants.items():
-        for length in (1, 2, 4, 8):
-            if length <= step:
-                yield from ([step - length, step, value] for value in values if value > _FEW)
 
 
 def _is_delicate(plan: Plan) -> bool:

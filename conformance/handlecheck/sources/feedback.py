@@ -18,8 +18,10 @@ class Feedback(NamedTuple):
     # These two are None if the target never says.
     #: A place, how many traces have reached it, and the step.
     rare: list[list[int]] | None
-    #: Two steps, the calls between which brought a count nearer to its limit, and the rounds left.
+    #: A comparison; two steps, between which a count neared its limit there; and the rounds left.
     climbs: list[list[int]] | None
+    #: A place that nothing has reached, the number that leads there, the one met, and the step.
+    misses: list[list[int]]
 
 
 def read_feedback(reply: str) -> Feedback:
@@ -32,8 +34,11 @@ def read_feedback(reply: str) -> Feedback:
     for value, step in zip(values, chain(steps, repeat(0)), strict=False):
         if value > 1 and not _is_a_limit(value):
             constants.setdefault(step, []).append(value)
-    rare, climbs = (_items(fields, key, 3) if key in fields else None for key in ("rare", "climbs"))
-    return Feedback(any(edges), constants, operands, rare, climbs)
+    rare, climbs = (
+        _items(fields, key, width) if key in fields else None
+        for key, width in (("rare", 3), ("climbs", 4))
+    )
+    return Feedback(any(edges), constants, operands, rare, climbs, _items(fields, "misses", 4))
 
 
 def _is_a_limit(number: int) -> bool:

@@ -7,6 +7,7 @@ from random import Random
 from handlecheck.engine.planner import Planner
 from handlecheck.sources.corpus import Corpus
 from handlecheck.sources.kinds import REACHES, Kinds
+from handlecheck.sources.misses import corrections
 from handlecheck.sources.mutation import Mutant
 from handlecheck.sources.rarity import Way
 from handlecheck.sources.repertoire import Repertoire
@@ -37,6 +38,7 @@ class GuidedKinds(Kinds):
     ) -> None:
         super().__init__(begin, repertoire, corpus, rng)
         self._roles: list[tuple[int, Callable[[Palette, int], Tensor]]] = []
+        self._corrections: list[tuple[Way, int, Call]] = []
         #: Chance would seldom do the work of those in the first.
         self._urgent: deque[_Substitutions] = deque()
         self._others: deque[_Substitutions] = deque()
@@ -81,9 +83,19 @@ class GuidedKinds(Kinds):
 
     def climb(self) -> Writer | None:
         """Repeats what brought a count nearer to its limit, until that is passed."""
-        if not (climb := self._corpus.cheapest_climb(self._longest + self.spent / 2)):
+        if not (climb := self._corpus.climbs.take(self._longest + self.spent / 2)):
             return None
         return self._mutate(climb.way, lambda mutant: mutant.climb(climb.body, climb.rounds))
+
+    def correction(self) -> Writer | None:
+        """Changes the argument that kept a comparison from an outcome that it has never had."""
+        while not self._corrections:
+            if not (miss := self._corpus.misses.take(self._longest / 4)):
+                return None
+            changes = corrections(miss, self._repertoire.dtypes)
+            self._corrections = [(miss.way, *change) for change in changes]
+        way, at, call = self._corrections.pop()
+        return self._mutate(way, lambda mutant: mutant.substitute(at, call))
 
     def substitution(self) -> Writer | None:
         """Each way that has hints takes its turn, until they have been in every place."""

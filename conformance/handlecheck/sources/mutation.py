@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from handlecheck.sources.sketch import cost_of
-from handlecheck.sources.substitution import related_to, values_of
+from handlecheck.sources.substitution import is_sound, related_to, values_of
 from handlecheck.sources.swarm import Swarm
 from handlespec.core.calls import CHANGE, Call, Param
-from handlespec.core.values import DTYPE, ELEMENT_BYTES
+from handlespec.core.values import DTYPE, ELEMENT_BYTES, Address
 
 #: With other values, a parent's calls may cost far more than they did.
 _MOST_WORK = 30_000
@@ -27,13 +27,17 @@ class Mutant:
 
     def substitute(self, at: int, call: Call) -> None:
         """With this call in place of the one at that index."""
-        old, alone = self._parent[at], self._palette.chance(0.85)
+        old, alone = self._parent[at], self._palette.chance(len(self._parent) / 24 - 0.3)
         # An id stands for the same thing in other calls, which are on other objects too.
         for param in call.op.params:
             key = param.name
             if param.type.kind == "integer" and call.args[key] != old.args[key]:
                 self._parent, alone = _with_value(self._parent, key, old, call), False
-        self._write({at: lambda _: self._put(call)}, alone or len(self._parent) > _LONG)
+        put = self._put
+        if call.address and call.address != old.address and _lends_a_buffer(call):
+            # It stays in the same buffer, since its distance from another address may matter.
+            put, self._parent = self._keep, _with_room(self._parent, call.address)
+        self._write({at: lambda _: put(call)}, alone or len(self._parent) > _LONG)
         self._go_further(self._palette.one((0, 0, 0, 2)))
 
     def vary(self) -> None:
@@ -169,13 +173,23 @@ class Mutant:
             other = palette.of_bytes(palette.number(5000, 1 << 22), dtype) if way == 7 else other
             dtype, extents = other.dtype, list(other.shape)
         changed = call.with_args(dtype=dtype, shape=tuple(extents))
-        return changed if changed.described_bytes <= max(call.described_bytes, 1 << 22) else None
+        is_cheap = changed.described_bytes <= max(call.described_bytes, 1 << 22)
+        return changed if is_cheap and is_sound(changed) else None
 
 
 def _with_value(calls: Sequence[Call], key: str, old: Call, new: Call) -> list[Call]:
     """Each call that has `old`'s argument of that name gets `new`'s."""
     changed = {key: new.args[key]}
     return [c.with_args(**changed) if c.args.get(key) == old.args[key] else c for c in calls]
+
+
+def _with_room(calls: Sequence[Call], address: Address) -> list[Call]:
+    return [
+        call.with_args(size=call.args["size"] + address.offset)
+        if call.made == address.base
+        else call
+        for call in calls
+    ]
 
 
 def _lends_a_buffer(call: Call) -> bool:

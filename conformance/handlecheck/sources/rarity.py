@@ -11,7 +11,7 @@ from random import Random
 
 from handlecheck.engine.plan import Plan
 from handlespec.core.caller import END
-from handlespec.core.calls import Call
+from handlespec.core.calls import READ, Call
 
 #: So many ways to one place are kept, but only one once this many traces have reached it.
 _WAYS, _WELL_TRODDEN = 4, 256
@@ -31,10 +31,14 @@ class Way:
 
     @cached_property
     def calls(self) -> list[Call]:
-        """Of the probes, only one that is the last step."""
-        *before, last = self.steps
-        calls = [step.call for step, made in zip(before, self._is_call, strict=False) if made]
-        return calls if last.call is END else [*calls, last.call]
+        return self.calls_after(0)
+
+    def calls_after(self, start: int) -> list[Call]:
+        """Of the probes, only those that read bytes, and one that is the last step."""
+        steps = zip(self.steps[start:-1], self._is_call[start:], strict=False)
+        calls = [step.call for step, made in steps if made or step.call.op.effect is READ]
+        last = self.steps[-1].call
+        return calls if last is END else [*calls, last]
 
 
 @dataclass

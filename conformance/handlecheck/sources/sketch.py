@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from handlecheck.engine.planner import Planner
-from handlespec.core.calls import Call
+from handlespec.core.calls import CHANGE, QUERY, Call
 from handlespec.core.outcomes import Read
 from handlespec.core.palette import LARGEST_TENSOR
 from handlespec.core.step import Step, Took, Wrote
@@ -29,6 +29,7 @@ class Sketch:
         self.work: float = _EMPTY_TRACE
         self._memory, self._memo = 0, trace.guide.predict
         self._misses = self._memo.misses
+        self._asked_since_change: set[str] = set()
 
     @property
     def cost(self) -> float:
@@ -45,6 +46,10 @@ class Sketch:
         if not (step := self.trace.add(call)):
             return None
         self.calls.append(call)
+        if call.op.effect is CHANGE:
+            self._asked_since_change.clear()
+        elif call.op.effect is QUERY:
+            self._asked_since_change.add(call.text)
         for event in step.events:
             self.work += 1
             if type(event) is Took:
@@ -57,8 +62,10 @@ class Sketch:
 
     def look(self, probes: Iterable[Call]) -> None:
         for probe in probes:
-            self.work += 0.7
-            self.trace.look(probe)
+            if probe.text not in self._asked_since_change:
+                self._asked_since_change.add(probe.text)
+                self.work += 0.7
+                self.trace.look(probe)
 
     def take(self, size: int) -> None:
         if size <= LARGEST_TENSOR:

@@ -8,7 +8,7 @@ from typing import Any
 from handlespec import InputError
 from handlespec.core.calls import Call, Param
 from handlespec.core.palette import LARGEST_TENSOR, Palette
-from handlespec.core.values import NAME_PATTERN
+from handlespec.core.values import NAME_PATTERN, tensor_bytes
 
 #: Chance soon tries every number up to the first anywhere, and up to the second as a size.
 _TINY, COMMON = 16, 64
@@ -38,11 +38,17 @@ def substitutions(
         for hint in hints:
             for changed in _arguments(calls[at], param, hint, palette):
                 call = calls[at].with_args(**changed)
-                fits = call.described_bytes <= LARGEST_TENSOR and not call.op.objection(call.args)
-                if fits and call != calls[at]:
+                if is_sound(call) and call != calls[at]:
                     found.append((at, call))
     most = _MOST_SUBSTITUTIONS // (1 if max(hints, default=0) > _TINY else 4)
     return rng.sample(found, min(len(found), most))
+
+
+def is_sound(call: Call) -> bool:
+    """Of a call with changed arguments. Even an empty tensor has strides, which must fit."""
+    extents = [max(extent, 1) for extent in call.args.get("shape") or ()]
+    size = tensor_bytes(call.args.get("dtype") or "uint8", tuple(extents))
+    return size <= LARGEST_TENSOR and not call.op.objection(call.args)
 
 
 def related_to(chosen: Call, calls: Sequence[Call]) -> set[int]:

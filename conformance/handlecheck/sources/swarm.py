@@ -16,7 +16,7 @@ from handlespec.core.palette import Palette
 #: Repeats that take a loop past the usual capacities and widths of counters: 32, 64, 256, 1,024.
 _FEW, _USUAL, _SHORT, _MEDIUM, _LONG = 5, 34, 70, 270, 1040
 _LONGEST_HINTED_LOOP = 70_000
-_LONGEST_BODY = 9
+_LONGEST_BODY = 14
 
 
 class Endurance:
@@ -142,6 +142,8 @@ class Swarm:
         if of_lives:
             writer.play(palette.one(repertoire.openings + repertoire.makers))
             moves = repertoire.sweeping
+            if palette.chance(0.5):  # It is used too, and not only made.
+                writer.glance()
             wanted += len(writer.calls) - start - palette.below(2)
         elif repertoire.valued and palette.chance(0.4):  # A few values take turns, as buffers do.
             moves = [palette.one(repertoire.valued)]

@@ -7,7 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
-from handlecheck.engine.campaign import Campaign
+from handlecheck.engine.campaign import Campaign, Then
 from handlecheck.engine.oracle import Oracle
 from handlecheck.engine.plan import Plan, Verdict
 from handlecheck.model.cache import graph_of, scopes_of
@@ -18,6 +18,7 @@ from handlecheck.sources.walks import Batch, Walker
 from handlespec.core.scope import Scope
 
 _SAMPLES = 1000
+_LONG_WALK, _LONG_WALKS_AT_ONCE = 100, 160
 
 
 class Tours:
@@ -55,6 +56,21 @@ class Tours:
             plans = tour.send(campaign, batch)
             self.samples += plans[: max(_SAMPLES - len(self.samples), 0)]
         return f"random walks through {len(tours)} scopes: {campaign.spent:,} calls"
+
+    def dwell(self, shard: int, hear: Then, campaign: Campaign) -> str | None:
+        """Long walks. `hear` is told of each, with the target's feedback."""
+        budget = campaign.budget(self._options.effort.walk_calls)
+        tours = [tour for scope in self.scopes if (tour := self.tour(scope, f"habits {shard}"))]
+        shares = np.sqrt([1 + (t.walker.habitat.moves & t.walker.usable).sum() for t in tours])
+        for tour, share in zip(tours, shares, strict=True):
+            count = int(budget * share / shares.sum() / _LONG_WALK)
+            for number, done in enumerate(range(0, count, _LONG_WALKS_AT_ONCE)):
+                if not campaign.stopped:
+                    size = min(count - done, _LONG_WALKS_AT_ONCE)
+                    # A probe may itself mend or disturb hidden state, so some walks go without.
+                    batch = tour.walker.dwell(size, _LONG_WALK, probing=not number % 2)
+                    tour.send(campaign, batch, hear)
+        return f"long walks that repeat themselves: {campaign.spent:,} calls" if tours else None
 
     def cover(self, scope: Scope, campaign: Campaign) -> str | None:
         tour = self.tour(scope, "cover")
@@ -112,17 +128,21 @@ class Tour:
         states = ", ".join([f"{len(graph.next):,} states", *extent])
         return f"{graph.scope.name}: {graph.scope.description}; {states}"
 
-    def send(self, campaign: Campaign, batch: Batch) -> list[Plan]:
+    def send(self, campaign: Campaign, batch: Batch, hear: Then = None) -> list[Plan]:
         sides = [self._steps.take(side).tolist() for side in batch.steps]
         is_call, verdicts = batch.is_call.tolist(), list[Verdict]()
 
         def note(verdict: Verdict) -> None:
             verdicts.append(verdict)
+            if hear:
+                hear(verdict)
             if len(verdicts) == len(batch.bounds) - 1:
                 self._learn(batch, verdicts)
 
         spans = [slice(start + 1, stop) for start, stop in pairwise(batch.bounds)]
         plans = [Plan([side[s] for side in sides], is_call[s], True, then=note) for s in spans]
+        for plan in plans if hear else ():
+            plan.wants_feedback = True
         campaign.send(plans)
         return plans
 

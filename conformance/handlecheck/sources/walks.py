@@ -9,6 +9,7 @@ import numpy as np
 from handlecheck.model.cache import odds_for
 from handlecheck.model.cells import Ints
 from handlecheck.model.graph import NO_EDGE, Graph, Tree
+from handlecheck.sources.habits import Habitat, Habits
 from handlespec.core.calls import Call
 from handlespec.core.table import DEFINED
 
@@ -74,6 +75,10 @@ class Walker:
     def tree(self) -> Tree:
         return self.graph.tree(self.usable)
 
+    @cached_property
+    def habitat(self) -> Habitat:
+        return Habitat(self.graph)
+
     def seed(self, *entropy: int) -> None:
         self._rng, self._batches = np.random.default_rng(entropy), 0
 
@@ -123,6 +128,18 @@ class Walker:
         favour = rng.choice(_SWARM, (count, self._ops.max() + 1))[:, self._ops]
         length, choose = int(rng.choice((14, 28, 28, 60))), self._at_random(favour, probing)
         planned, starts = self._shortest_ways(goals)
+        return self._lines(starts, self._walk(planned, starts, length, choose), probing)
+
+    def dwell(self, count: int, length: int, probing: bool) -> Batch:
+        """Long walks by habit, from states with many ways to go and come back."""
+        room = ((self.habitat.moves & self.usable).sum(axis=1) + 0.01) * (self.tree.depth >= 0)
+        goals = self._rng.choice(len(room), count, p=room / room.sum())
+        planned, starts = self._shortest_ways(goals)
+        habits = Habits(self.habitat, count, planned.shape[1] + length, self._rng)
+
+        def choose(state: Ints) -> Ints:
+            return habits.note(self._draw(habits.odds(state) * self.usable.take(state, axis=0)))
+
         return self._lines(starts, self._walk(planned, starts, length, choose), probing)
 
     def _walk(

@@ -15,7 +15,7 @@ from random import Random
 
 from handlecheck.engine.campaign import Campaign
 from handlecheck.engine.oracle import Oracle
-from handlecheck.engine.plan import Plan
+from handlecheck.engine.plan import Plan, Verdict
 from handlecheck.options import Options
 from handlecheck.sources.corpus import Corpus, save_trace, saved_traces
 from handlecheck.sources.guided import GuidedKinds
@@ -32,16 +32,17 @@ Kind = Callable[[GuidedKinds], Writer | None]
 #: What one has nothing to spend on goes to the others.
 _SHARES: dict[Kind, float] = {
     GuidedKinds.trials: 0.7,
-    GuidedKinds.lives: 0.15,
-    GuidedKinds.resized_walk: 0.6,
-    GuidedKinds.loops: 0.4,
+    GuidedKinds.lives: 0.1,
+    GuidedKinds.resized_walk: 0.35,
+    GuidedKinds.loops: 0.3,
     GuidedKinds.crowds: 0.25,
     GuidedKinds.history: 0.25,
     GuidedKinds.huge: 0.007,
-    GuidedKinds.mutant: 0.9,
-    GuidedKinds.climb: 0.25,
+    GuidedKinds.mutant: 1.3,
+    GuidedKinds.climb: 0.5,
+    GuidedKinds.correction: 0.5,
     GuidedKinds.constant: 0.4,
-    GuidedKinds.substitution: 0.5,
+    GuidedKinds.substitution: 0.1,
 }
 _SHARES_WITHOUT_FEEDBACK = _SHARES | {GuidedKinds.mutant: 0.05}
 #: What it costs a kind to have nothing to try, so that it is soon asked again.
@@ -111,6 +112,10 @@ class WideSearch:
                 campaign.settle()
         what = "long runs and crowds" if long else "boundaries of size, shape, alignment and number"
         return f"{what}: {campaign.spent:,} calls" if campaign.spent else None
+
+    def hear_walk(self, verdict: Verdict) -> None:
+        if verdict.plan:
+            self._corpus.hear(2 * len(verdict.plan.steps), (), False, verdict)
 
     def _kinds_for(self, campaign: Campaign) -> GuidedKinds:
         repertoire = Repertoire(self._oracle)

@@ -11,7 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from handlecheck.engine.finding import Finding
-from handlecheck.engine.shrink import reproduce, shrink, with_call
+from handlecheck.engine.shrink import reproduce, shrink
+from handlecheck.engine.simpler import with_call
 from handlecheck.model.cache import graphs_of, scopes_of
 from handlecheck.model.cells import Ints
 from handlecheck.model.explorer import explore

@@ -72,6 +72,16 @@ def every_size() -> Iterator[list[Tensor]]:
         yield [Tensor("uint8", (size,)) for size in range(first, first + 8)]
 
 
+def assorted(count: int) -> list[Tensor]:
+    """Of up to 108 bytes."""
+    rng = Random(0)
+    ranks = rng.choices((1, 2, 3), k=count)
+    return [
+        Tensor(rng.choice(("uint8", "float16", "float32")), tuple(rng.choices((1, 2, 3), k=n)))
+        for n in ranks
+    ]
+
+
 def shapes(rank: int) -> list[str]:
     """Each pattern of unit and larger extents, up to a rank."""
     patterns = (p for length in range(1, rank + 1) for p in product((0, 1), repeat=length))

@@ -60,7 +60,8 @@ def boundaries() -> Iterator[list[str]]:
         yield from (_crowd(count), _repeats(count), _loans(count))
     yield from (_crowd(at.THRONG), _marathon(), _churn(), _loans(at.THRONG))
     yield from (_pooled(*at.GROWING[:count]) for count in (*at.CROWDS, len(at.GROWING)))
-    yield _pooled(*reversed(at.GROWING))
+    yield from (_pooled(*reversed(at.GROWING)), _one_by_one(True), _one_by_one(False))
+    yield from map(_procession, ("allocate {}", "import {} u0+8 malloc"))
     for sizes, lifetimes in at.schedules("h"):
         made = (f"new h{n} dtype=uint8 shape={size} kind=managed" for n, size in enumerate(sizes))
         yield [*made, *lifetimes, "acquire", *(f"map h{n}" for n in range(len(sizes)))]
@@ -107,6 +108,26 @@ def _crowd(count: int) -> list[str]:
         calls += (f"new h{n} dtype=uint8 shape={1 + n * 7 % 23} kind=managed" for n in wave)
         calls += (f"{op} h{number}" for op in ("manage", "allocate") for number in wave)
     return [*calls, "acquire", *(f"map h{number}" for number in range(2 * count)), "release"]
+
+
+def _one_by_one(sharing: bool) -> list[str]:
+    """Ever larger tensors join a plan, in one pool or each in its own. It runs after each."""
+    calls = []
+    for number, tensor in enumerate(at.GROWING):
+        name = f"h{number}"
+        calls += [f"new {name} {tensor} kind=managed", f"manage {name}"]
+        calls += [*[f"allocate {name}"] * sharing, "acquire", f"map {name}", "map h0", "release"]
+    return calls
+
+
+def _procession(store: str) -> list[str]:
+    """Handles of all sorts come, are used in every way and go, beside one that stays."""
+    calls = ["buffer u0 size=256", f"new h0 {at.SMALL} kind=importable", "import h0 u0+128 malloc"]
+    for number, tensor in enumerate(at.assorted(70), 1):
+        uses = ["shape {}", "strides {}", store, "map {}", f"copy_in {{}} {data(tensor.size)}"]
+        life = [f"new {{}} {tensor} kind=importable", *uses, "copy_out {}", "destroy {}", "map h0"]
+        calls += (call.format(f"h{number}") for call in life)
+    return calls
 
 
 def _repeats(count: int) -> list[str]:

@@ -2,6 +2,7 @@
 // The counters are not locked: threads that race may lose a count, and nothing worse.
 #pragma once
 
+#include <initializer_list>
 #include <utility>
 
 #include "../request.hpp"
@@ -16,7 +17,7 @@ public:
 
     // Measuring takes time, so it pauses while nobody asks.
     static void start_trace() {
-        ++trace, rare.size = climbing.size = 0;
+        ++trace, rare.size = climbing.size = misses.size = 0;
         is_wanted = ++unasked <= most_unasked;
     }
 
@@ -49,8 +50,11 @@ public:
             site.orders |= 1 << order;
             ++new_features;
         }
-        if (site.visits[order].last_trace != trace) visit(site.visits[order], 4 * slot + 1 + order);
-        if (site.climbs < climbs_per_site && request) {
+        if (site.visits[order].last_trace != trace) {
+            visit(site.visits[order], 4 * slot + 1 + order);
+            if (request) note_miss(slot, left, right, left_is_constant);
+        }
+        if (request && !is_often_passed(site)) {
             approach(site, left < right ? right - left : left - right);
         }
         if (left_is_constant) {
@@ -79,24 +83,33 @@ public:
         }
         reply += " operands=" + operands.take(room) + " rare=";
         for (unsigned i = 0, size = std::exchange(rare.size, 0); i < size; ++i) {
-            append(reply, rare.items[i]);
+            const Visit& visit = rare.items[i];
+            append(reply, {visit.place, visit.traces, visit.request});
         }
         reply += " climbs=";
         for (unsigned i = 0, size = std::exchange(climbing.size, 0); i < size; ++i) {
             Site& site = *climbing.items[i];
             const std::uint64_t gain = site.before - site.closest;
             const std::uint64_t rounds = gain ? site.closest / gain : 0;
-            if (!rounds || rounds > most_rounds || is_often_passed(site)) continue;
-            ++site.climbs;
-            append(reply, {site.earlier_request, site.request, static_cast<std::uint32_t>(rounds)});
+            const std::uint32_t span = site.request - site.earlier_request;
+            if (!rounds || rounds > most_rounds) continue;
+            // After the first few, only a shorter round is news.
+            if (site.climbs >= (span <= site.shortest_span + 1 ? 3 : 1) * climbs_per_site) continue;
+            if (!site.climbs++ || span < site.shortest_span) site.shortest_span = span;
+            append(reply, {std::uint64_t(&site - sites), site.earlier_request, site.request, rounds});
+        }
+        reply += " misses=";
+        for (unsigned i = 0, size = std::exchange(misses.size, 0); i < size; ++i) {
+            const Miss& miss = misses.items[i];
+            append(reply, {miss.place, miss.wanted, miss.had, miss.request});
         }
         return reply;
     }
 
 private:
     static constexpr unsigned slot_bits = 16, operands_per_site = 16, numbers_per_reply = 256;
-    static constexpr unsigned few_traces = 8, climbs_per_site = 8, most_rounds = 100'000;
-    static constexpr unsigned most_unasked = 16;
+    static constexpr unsigned few_traces = 8, climbs_per_site = 4, most_rounds = 100'000;
+    static constexpr unsigned most_unasked = 16, widest_near_miss = 1 << 16;
     static constexpr std::uint64_t pointers_start = std::uint64_t{1} << 33;
 
     struct Visits {
@@ -116,10 +129,19 @@ private:
         // were before the last and are now, and how much the one before gained.
         std::uint32_t trace, earlier_request, request;
         std::uint64_t before, closest, last_gain;
+        std::uint32_t shortest_span;
+        // How often the operands were found another distance apart, far and near, and the last.
+        std::uint32_t gaps[2];
+        std::uint64_t last_gap;
     };
 
-    struct Triple {
-        std::uint32_t first, second, third;
+    struct Miss {
+        std::uint32_t place, request;
+        std::uint64_t wanted, had;
+    };
+
+    struct Visit {
+        std::uint32_t place, traces, request;
     };
 
     template <class Item>
@@ -141,6 +163,23 @@ private:
         if (traces <= few_traces || !(traces & (traces - 1))) rare.add({place, traces, request});
     }
 
+    // What an operand would have had to be, for an order that the comparison has never had.
+    HANDLECHECK_BARE static void note_miss(unsigned slot, std::uint64_t left, std::uint64_t right,
+                                           bool left_is_constant) {
+        Site& site = sites[slot];
+        const unsigned order = !(site.orders & 2) ? 1 : !(site.orders & 1) ? 0 : 2;
+        const std::uint64_t gap = left - right;
+        if (site.orders >> order & 1 || (order == 2 && !left)) return;
+        const bool is_near = gap + widest_near_miss <= 2 * widest_near_miss;
+        if (!left_is_constant && !(order == 1 && is_near)) return;
+        if (site.last_gap == gap) return;
+        site.last_gap = gap;
+        const std::uint32_t gaps = ++site.gaps[is_near];
+        if (gaps > 3 && (gaps & (gaps - 1))) return;
+        misses.add({4 * slot + 1 + order, request, left + 1 - order, right});
+        if (!left_is_constant) misses.add({4 * slot + 1 + order, request, right, left});
+    }
+
     // Operands that come closer by equal steps are a count and its limit.
     HANDLECHECK_BARE static void approach(Site& site, std::uint64_t gap) {
         if (site.trace != trace) {
@@ -160,16 +199,16 @@ private:
         }
     }
 
-    static bool is_often_passed(const Site& site) {
-        const Visits* const visits = site.visits;
-        const auto is_usual = [](const Visits& each) { return each.traces > few_traces; };
-        return is_usual(visits[0]) + is_usual(visits[1]) + is_usual(visits[2]) > 1;
+    HANDLECHECK_BARE static bool is_often_passed(const Site& site) {
+        unsigned usual_orders = 0;
+        for (const Visits& each : site.visits) usual_orders += each.traces > few_traces;
+        return usual_orders > 1;
     }
 
-    static void append(Reply& reply, const Triple& numbers) {
+    static void append(Reply& reply, std::initializer_list<std::uint64_t> numbers) {
         if (reply.back() != '=') reply += ',';
-        reply += std::to_string(numbers.first) + ':' + std::to_string(numbers.second) + ':' +
-                 std::to_string(numbers.third);
+        for (const std::uint64_t number : numbers) (reply += std::to_string(number)) += ':';
+        reply.pop_back();
     }
 
     // A set that remembers the order of arrival.
@@ -225,8 +264,9 @@ private:
     static inline Counter counters[1 << slot_bits];
     static inline Site sites[1 << slot_bits];
     static inline Values constants, operands;
-    static inline List<Triple> rare;
+    static inline List<Visit> rare;
     static inline List<Site*> climbing;
+    static inline List<Miss> misses;
     static inline std::uint32_t trace = 0, request = 0, previous = 0;
     static inline std::uint32_t new_features = 0, new_counts = 0, unasked = 0;
     static inline bool is_wanted = true;

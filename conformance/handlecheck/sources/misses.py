@@ -1,0 +1,141 @@
+"""Finds the argument that a number in the target came from, and makes it the number wanted."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from math import prod
+from typing import Any, NamedTuple
+
+from handlecheck.sources.rarity import Way
+from handlecheck.sources.substitution import is_sound, related_to, values_of
+from handlespec import InputError
+from handlespec.core.calls import Call
+from handlespec.core.palette import USUAL_AXES
+from handlespec.core.values import ELEMENT_BYTES, tensor_bytes
+
+#: Code counts in words, lines and pages too.
+_UNITS = (2, 4, 8, 16, 32, 64, 4096)
+_LAST_CALLS, _FURTHEST_OFFSET = 4, 1 << 21
+
+
+class Miss(NamedTuple):
+    """The last call of a way compared `had` where `wanted` would have led somewhere new."""
+
+    way: Way
+    wanted: int
+    had: int
+    #: The comparison has met other numbers too, so it may well depend on an argument.
+    varies: bool
+
+
+class _Measure(NamedTuple):
+    """A number in a call's arguments."""
+
+    value: int
+    #: The arguments with another number there.
+    changed: Callable[[int], dict[str, Any]]
+    #: Its units, if code often takes its remainder or its distance from another.
+    slopes: Sequence[int] = ()
+
+
+def corrections(miss: Miss, dtypes: Sequence[str]) -> list[tuple[int, Call]]:
+    """Calls to put in place of others, each with its index."""
+    calls = miss.way.calls
+    related = related_to(calls[-1], calls) if calls[-1].mentions else range(len(calls))
+    latest = {calls[at].op: at for at in sorted(related) if values_of(calls[at])}
+    matches, guesses = [], []
+    for at in sorted(latest.values())[-_LAST_CALLS:]:
+        for measure in _measures(calls[at], dtypes):
+            matches += [(at, measure.changed(n)) for n in _matching(measure.value, miss) if n >= 0]
+            shifted = (measure.value + slope * _distance(miss) for slope in measure.slopes)
+            guesses += [(at, measure.changed(n)) for n in shifted if n >= 0]
+        matches += [(at, changed) for changed in _patched(calls[at], miss)]
+    changes = matches + guesses if miss.varies and not (matches and miss.had > 8) else matches
+    found = dict.fromkeys((at, calls[at].with_args(**args)) for at, args in changes if args)
+    return [(at, call) for at, call in found if call != calls[at] and is_sound(call)]
+
+
+def _distance(miss: Miss) -> int:
+    """Either may be a negative number, in 32 or 64 bits."""
+    return (miss.wanted - miss.had + (1 << 31)) % (1 << 32) - (1 << 31)
+
+
+def _matching(value: int, miss: Miss) -> Iterator[int]:
+    if value == miss.had:
+        yield miss.wanted
+    elif miss.had > 4:
+        yield from (value + unit * _distance(miss) for unit in _UNITS if value // unit == miss.had)
+
+
+def _measures(call: Call, dtypes: Sequence[str]) -> Iterator[_Measure]:
+    for param in values_of(call):
+        key, value = param.name, call.args[param.name]
+        if value is None:
+            continue
+        if param.type.kind == "shape" and value:
+            yield from _measures_of_tensor(call.args.get("dtype"), value, dtypes)
+        elif param.type.kind == "address":
+            yield _offset(key, value)
+        elif param.type.kind in ("number", "integer", "size") and not call.op.access:
+            yield _number(key, value, param.type.read)
+
+
+def _offset(key: str, address: Any) -> _Measure:
+    def changed(offset: int) -> dict[str, Any]:
+        return {key: address._replace(offset=offset)} if offset < _FURTHEST_OFFSET else {}
+
+    return _Measure(address.offset, changed, (1, 4, 8))
+
+
+def _number(key: str, value: int, read: Callable[[str], int]) -> _Measure:
+    def changed(number: int) -> dict[str, Any]:
+        try:
+            return {key: read(str(number))} if number <= 1 << 24 else {}
+        except InputError:
+            return {}
+
+    return _Measure(value, changed, (1,))
+
+
+def _measures_of_tensor(
+    dtype: str | None, shape: tuple[int, ...], dtypes: Sequence[str]
+) -> Iterator[_Measure]:
+    def with_extent(axis: int, extent: int) -> dict[str, Any]:
+        return {"shape": (*shape[:axis], extent, *shape[axis + 1 :])} if extent else {}
+
+    def with_rank(rank: int) -> dict[str, Any]:
+        return {"shape": ((2,) * rank + shape)[-rank:]} if 0 < rank <= USUAL_AXES else {}
+
+    def with_count(count: int) -> dict[str, Any]:
+        """On the longest axis, and with as many of the others as divide it."""
+        longest, others = shape.index(max(shape)), []
+        for extent in shape[:longest] + shape[longest + 1 :]:
+            others.append(1 if not extent or count % extent else extent)
+            count //= others[-1]
+        return {"shape": (*others[:longest], count, *others[longest:])} if count else {}
+
+    def with_element(size: int) -> dict[str, Any]:
+        return next(({"dtype": each} for each in dtypes if ELEMENT_BYTES[each] == size), {})
+
+    def with_bytes(size: int) -> dict[str, Any]:
+        if not size % element:
+            return with_count(size // element)
+        return with_element(1) and with_element(1) | with_count(size)
+
+    yield from (_Measure(n, partial(with_extent, axis)) for axis, n in enumerate(shape))
+    yield _Measure(len(shape), with_rank)
+    # A vector's length is compared as the distance between its ends.
+    yield _Measure(4 * len(shape), lambda size: with_rank(-(-size // 4)))
+    yield _Measure(prod(shape), with_count)
+    if dtype:
+        element = ELEMENT_BYTES[dtype]
+        yield _Measure(element, lambda size: with_element(1 << (size - 1).bit_length()))
+        yield _Measure(tensor_bytes(dtype, shape), with_bytes, (1,))
+
+
+def _patched(call: Call, miss: Miss) -> Iterator[dict[str, Any]]:
+    """Contents with the one number in place of the other."""
+    width = next(n for n in (1, 2, 4, 8) if not (miss.had | miss.wanted) >> 8 * n)
+    had, wanted = (number.to_bytes(width, "little") for number in (miss.had, miss.wanted))
+    for key, data in call.args.items():
+        if type(data) is bytes and had in data and (width > 1 or miss.varies):
+            yield {key: data.replace(had, wanted, 1)}
