@@ -48,6 +48,23 @@ def test_an_id_that_the_code_names_is_tried_in_every_call_that_takes_it():
     assert done.returncode == 1 and "slot=731" in done.stdout
 
 
+def test_a_pattern_that_goes_on_for_a_while_is_found_by_the_long_walks():
+    Path("broken.py").write_text(
+        "from handlecheck.driver.builtin.handle import RefOverlay\n"
+        "RUN = 'ir' * 8\n"
+        "class Broken(RefOverlay):\n"
+        "    def import_(self, handle, *arguments):\n"
+        "        handle.story = getattr(handle, 'story', '') + 'i'\n"
+        "        return super().import_(handle, *arguments) and RUN not in handle.story\n"
+        "    def copy_out(self, handle, *arguments):\n"
+        "        handle.story = getattr(handle, 'story', '') + 'r'\n"
+        "        return super().copy_out(handle, *arguments)\n"
+    )
+    words = "test", "--impl", "python:broken.py:Broken", "--seed", 1, "-x", "-k"
+    assert handlecheck(*words, "random_walks").returncode == 0
+    assert handlecheck(*words, "long_walks").returncode == 1
+
+
 def test_a_long_witness_keeps_only_its_loop():
     (finding,) = run("handle.copies == 200", "-x", "-k", "long_runs")["findings"]
     assert 203 <= len(finding["calls"]) <= 210

@@ -10,6 +10,7 @@ from handlecheck.engine.executor import Executor
 from handlecheck.engine.replayer import Replayer
 from handlecheck.engine.shrink import shrink
 from handlecheck.model.anchors import anchored
+from handlecheck.model.failure import Failure, Reproducer, Symptom
 from handlecheck.oracles.specification import Specification
 from handlecheck.targets.target import Target
 from handlespec import built_in
@@ -61,3 +62,52 @@ def test_a_batch_of_candidates_fails_as_each_does_alone(impl):
         alone = [(c, f.lines, f.symptom) for c in candidates for f in replayer.failures(c)]
     assert together == alone
     assert 0 < len(alone) < len(candidates)
+
+
+class FailsIf(Reproducer):
+    """Stands for an implementation with a fault that shows at the last call."""
+
+    symptom = Symptom("map", "own memory", "null", "")
+
+    def __init__(self, condition):
+        self.condition, self.runs = condition, 0
+
+    def failures(self, calls, probing=False):
+        self.runs += 1
+        made = [call.made for call in calls]
+        is_whole = all(set(call.names) <= set(made[: at + 1]) for at, call in enumerate(calls))
+        if is_whole and self.condition(calls):
+            yield Failure(list(calls), [], [], self.symptom, "")
+
+    def shrunk(self, texts):
+        (failure,) = self.failures(list(map(built_in("ref-overlay").family.call, texts)))
+        return shrink(self, failure).calls
+
+
+NEW = "new h{} dtype=uint8 shape={} kind=managed"
+
+
+def count(calls, name):
+    return sum(call.op.name == name for call in calls)
+
+
+def test_two_sizes_that_must_stay_close_shrink_in_a_few_steps():
+    def is_a_little_larger(calls):
+        sizes = [call.described_bytes for call in calls if call.made]
+        return len(sizes) == 2 and sizes[0] < sizes[1] <= sizes[0] * 9 / 8
+
+    fault = FailsIf(is_a_little_larger)
+    calls = fault.shrunk([NEW.format(0, 50_000), NEW.format(1, 55_000), "map h1"])
+    assert max(call.described_bytes for call in calls) <= 16
+    assert fault.runs < 400
+
+
+def test_one_object_does_the_work_of_a_crowd():
+    fault = FailsIf(lambda calls: count(calls, "allocate") >= 70)
+    texts = [text for n in range(70) for text in (NEW.format(n, 1), f"allocate h{n}")]
+    assert len(fault.shrunk([*texts, "map h0"])) <= 73
+
+
+def test_a_fault_at_every_so_many_objects_is_shown_with_the_fewest():
+    fault = FailsIf(lambda calls: count(calls, "new") % 37 == 11)
+    assert len(fault.shrunk([*(NEW.format(n, 1) for n in range(37 * 8 + 11)), "map h0"])) == 12

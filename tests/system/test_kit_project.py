@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -84,19 +85,32 @@ def test_feedback_names_the_call_that_reached_a_rare_place(project):
         assert rare(NEW.format(77777), "shape h0", "manage h0") >= {("1", "2"), ("1", "3")}
 
 
-def test_a_count_is_taken_to_its_limit(tmp_path):
-    """No loop that is drawn by chance, and no boundary case, is this long."""
-    handlecheck("init", "cpp", tmp_path / "p")
-    source = tmp_path / "p" / "tensor_handle.hpp"
-    worn = 'if (++allocations_ * 3 > 7000) throw std::logic_error("worn");'
+def witnesses_of(folder, condition):
+    """On three seeds, of an `allocate` that throws if the condition holds."""
+    handlecheck("init", "cpp", folder)
+    source = folder / "tensor_handle.hpp"
+    worn = f'if ({condition}) throw std::logic_error("worn");'
     edited = f"unsigned allocations_ = 0; void allocate() {{ {worn}"
     source.write_text(source.read_text().replace("void allocate() {", edited))
-    shell(need("cmake", "cmake"), "-S", tmp_path / "p", "-B", tmp_path / "p" / "build")
-    shell("cmake", "--build", tmp_path / "p" / "build")
-    words = "--seed", 1, "-x", "-k", "wide", "--report", "r.json"
-    assert handlecheck("test", "--impl", f"exec:{target(tmp_path / 'p')}", *words).returncode == 1
-    (finding,) = json.loads(Path("r.json").read_text())["findings"]
-    assert sum(call.startswith("allocate") for call in finding["calls"]) == 2334
+    shell(need("cmake", "cmake"), "-S", folder, "-B", folder / "build")
+    shell("cmake", "--build", folder / "build")
+    for seed in (1, 2, 3):
+        words = "--seed", seed, "-x", "-k", "wide", "--report", "r.json"
+        assert handlecheck("test", "--impl", f"exec:{target(folder)}", *words).returncode == 1
+        (finding,) = json.loads(Path("r.json").read_text())["findings"]
+        shutil.rmtree("handlecheck-failures")
+        yield finding["calls"]
+
+
+def test_a_count_is_taken_to_its_limit(tmp_path):
+    """No loop that is drawn by chance, and no boundary case, is this long."""
+    for calls in witnesses_of(tmp_path / "p", "++allocations_ * 3 > 7000"):
+        assert sum(call.startswith("allocate") for call in calls) == 2334
+
+
+def test_a_size_is_corrected_until_its_remainder_is_the_one_compared(tmp_path):
+    for calls in witnesses_of(tmp_path / "p", "(size_ + 7001) % 30011 == 20477"):
+        assert len(calls) == 2
 
 
 def test_a_build_without_instrumentation_offers_no_feedback():

@@ -1,6 +1,7 @@
 """The wide search on specifications alone, with made-up feedback."""
 
 from collections import Counter
+from itertools import pairwise
 from random import Random
 from types import SimpleNamespace
 
@@ -10,10 +11,14 @@ from handlecheck.engine.plan import Verdict
 from handlecheck.engine.planner import Planner
 from handlecheck.options import Options
 from handlecheck.sources.feedback import read_feedback
+from handlecheck.sources.leads import Leads
+from handlecheck.sources.misses import Miss, corrections
+from handlecheck.sources.rarity import Way
 from handlecheck.sources.substitution import substitutions
 from handlecheck.sources.wide import WideSearch
 from handlecheck.targets.greeting import Offer
 from handlespec import InputError, built_in
+from handlespec.core.calls import READ, WRITE
 from handlespec.core.generators import Progress
 from handlespec.core.outcomes import Read
 from handlespec.core.palette import Palette
@@ -131,12 +136,85 @@ def test_a_count_that_nears_its_limit_is_taken_past_it():
         for text, count in Counter(call.text for call in calls).items():
             if text.startswith("copy_out") and 3 <= count < 10:
                 reads = [at + 1 for at, call in enumerate(calls) if call.text == text]
-                return f"rare= climbs={reads[-2]}:{reads[-1]}:{2345 - count}"
+                return f"rare= climbs=5:{reads[-2]}:{reads[-1]}:{2345 - count}"
         return "rare= climbs="
 
     bench = Bench(OVERLAY, answer)
     bench.search(60_000)
     assert max(sum(s.call.op.name == "copy_out" for s in trace) for trace in bench.traces) >= 2345
+
+
+def test_a_comparison_with_many_cheap_leads_does_not_keep_another_waiting():
+    leads = Leads()
+    for number in range(50):
+        leads.add(1, 200, number)
+    leads.add(2, 3000, "dear")
+    leads.add(3, 10, "solved")
+    leads.drop(3)
+    assert [leads.take(1000) for _ in range(3)] == [0, 1, 2]
+    assert leads.take(5000) == "dear"
+
+
+def corrected(texts, wanted, had, varies=True):
+    plan = Bench(OVERLAY).plan(list(map(OVERLAY.family.call, texts)), False)
+    miss = Miss(Way(plan, len(plan.steps), 1, ()), wanted, had, varies)
+    return [call.text for _, call in corrections(miss, OVERLAY.dtypes)]
+
+
+NEW = "new h0 dtype={} shape={} kind=importable"
+LOANS = [
+    "buffer u0 size=999",
+    NEW.format("uint8", 4),
+    *(f"import h0 u0+{n} malloc" for n in (8, 40)),
+]
+COPY = [NEW.format("uint8", 6), "allocate h0", "copy_in h0 aabb11223344"]
+
+
+@pytest.mark.parametrize(
+    "texts, wanted, had, due",
+    [
+        ([NEW.format("float16", "2x7x5")], 3, 7, NEW.format("float16", "2x3x5")),
+        ([NEW.format("float16", "3x7x5")], 8, 2, NEW.format("int64", "3x7x5")),
+        ([NEW.format("float16", "2x7x5")], 16, 12, NEW.format("float16", "2x2x7x5")),
+        ([NEW.format("float32", "3x70")], 1201, 840, NEW.format("uint8", "1x1201")),
+        ([NEW.format("uint8", 1000)], 173, 1000 % 240, NEW.format("uint8", 1133)),
+        (LOANS, 1320, 40 - 8, "import h0 u0+1328 malloc"),
+        (LOANS, 185 * 8 + 7, 40 - 8, "import h0 u0+1488 malloc"),
+        (LOANS, 185, (40 - 8) // 8, "import h0 u0+1488 malloc"),
+        (LOANS, 100, (1 << 32) - 32, "import h0 u0+172 malloc"),
+        (COPY, 0x5EEDC0DE, 0x44332211, "copy_in h0 aabbdec0ed5e"),
+    ],
+)
+def test_a_missed_number_is_traced_to_its_argument(texts, wanted, had, due):
+    assert due in corrected(texts, wanted, had)
+
+
+def test_a_number_that_never_varies_and_matches_no_argument_is_left_alone():
+    assert not corrected(LOANS, 1320, 99, varies=False)
+
+
+def test_an_empty_tensor_gets_no_extent_that_its_strides_could_not_hold():
+    assert not corrected([NEW.format("float32", "0x9")], (1 << 31) - 9, 9)
+    call = OVERLAY.family.call(NEW.format("float32", "0x9000x9"))
+    changed = substitutions([call], [1 << 24], Palette(Random(0), ["float32"]))
+    assert not any(1 << 24 in each.args["shape"] and 0 in each.args["shape"] for _, each in changed)
+
+
+def test_bytes_that_a_corrected_call_writes_are_read_before_they_are_replaced():
+    def answer(calls):
+        for at, call in enumerate(calls, 1):
+            if call.op.name == "copy_in" and len(data := call.args["data"]) > 4:
+                return f"rare= misses=1:{0x5EEDC0DE}:{int.from_bytes(data[:4], 'little')}:{at}"
+        return "rare="
+
+    bench, read = Bench(OVERLAY, answer), []
+    bench.search(20_000)
+    for trace in bench.traces:
+        moves = [step.call for step in trace if step.call.op.effect in (READ, WRITE)]
+        for call, after in pairwise(moves):
+            if call.args.get("data", b"").startswith(b"\xde\xc0\xed\x5e"):
+                read.append(after.op.effect is READ)
+    assert len(read) > 10 and sum(read) > 0.8 * len(read)
 
 
 def test_the_way_to_a_rare_place_is_taken_again_and_further():

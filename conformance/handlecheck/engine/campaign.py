@@ -1,7 +1,7 @@
 """The loop itself: plans go out in batches, and their replies are judged as they come back."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import wait
 from functools import partial
 
@@ -11,6 +11,7 @@ from handlecheck.engine.oracle import Oracle
 from handlecheck.engine.plan import Deviation, Judgement, Plan, Replies, Verdict
 from handlecheck.engine.planner import Planner
 from handlecheck.engine.replayer import Replayer, describe
+from handlecheck.engine.simpler import LONG
 from handlecheck.engine.statistics import Statistics
 from handlecheck.engine.steering import Steering
 from handlecheck.engine.triage import Triage
@@ -216,15 +217,18 @@ class Campaign:
     def _triage(self, plan: Plan, replies: Replies, judgement: Judgement) -> tuple[int, int | None]:
         """How many steps count as judged, and the one that blocked the trace, if any did."""
         parted: Deviation | None = None
-        met = set()
+        met: set[Hashable] = set()
         for deviation in judgement.deviations:
             step, seen = plan.steps[deviation.at], partial(describe, self.oracle, plan, replies)
             if parted and not self.oracle.is_diff:
                 self.triage.tainted = True
                 return parted.at + 1, parted.at
-            if (key := (step.call, step.rows, deviation.symptom)) in met:
+            # A crowd's fault shows on each of its objects, and each look would be a long shrink.
+            is_settled = deviation.at > LONG and self.triage.failed and not self.oracle.is_diff
+            key = step.call, step.rows, deviation.symptom
+            if (deviation.symptom if is_settled else key) in met:
                 continue
-            met.add(key)
+            met.update((key, deviation.symptom))
             if parted:
                 if self.triage.is_news(parted.symptom, deviation.symptom, deviation.at + 1):
                     self.triage.add(seen(deviation))

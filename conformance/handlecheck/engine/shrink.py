@@ -16,6 +16,7 @@ from handlecheck.engine.simpler import (
     keep_the_ends,
     renumbered,
     simplify_arguments,
+    simplify_repeats,
     simplify_together,
 )
 from handlecheck.model.failure import Failure, Reproducer, Symptom
@@ -124,7 +125,11 @@ class _Shrinker:
             self._work_left -= _WORK_OF_A_DEATH + 10 * len(found.calls)
 
     def _improve(self, candidates: Callable[[Calls], Iterator[Calls]]) -> bool:
-        wary = self._faithful and candidates in (simplify_arguments, simplify_together)
+        wary = self._faithful and candidates in (
+            simplify_arguments,
+            simplify_together,
+            simplify_repeats,
+        )
         for calls, found in self._alike(candidates(self._calls)):
             if not (wary and self._strays(calls, found)):
                 self._take(found)

@@ -143,6 +143,11 @@ def _drop_a_rare_call(calls: Calls) -> Iterator[Calls]:
             yield [call for at, call in enumerate(calls) if at not in spare]
 
 
+def simplify_repeats(calls: Calls) -> Iterator[Calls]:
+    """In a short trace, each call can be seen to by itself."""
+    return simplify_together(calls) if len(calls) > SHORT else iter(())
+
+
 def simplify_together(calls: Calls) -> Iterator[Calls]:
     """All calls of an operation get the same simple value for one argument."""
     for first in {call.op: call for call in reversed(calls)}.values():
@@ -174,6 +179,8 @@ def _make_objects_first(calls: Calls) -> Iterator[Calls]:
     def rank(call: Call) -> int:
         return 2 if not call.made else call.op.name != "buffer"
 
+    if len(calls) > SHORT and (at_once := [*sorted(calls[:-1], key=rank), calls[-1]]) != calls:
+        yield at_once
     for at in range(1, len(calls) - 1):
         if rank(calls[at]) < rank(calls[at - 1]) and set(calls[at].names) == {calls[at].made}:
             yield [*calls[: at - 1], calls[at], calls[at - 1], *calls[at + 1 :]]
@@ -181,7 +188,7 @@ def _make_objects_first(calls: Calls) -> Iterator[Calls]:
 
 CHEAP_PASSES = (
     _lend_a_buffer, drop_one, _merge_a_crowd, _merge_objects, _make_objects_first,
-    _cut_tensors_together, simplify_arguments,
+    simplify_repeats, _cut_tensors_together, simplify_arguments,
 )  # fmt: skip
 PASSES_WHEN_LONG = _drop_a_rare_call, _merge_a_crowd, simplify_together
 DEAR_PASSES = _drop_two, _replace_two_by_one

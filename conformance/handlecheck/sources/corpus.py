@@ -63,8 +63,8 @@ class Corpus:
                 self.places.note(-len(self.kept), 1, way_to(0))
         for place, wanted, had, step in misses:
             varies = self._missed.setdefault(place, {wanted, had}) != {wanted, had}
-            if (way := way_to(step)).calls:
-                self.misses.add(place, way.cost + 100, Miss(way, wanted, had, varies))
+            if (miss := Miss(way_to(step), wanted, had, varies)).way.calls:
+                self.misses.add(place, miss.cost, miss)
         for place, traces, step in rare or ():
             self.misses.drop(place)
             if way_to(step).cost <= _MOST_COST:

@@ -38,7 +38,8 @@ def read_feedback(reply: str) -> Feedback:
         _items(fields, key, width) if key in fields else None
         for key, width in (("rare", 3), ("climbs", 4))
     )
-    return Feedback(any(edges), constants, operands, rare, climbs, _items(fields, "misses", 4))
+    misses = [miss for miss in _items(fields, "misses", 4) if miss[1] and not _is_a_limit(miss[1])]
+    return Feedback(any(edges), constants, operands, rare, climbs, misses)
 
 
 def _is_a_limit(number: int) -> bool:

@@ -1,7 +1,7 @@
 """The kinds of trace that follow up earlier ones, or what an instrumented target has said."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from random import Random
 
 from handlecheck.engine.planner import Planner
@@ -28,8 +28,16 @@ _ROLES: tuple[Callable[[Palette, int], Tensor], ...] = (
 )
 #: In calls. A longer way is followed by an aftermath, and a longer one still is seldom probed.
 _SHORT, _LONG = 25, 50
+_COST_OF_A_MISS = 600
 
 _Substitutions = tuple[Way, list[tuple[int, Call]]]
+
+
+def _tensor_of(calls: Sequence[Call]) -> Tensor | None:
+    """That of the last call's object."""
+    makers = (call for call in calls if call.made == calls[-1].subject and call.described_bytes)
+    maker = next((call for call in makers if call.args.get("dtype")), None)
+    return Tensor(maker.args["dtype"], maker.args["shape"]) if maker else None
 
 
 class GuidedKinds(Kinds):
@@ -79,7 +87,24 @@ class GuidedKinds(Kinds):
     def mutant(self) -> Writer | None:
         """Goes back to a place that few traces have reached, by another way or to go further."""
         way = self._corpus.places.rarest(self._rng)
-        return self._mutate(way, Mutant.vary) if way and way.calls else None
+        if not (way and way.calls):
+            return None
+        tensor = _tensor_of(way.calls)
+        if tensor and len(way.calls) < _LONG and self._rng.random() < 0.2:
+            return self._other_lives(tensor)
+        return self._mutate(way, Mutant.vary)
+
+    def _other_lives(self, tensor: Tensor) -> Writer:
+        """It may be the description that is rare, and that goes wrong only in some storage."""
+        swarm = self._begin(1100, 100)
+        palette = swarm.writer.palette
+        palette.even_out()
+        swarm.writer.probing, swarm.writer.checking, swarm.writer.progress.focus = 0, 0, 1
+        for _ in range(3):
+            palette.only = palette.one((tensor, palette.nudged(tensor)))
+            swarm.open()
+            swarm.writer.glance()
+        return swarm.writer
 
     def climb(self) -> Writer | None:
         """Repeats what brought a count nearer to its limit, until that is passed."""
@@ -91,9 +116,10 @@ class GuidedKinds(Kinds):
         """Changes the argument that kept a comparison from an outcome that it has never had."""
         while not self._corrections:
             if not (miss := self._corpus.misses.take(self._longest / 4)):
-                return None
+                return self.substitution()  # A target may name only its constants.
             changes = corrections(miss, self._repertoire.dtypes)
-            self._corrections = [(miss.way, *change) for change in changes]
+            most = min(len(changes), 1 + int(_COST_OF_A_MISS / miss.cost))
+            self._corrections = [(miss.way, *each) for each in self._rng.sample(changes, most)]
         way, at, call = self._corrections.pop()
         return self._mutate(way, lambda mutant: mutant.substitute(at, call))
 

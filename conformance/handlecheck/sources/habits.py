@@ -45,12 +45,16 @@ class Habitat:
         calls = self._graph.calls
         alike = Counter((call.op, call.subject) for call in calls)
         odds = np.array([alike[call.op, call.subject] ** -0.4 for call in calls], np.float32)
-        odds *= [2 if call.op.access else 0.15 if call.op.effect is QUERY else 1 for call in calls]
+        odds *= [
+            1.3 if call.op.access else 0.15 if call.op.effect is QUERY else 1 for call in calls
+        ]
         odds[self._graph.probes] = 0.3
         subjects = numbered(call.subject for call in calls)
         general = np.array([not call.names for call in calls])
         related = (subjects[:, None] == subjects) | general | general[:, None]
-        return np.where(related, _SAME_OBJECT * odds, odds)
+        # A round that makes one call twice running is seldom better than one that makes it once.
+        twice = np.eye(len(calls), dtype=np.float32)
+        return np.where(related, _SAME_OBJECT * odds, odds) * (1 - 0.8 * twice)
 
 
 class Habits:
@@ -79,6 +83,7 @@ class Habits:
         at, walks, habitat = self._at, self._walks, self._habitat
         odds: Ints = self._favour * habitat.odds.take(self._made[at - 1], axis=0)
         odds *= habitat.undoable.take(state, axis=0) * self._staying[at, :, None] + 1
+        odds *= habitat.moves.take(state, axis=0) + np.float32(0.7)
         odds[walks, self._made[at - self._lag[at], walks]] += _AGAIN * self._lag[at]
         return odds
 

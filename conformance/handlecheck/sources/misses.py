@@ -6,15 +6,17 @@ from math import prod
 from typing import Any, NamedTuple
 
 from handlecheck.sources.rarity import Way
-from handlecheck.sources.substitution import is_sound, related_to, values_of
+from handlecheck.sources.substitution import TINY, is_sound, related_to, values_of
 from handlespec import InputError
 from handlespec.core.calls import Call
 from handlespec.core.palette import USUAL_AXES
 from handlespec.core.values import ELEMENT_BYTES, tensor_bytes
 
 #: Code counts in words, lines and pages too.
-_UNITS = (2, 4, 8, 16, 32, 64, 4096)
-_LAST_CALLS, _FURTHEST_OFFSET = 4, 1 << 21
+_UNITS = (1, 2, 4, 8, 16, 32, 64, 4096)
+_LAST_CALLS, _FURTHEST_OFFSET, _FURTHEST_GUESS = 4, 1 << 21, 1 << 16
+#: What a correction costs beyond its way.
+_CHECKS = 100
 
 
 class Miss(NamedTuple):
@@ -26,6 +28,11 @@ class Miss(NamedTuple):
     #: The comparison has met other numbers too, so it may well depend on an argument.
     varies: bool
 
+    @property
+    def cost(self) -> float:
+        """Chance would soon try a small number."""
+        return (self.way.cost + _CHECKS) / (1 if self.wanted <= TINY else 2)
+
 
 class _Measure(NamedTuple):
     """A number in a call's arguments."""
@@ -34,7 +41,7 @@ class _Measure(NamedTuple):
     #: The arguments with another number there.
     changed: Callable[[int], dict[str, Any]]
     #: Its units, if code often takes its remainder or its distance from another.
-    slopes: Sequence[int] = ()
+    units: Sequence[int] = ()
 
 
 def corrections(miss: Miss, dtypes: Sequence[str]) -> list[tuple[int, Call]]:
@@ -45,31 +52,37 @@ def corrections(miss: Miss, dtypes: Sequence[str]) -> list[tuple[int, Call]]:
     matches, guesses = [], []
     for at in sorted(latest.values())[-_LAST_CALLS:]:
         for measure in _measures(calls[at], dtypes):
-            matches += [(at, measure.changed(n)) for n in _matching(measure.value, miss) if n >= 0]
-            shifted = (measure.value + slope * _distance(miss) for slope in measure.slopes)
-            guesses += [(at, measure.changed(n)) for n in shifted if n >= 0]
-        matches += [(at, changed) for changed in _patched(calls[at], miss)]
-    changes = matches + guesses if miss.varies and not (matches and miss.had > 8) else matches
-    found = dict.fromkeys((at, calls[at].with_args(**args)) for at, args in changes if args)
-    return [(at, call) for at, call in found if call != calls[at] and is_sound(call)]
+            units = _UNITS if miss.had > TINY else _UNITS[:1]
+            if miss.had and (found := [n for n in units if measure.value // n == miss.had]):
+                matches += [(at, args) for args in _moved(measure, miss, found[0])]
+            elif miss.varies and abs(_distance(miss.wanted, miss.had)) < _FURTHEST_GUESS:
+                guesses += [(at, a) for unit in measure.units for a in _moved(measure, miss, unit)]
+        matches += [(at, args) for args in _patched(calls[at], miss)]
+    changes = matches if matches and miss.had > TINY else matches + guesses
+    changed = dict.fromkeys((at, calls[at].with_args(**args)) for at, args in changes if args)
+    return [(at, call) for at, call in changed if call != calls[at] and is_sound(call)]
 
 
-def _distance(miss: Miss) -> int:
+def _moved(measure: _Measure, miss: Miss, unit: int) -> Iterator[dict[str, Any]]:
+    """A limit's neighbours matter too, and a compiler writes `n / 8 <= 10` as `n <= 87`."""
+    aims = [miss.wanted]
+    if miss.wanted > TINY and unit == 1:
+        rounded = (miss.wanted + 1 - n for n in (4, 8) if miss.wanted % n == n - 1)
+        aims += [miss.wanted + 1, miss.wanted - 1, *rounded]
+    for aim in aims:
+        if (value := measure.value + unit * _distance(aim, miss.had)) >= 0:
+            yield measure.changed(value)
+
+
+def _distance(wanted: int, had: int) -> int:
     """Either may be a negative number, in 32 or 64 bits."""
-    return (miss.wanted - miss.had + (1 << 31)) % (1 << 32) - (1 << 31)
-
-
-def _matching(value: int, miss: Miss) -> Iterator[int]:
-    if value == miss.had:
-        yield miss.wanted
-    elif miss.had > 4:
-        yield from (value + unit * _distance(miss) for unit in _UNITS if value // unit == miss.had)
+    return (wanted - had + (1 << 31)) % (1 << 32) - (1 << 31)
 
 
 def _measures(call: Call, dtypes: Sequence[str]) -> Iterator[_Measure]:
     for param in values_of(call):
         key, value = param.name, call.args[param.name]
-        if value is None:
+        if value is None or value == param.default:
             continue
         if param.type.kind == "shape" and value:
             yield from _measures_of_tensor(call.args.get("dtype"), value, dtypes)

@@ -37,6 +37,8 @@ class Mutant:
         if call.address and call.address != old.address and _lends_a_buffer(call):
             # It stays in the same buffer, since its distance from another address may matter.
             put, self._parent = self._keep, _with_room(self._parent, call.address)
+            if self._palette.chance(0.7) and "uint8" in self._writer.repertoire.dtypes:
+                self._parent = [_suiting(each, call) for each in self._parent]
         self._write({at: lambda _: put(call)}, alone or len(self._parent) > _LONG)
         self._go_further(self._palette.one((0, 0, 0, 2)))
 
@@ -190,6 +192,16 @@ def _with_room(calls: Sequence[Call], address: Address) -> list[Call]:
         else call
         for call in calls
     ]
+
+
+def _suiting(maker: Call, loan: Call) -> Call:
+    """As bytes, if it makes the tensor that would refuse the loan's address as misaligned."""
+    dtype, shape = maker.args.get("dtype"), maker.args.get("shape")
+    if maker.made != loan.subject or not (dtype and shape and loan.address):
+        return maker
+    if not loan.address.offset % (element := ELEMENT_BYTES[dtype]):
+        return maker
+    return maker.with_args(dtype="uint8", shape=(*shape[:-1], shape[-1] * element))
 
 
 def _lends_a_buffer(call: Call) -> bool:

@@ -11,7 +11,7 @@ from handlespec.core.palette import LARGEST_TENSOR, Palette
 from handlespec.core.values import NAME_PATTERN, tensor_bytes
 
 #: Chance soon tries every number up to the first anywhere, and up to the second as a size.
-_TINY, COMMON = 16, 64
+TINY, COMMON = 16, 64
 _MOST_HINTS, _MOST_SUBSTITUTIONS = 8, 64
 #: A small constant may be compared with what is left over from a line or a page.
 _MODULI = (16, 64, 256, 4096)
@@ -25,8 +25,8 @@ def substitutions(
     `at_last` if it is the last call that met the hints.
     """
     rng = palette.rng
-    small = [hint for hint in hints if hint <= _TINY]
-    hints = [*(hint for hint in hints if hint > _TINY), *rng.sample(small, min(len(small), 2))]
+    small = [hint for hint in hints if hint <= TINY]
+    hints = [*(hint for hint in hints if hint > TINY), *rng.sample(small, min(len(small), 2))]
     hints = hints[:_MOST_HINTS]
     # Of the calls that differ in nothing but the object, the last stands for all.
     is_focused = at_last and calls[-1].mentions
@@ -40,7 +40,7 @@ def substitutions(
                 call = calls[at].with_args(**changed)
                 if is_sound(call) and call != calls[at]:
                     found.append((at, call))
-    most = _MOST_SUBSTITUTIONS // (1 if max(hints, default=0) > _TINY else 4)
+    most = _MOST_SUBSTITUTIONS // (1 if max(hints, default=0) > TINY else 4)
     return rng.sample(found, min(len(found), most))
 
 

@@ -61,9 +61,9 @@ class Tours:
         """Long walks. `hear` is told of each, with the target's feedback."""
         budget = campaign.budget(self._options.effort.walk_calls)
         tours = [tour for scope in self.scopes if (tour := self.tour(scope, f"habits {shard}"))]
-        shares = np.sqrt([1 + (t.walker.habitat.moves & t.walker.usable).sum() for t in tours])
+        shares = [tour.walker.variety for tour in tours]
         for tour, share in zip(tours, shares, strict=True):
-            count = int(budget * share / shares.sum() / _LONG_WALK)
+            count = int(budget * share / sum(shares) / _LONG_WALK)
             for number, done in enumerate(range(0, count, _LONG_WALKS_AT_ONCE)):
                 if not campaign.stopped:
                     size = min(count - done, _LONG_WALKS_AT_ONCE)

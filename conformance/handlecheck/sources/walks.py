@@ -79,6 +79,11 @@ class Walker:
     def habitat(self) -> Habitat:
         return Habitat(self.graph)
 
+    @property
+    def variety(self) -> float:
+        """Of the long walks, beside those of other scopes: how much they could go on doing."""
+        return 0.1 + float((self.habitat.moves & self.usable).any(axis=0).sum())
+
     def seed(self, *entropy: int) -> None:
         self._rng, self._batches = np.random.default_rng(entropy), 0
 

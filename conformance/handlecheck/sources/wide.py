@@ -33,14 +33,14 @@ Kind = Callable[[GuidedKinds], Writer | None]
 _SHARES: dict[Kind, float] = {
     GuidedKinds.trials: 0.7,
     GuidedKinds.lives: 0.1,
-    GuidedKinds.resized_walk: 0.35,
+    GuidedKinds.resized_walk: 0.5,
     GuidedKinds.loops: 0.3,
     GuidedKinds.crowds: 0.25,
     GuidedKinds.history: 0.25,
     GuidedKinds.huge: 0.007,
     GuidedKinds.mutant: 1.3,
     GuidedKinds.climb: 0.5,
-    GuidedKinds.correction: 0.5,
+    GuidedKinds.correction: 0.6,
     GuidedKinds.constant: 0.4,
     GuidedKinds.substitution: 0.1,
 }

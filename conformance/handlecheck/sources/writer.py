@@ -51,6 +51,8 @@ class Writer(Sketch):
             self.progress.note(call)
             if self.palette.chance(self.probing):
                 self._probe_round(call.made or call.subject)
+        elif call.op.effect is WRITE and call.op.on != "caller":
+            self.progress.notes[call.subject] = "written"
         return step
 
     def play(self, move: Move) -> None:

@@ -161,6 +161,15 @@ class Palette:
         """As many elements, in other extents."""
         return self._factors(prod(shape), self._rank())
 
+    def nudged(self, tensor: Tensor) -> Tensor:
+        """With one extent a little larger or smaller, and the longest cut down if it is dear."""
+        shape = list(tensor.shape) or [1]
+        axis = self.below(len(shape))
+        shape[axis] = max(shape[axis] + self.one((1, 1, 2, -1)), 1)
+        if tensor.size > self._reach and self.chance(0.7):
+            shape[shape.index(max(shape))] = self.one((1, 2, 9))
+        return Tensor(tensor.dtype, self._fitting(shape, ELEMENT_BYTES[tensor.dtype]))
+
     def tensor(self) -> Tensor:
         return self.only or self.again("tensor", self._tensor)
 
