@@ -40,6 +40,7 @@ class Corpus:
         #: The ways whose hints have not yet been put in their place, and whether those are new.
         self.unsubstituted: list[tuple[Way, bool]] = []
         self.climbs, self.misses = Leads[Climb](), Leads[Miss]()
+        #: The two numbers of the first miss at each place.
         self._missed: dict[int, set[int]] = {}
 
     def hear(self, cost: float, hints: Sequence[int], keep: bool, verdict: Verdict) -> None:

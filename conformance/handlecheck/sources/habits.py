@@ -29,7 +29,7 @@ class Habitat:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        calls, states = graph.calls, np.arange(len(graph.next))
+        calls, states = graph.calls, np.arange(len(graph.next), dtype=np.int32)
         earliest, ahead = states, np.where(graph.next < 0, states[:, None], graph.next)
         while ((reached := earliest[ahead].min(axis=1)) < earliest).any():
             earliest = np.minimum(earliest, reached)

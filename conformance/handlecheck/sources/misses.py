@@ -147,7 +147,7 @@ def _measures_of_tensor(
 
 def _patched(call: Call, miss: Miss) -> Iterator[dict[str, Any]]:
     """Contents with the one number in place of the other."""
-    width = next(n for n in (1, 2, 4, 8) if not (miss.had | miss.wanted) >> 8 * n)
+    width = ((miss.had | miss.wanted).bit_length() + 7) // 8
     had, wanted = (number.to_bytes(width, "little") for number in (miss.had, miss.wanted))
     for key, data in call.args.items():
         if type(data) is bytes and had in data and (width > 1 or miss.varies):
