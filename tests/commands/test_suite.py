@@ -209,6 +209,18 @@ def test_shrink_finds_the_short_trace_in_a_long_one():
     assert handlecheck("shrink", "long.trace", "--impl", "ctypes:ref-overlay").returncode == 0
 
 
+def test_an_accepted_deviation_may_be_a_write_that_could_not_be_made():
+    calls = (
+        *("new t0 dtype=float32 shape=1", "new t1 dtype=float32 shape=2", "manage t0"),
+        *("allocate t0", "populate", "manage t1", "allocate t1", "acquire", "map t1"),
+    )
+    Path("t.trace").write_text("\n".join([*calls, "poke t1+4 01\n"]))
+    words = "test", "--impl", "ctypes:acl-23.11", "--against", "acl-18.05", "-k", "kept"
+    handlecheck(*words, "--traces", "t.trace", "--write-accept", "a")
+    assert "=> skipped" in Path("a").read_text()
+    assert handlecheck(*words, "--traces", "t.trace", "--accept", "a").returncode == 0
+
+
 def test_writing_an_accept_file_once_makes_a_gate_that_passes():
     words = ("test", "--impl", "ctypes:acl-23.11", "--against", "acl-18.05", "--depth", "quick")
     handlecheck(*words, "--write-accept", "a")

@@ -154,7 +154,7 @@ def _read_alternatives(written: str, family: Family) -> list[Call]:
 
 def _read_side(op: Op, written: str) -> str:
     text = " ".join(written.split())
-    if text.lower() == "undefined" or text.lower().startswith(LAW):
+    if text.lower() in ("undefined", "skipped") or text.lower().startswith(LAW):
         return text.lower()
     if text.lower().endswith(MISUSE_MARK):
         return read_outcome(op, text[: -len(MISUSE_MARK)]) + MISUSE_MARK
