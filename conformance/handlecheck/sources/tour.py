@@ -59,7 +59,8 @@ class Tours:
 
     def dwell(self, shard: int, hear: Then, campaign: Campaign) -> str | None:
         """Long walks. `hear` is told of each, with the target's feedback."""
-        budget = campaign.budget(self._options.effort.walk_calls)
+        effort = self._options.effort
+        budget = campaign.budget(min(effort.walk_calls, effort.wide_calls))
         tours = [tour for scope in self.scopes if (tour := self.tour(scope, f"habits {shard}"))]
         shares = [tour.walker.variety for tour in tours]
         for tour, share in zip(tours, shares, strict=True):
