@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from handlespec import built_in
 from handlespec.core.context import NO_OBJECT
-from handlespec.core.strategies import call_strategy
+from handlespec.core.strategies import CallMaker
 
 FEW = settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=HealthCheck)
 REF = built_in("ref-24")
@@ -26,8 +26,10 @@ def test_drawn_calls_read_back_and_name_only_live_or_fresh_objects(name, data):
     spec, world = built_in(name), {}
     ops = [op for op in spec.family.ops.values() if op.name != "end"]
     for _ in range(12):
-        strategies = [call_strategy(op, world, spec.dtypes) for op in ops]
-        call = data.draw(st.one_of([each for each in strategies if each is not None]))
+        makers = [CallMaker(op, world, spec.dtypes) for op in ops]
+        call = data.draw(st.sampled_from([each for each in makers if each.can_call])).call(
+            data.draw
+        )
         assert spec.family.call(call.text).args == call.args
         assert not call.needs
         assert all((each in world) != (each == call.made) for each in call.names)
@@ -40,7 +42,7 @@ def test_bytes_fill_the_tensor_and_stay_in_the_buffer(data):
     made = "new h0 dtype=int16 shape=3x5 kind=managed"
     world = world_after(REF, "buffer u0 size=9", "buffer u1 size=9", "drop u0", made)
     copy, poke = (
-        data.draw(call_strategy(REF.family.ops[op], world, REF.dtypes))
+        CallMaker(REF.family.ops[op], world, REF.dtypes).call(data.draw)
         for op in ("copy_in", "poke")
     )
     assert len(copy.args["data"]) == 30
@@ -48,8 +50,8 @@ def test_bytes_fill_the_tensor_and_stay_in_the_buffer(data):
     assert poke.address.offset + len(poke.args["data"]) <= 9
 
 
-def test_there_is_no_strategy_without_an_object_or_for_what_is_not_accepted():
+def test_there_is_no_call_without_an_object_or_for_what_is_not_accepted():
     ops = REF.family.ops
-    assert call_strategy(ops["map"], {}, REF.dtypes) is None
-    assert call_strategy(ops["fail"], {}, REF.dtypes) is None
-    assert call_strategy(ops["fail"], {}, REF.dtypes, accepts={"failures"}) is not None
+    assert not CallMaker(ops["map"], {}, REF.dtypes).can_call
+    assert not CallMaker(ops["fail"], {}, REF.dtypes).can_call
+    assert CallMaker(ops["fail"], {}, REF.dtypes, accepts={"failures"}).can_call

@@ -120,7 +120,7 @@ class Campaign:
             for plan in plans:
                 self.run(plan.proposed(), not all(plan.is_call))
             return
-        self.spent += sum([sum(plan.is_call) for plan in plans])
+        self.spent += sum([plan.is_call.count(True) for plan in plans])
         self._waiting += plans
         self._flush()
 
@@ -141,7 +141,7 @@ class Campaign:
 
     def _queue(self, plan: Plan, then: Then, feedback: bool) -> None:
         plan.then, plan.wants_feedback = then, feedback
-        self.spent += sum(plan.is_call)
+        self.spent += plan.is_call.count(True)
         self._waiting.append(plan)
         self._lines += len(plan.steps)
         if self._lines >= self._batch_lines:
@@ -201,7 +201,7 @@ class Campaign:
         self.triage.tainted |= judgement.unsafe
         statistics = self.statistics
         statistics.calls += judged
-        statistics.checked += sum(plan.is_call[:judged])
+        statistics.checked += plan.is_call[:judged].count(True)
         for side in replies[-1:]:
             seen.update(zip(plan.sides[-1][:judged], side, strict=False))
         if plan.then or not plan.explored:

@@ -17,26 +17,17 @@ _SECOND_LOOK, _KNOWN_HANG = 0.2, 0.03
 _MOST_ABANDONED = 4000
 
 
-class Answer(NamedTuple):
-    """Of one driver to one trace."""
+class Observed(NamedTuple):
+    """The answers of one target or more to one trace."""
 
-    replies: list[str]
+    replies: list[list[str]]
     died: bool = False
     #: How it died in a batch, if it then did not when the trace ran alone.
     passing_death: str = ""
     feedback: str = ""
 
 
-class Observed(NamedTuple):
-    """Of all the targets to one trace."""
-
-    replies: list[list[str]]
-    died: bool
-    passing_death: str
-    feedback: str
-
-
-Pending = list[Future[list[Answer | None]]]
+Pending = list[Future[list[Observed | None]]]
 
 
 class Executor:
@@ -63,7 +54,9 @@ class Executor:
     def finish(self, plans: Sequence[Plan], pending: Pending) -> list[Observed | None]:
         """None for a trace that was not reached, since a driver died before it."""
         if not pending:
-            return [Observed([], False, "", "")] * len(plans)
+            return [Observed([])] * len(plans)
+        if len(pending) == 1:
+            return pending[0].result()
         answers = zip(*(future.result() for future in pending), strict=True)
         return [None if None in each else _joined(each) for each in answers]
 
@@ -90,11 +83,11 @@ class Executor:
 
     def _run(
         self, link: Connection, target: Target, side: int, plans: Sequence[Plan], carefully: bool
-    ) -> list[Answer | None]:
+    ) -> list[Observed | None]:
         if link.abandoned > _MOST_ABANDONED:
             link.retire()
         link.abandoned += sum(not plan.steps or plan.steps[-1].call is not END for plan in plans)
-        answers: list[Answer | None] = [None] * len(plans)
+        answers: list[Observed | None] = [None] * len(plans)
         alone = {at for at, plan in enumerate(plans) if carefully or self._waits(plan, target)}
         together = [at for at in range(len(plans)) if at not in alone]
         batch = self._together(link, target, side, [plans[at] for at in together])
@@ -116,7 +109,7 @@ class Executor:
 
     def _together(
         self, link: Connection, target: Target, side: int, plans: Sequence[Plan]
-    ) -> list[Answer]:
+    ) -> list[Observed]:
         """Up to and including the trace in which the driver died."""
         requests: list[str] = []
         spans = []
@@ -132,16 +125,17 @@ class Executor:
             return []
         share, text = self.patience, "\n".join(requests) + "\n"
         replies, death = link.ask(text, len(requests), target.timeout * share)
-        answers: list[Answer] = []
+        answers: list[Observed] = []
         for plan, (start, stop, asked) in zip(plans, spans, strict=True):
             if stop + asked > len(replies):
                 return [*answers, self._pinned(link, target, plan, side, death or "", share)]
-            answers.append(Answer(replies[start:stop], False, "", replies[stop] if asked else ""))
+            said = replies[stop] if asked else ""
+            answers.append(Observed([replies[start:stop]], False, "", said))
         return answers
 
     def _pinned(
         self, link: Connection, target: Target, plan: Plan, side: int, death: str, share: float
-    ) -> Answer:
+    ) -> Observed:
         """The driver died somewhere in this trace."""
         self.deaths += 1
         if death == HANG:
@@ -155,17 +149,17 @@ class Executor:
 
     def _alone(
         self, link: Connection, target: Target, plan: Plan, side: int, one_by_one: bool
-    ) -> Answer:
+    ) -> Observed:
         patience = target.timeout * self.patience
         calls = plan.calls(side)
         session = converse(link, target.offer, calls, patience, one_by_one, not self._uneven)
         self.deaths += session.died
-        return Answer(session.replies, session.died)
+        return Observed([session.replies], session.died)
 
 
-def _joined(answers: Sequence[Answer]) -> Observed:
+def _joined(answers: Sequence[Observed]) -> Observed:
     return Observed(
-        [answer.replies for answer in answers],
+        [side for answer in answers for side in answer.replies],
         any(answer.died for answer in answers),
         max(answer.passing_death for answer in answers),
         answers[-1].feedback,

@@ -20,11 +20,12 @@ from handlecheck.engine.plan import Verdict
 from handlecheck.engine.planner import Planner
 from handlecheck.storage import cache_dir
 from handlespec.core.calls import Call, Op
-from handlespec.core.strategies import call_strategy
+from handlespec.core.strategies import CallMaker
 
 _CALLS_IN_A_TRACE = 40
 #: Sound only in the cases that are written for them.
 _NOT_DRAWN = ("end", "fail", "inspect")
+_MACHINE = strategies.runner()
 
 
 def machine_for(
@@ -46,21 +47,26 @@ def machine_for(
             check(self.trace)
 
     def rule_for(op: Op) -> Any:
-        def calls(machine: Lockstep) -> Any:
-            return call_strategy(op, machine.trace.world, dtypes, accepts)
+        def maker(machine: Lockstep) -> CallMaker:
+            return CallMaker(op, machine.trace.world, dtypes, accepts)
 
         def make(machine: Lockstep, call: Call) -> None:
             if machine.trace.add(call):
                 machine.trace.probe()
 
         make.__name__ = make.__qualname__ = f"call_{op.name}"
-        made = rule(call=strategies.runner().flatmap(calls))(make)
-        return precondition(lambda machine: calls(machine) is not None)(made)
+        made = rule(call=_calls(maker))(make)
+        return precondition(lambda machine: maker(machine).can_call)(made)
 
     family = oracle.guides[0].family
     ops = [op for op in family.ops.values() if op.name in offered or op not in family.own_ops]
     rules = {f"call_{op.name}": rule_for(op) for op in ops if op.name not in _NOT_DRAWN}
     return type("Lockstep", (Lockstep,), rules)
+
+
+@strategies.composite
+def _calls(draw: strategies.DrawFn, maker: Callable[[Any], CallMaker]) -> Call:
+    return maker(draw(_MACHINE)).call(draw)
 
 
 def search(shard: int, campaign: Campaign) -> str:

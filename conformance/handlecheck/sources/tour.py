@@ -156,9 +156,10 @@ class Tour:
             count = min(2 * count, most)
 
     def _learn(self, batch: Batch, verdicts: list[Verdict]) -> None:
-        judged, blocked = np.zeros(len(batch.edges), bool), []
+        lengths, blocked = np.diff(batch.bounds), []
+        step = np.arange(len(batch.edges)) - np.repeat(batch.bounds[:-1], lengths)
+        judged = (step > 0) & (step <= np.repeat([each.judged for each in verdicts], lengths))
         for opening, verdict in zip(batch.bounds, verdicts, strict=False):
-            judged[opening + 1 : opening + 1 + verdict.judged] = True
             if verdict.blocked_at is not None and verdict.died:
                 self._avoid_death(
                     int(batch.edges[opening + 1 + verdict.blocked_at]), verdict.passed

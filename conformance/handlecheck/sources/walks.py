@@ -43,6 +43,8 @@ class Walker:
         allowed = np.array([step.allowed(misuse) for step in steps])
         self.can_end: Ints = np.logical_and.reduce(allowed[graph.end])
         stays = (graph.next == np.arange(len(graph.next))[:, None]) | (graph.next < 0)
+        # In a tour, calls that stay in a state go first, or the walk would have to come back.
+        self._urgency = np.where(stays & (graph.next >= 0), _AT_ONCE, _NEXT)
         # In a table where `map` takes a lock, it is a call like any other.
         self._probes: Ints = graph.probes[stays[:, graph.probes].all(axis=0)]
         reads = [at for at, call in enumerate(graph.calls) if call.op.reads]
@@ -180,17 +182,16 @@ class Walker:
         return lambda state: self._draw(self._weights.take(state, axis=0) * favour)
 
     def _towards(self, todo: Ints) -> Callable[[Ints], Ints]:
-        graph = self.graph
         waiting = np.append(todo.any(axis=1), [False, False])
-        plain = np.ones(len(graph.calls), np.float32)
-        plain[self._probes] = 0
+        pull = np.where(waiting, _TOWARDS, np.float32(1)).take(self.graph.next)
+        calm, urgency = self._weights * pull, self._urgency * pull
+        calm[:, self._probes] = 0
 
         def choose(state: Ints) -> Ints:
-            # Calls that stay in a state go first, or the walk would have to come back.
-            ahead = graph.next.take(state, axis=0)
-            urgency = np.where(ahead == state[:, None], _AT_ONCE, _NEXT) * todo.take(state, axis=0)
-            odds = self._weights.take(state, axis=0) * plain + urgency
-            return self._draw(odds * np.where(waiting[ahead], _TOWARDS, np.float32(1)))
+            odds = urgency.take(state, axis=0)
+            odds *= todo.take(state, axis=0)
+            odds += calm.take(state, axis=0)
+            return self._draw(odds)
 
         return choose
 

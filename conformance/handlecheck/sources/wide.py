@@ -109,7 +109,7 @@ class WideSearch:
                 break
             self._run(campaign, list(map(family.call, texts[:longest])))
             if long or number.bit_count() == 1:  # So that a fault shows at once.
-                campaign.settle()
+                campaign.keep_up()
         what = "long runs and crowds" if long else "boundaries of size, shape, alignment and number"
         return f"{what}: {campaign.spent:,} calls" if campaign.spent else None
 

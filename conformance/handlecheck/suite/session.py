@@ -129,6 +129,7 @@ class Suite:
             return (yield)
         if self._current and self._current is not subject:
             self._current.close()
+            self._current.check.forget()
         self._current = subject
         progress(f"{subject.name}: {item.name}")
         try:

@@ -81,8 +81,6 @@ class Subject:
         )
 
     def close(self) -> None:
-        if "check" in vars(self):
-            self.check.forget()
         self._stack.close()
 
     def conclude(self, item: pytest.Item, complaints: Sequence[str] = ()) -> None:

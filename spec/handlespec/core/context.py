@@ -54,8 +54,7 @@ class Firing:
             if status >= UNDEFINED:
                 raise Unwind(status.name.lower())
 
-    def send(self, key: str, op: str, args: Mapping[str, Any]) -> Any:
-        table = self.tables[key.rstrip("0123456789")]
+    def send(self, table: Table, key: str, op: str, args: Mapping[str, Any]) -> Any:
         ctx = Context(self, table, key, args)
         before, sender = ctx.state, self.running
         event = table.machine.events.get(op)
@@ -75,19 +74,20 @@ class Firing:
 class Context:
     """One operation on one object. `ctx["shape"]` is an argument, and `ctx.me` the object."""
 
-    __slots__ = ("_args", "_firing", "_table", "_writes", "key", "me", "outcome", "state")
+    __slots__ = ("_answers", "_args", "_firing", "_table", "key", "me", "outcome", "state")
 
     def __init__(self, firing: Firing, table: Table, key: str, args: Mapping[str, Any]) -> None:
         self._firing = firing
         self._table = table
         self._args = args
-        self._writes = firing.draft.writes
+        self._answers: dict[object, bool] = {}
         self.key = key
         self.me: Any = firing.draft.get(key) or table.blank
         self.state: str = self.me.state
 
-    def meets(self, guards: tuple[Guard, ...], answers: dict[object, bool]) -> bool:
+    def meets(self, guards: tuple[Guard, ...]) -> bool:
         """The rows of an operation share their guards, so each is asked once."""
+        answers = self._answers
         for guard in guards:
             if (answer := answers.get(guard.test)) is None:
                 self._firing.running = guard
@@ -99,7 +99,9 @@ class Context:
     def follow(self, row: Row) -> None:
         firing = self._firing
         name = firing.running = self._table.labels[row]
-        firing.note(name, row.status)
+        if row.status:
+            firing.note(name, row.status)
+        firing.rows[name] = None
         if row.does:
             row.does(self)
         self.outcome: Any = row.gives if isinstance(row.gives, str) else row.gives(self)
@@ -123,18 +125,18 @@ class Context:
                 raise unknown(f"{table.name} field", name, table.places)
             values[place] = value
         record = self.me = tuple.__new__(type(self.me), values)
-        self._writes[self.key] = None if record == table.blank else record
+        self._firing.draft.writes[self.key] = None if record == table.blank else record
 
     def send(self, key: str, op: str, **args: Any) -> Any:
         """Runs another object's row and returns what it gives. If that fails, so does this."""
         try:
-            return self._firing.send(key, op, args)
+            return self._firing.send(self._firing.tables[key.rstrip("0123456789")], key, op, args)
         finally:
             self._catch_up()
 
     def _catch_up(self) -> None:
         """Other rows may have changed this object."""
-        self.me = self._writes.get(self.key, self.me) or self._table.blank
+        self.me = self._firing.draft.writes.get(self.key, self.me) or self._table.blank
 
     def unused_key(self, kind: str = "") -> str:
         """A key for something with no name in the trace. It must be `put` before the next."""
@@ -159,7 +161,9 @@ class Context:
     def take(self, size: int, alignment: int = 0, zeroed: bool = False) -> Address:
         """A fresh block from the heap. An implementation is held to `alignment`, if it is given."""
         block = self.unused_key()
-        self._writes[block] = Memory(LIVE, size, max(alignment, 16), 0, zeroed, alignment)
+        self._firing.draft.writes[block] = Memory(
+            LIVE, size, max(alignment, 16), 0, zeroed, alignment
+        )
         self._firing.events.append(Took(block, size))
         return Address(block)
 
@@ -170,7 +174,7 @@ class Context:
             raise Unwind(FOREIGN_FREE)
         if (block := self.get(address.base)).state == FREED:
             raise Unwind(DOUBLE_FREE)
-        self._writes[address.base] = Memory(FREED, *block[1:])
+        self._firing.draft.writes[address.base] = Memory(FREED, *block[1:])
         self._firing.events.append(Freed(address.base))
 
     def is_aligned(self, address: Address | None, alignment: int) -> bool:

@@ -1,13 +1,13 @@
 """A table's rows as a `transitions` machine. Its model is the `Context` of a call.
 
 The library runs hooks round every event and transition, and logs each. No row has any, and they
-cost more than a row does, so the two subclasses here leave them out.
+cost more than a row does, so the two subclasses here leave them out, and pass the model bare.
 """
 
 from collections.abc import Iterable
 from typing import Any
 
-from transitions import Event, EventData, Machine, Transition
+from transitions import Event, Machine, Transition
 
 
 class _RowTransition(Transition):
@@ -15,9 +15,8 @@ class _RowTransition(Transition):
         super().__init__(*args, **kwargs)
         self.row, self.guards = row, row.guards
 
-    def execute(self, event_data: Any) -> bool:
-        ctx = event_data.model
-        if self.guards and not ctx.meets(self.guards, event_data.kwargs):
+    def execute(self, ctx: Any) -> bool:
+        if self.guards and not ctx.meets(self.guards):
             return False
         ctx.follow(self.row)
         if self.dest:
@@ -28,9 +27,8 @@ class _RowTransition(Transition):
 class _RowEvent(Event):
     def trigger(self, model: Any, *args: Any, **kwargs: Any) -> bool:
         """False if no row has this operation in the model's state."""
-        event_data = EventData(None, self, self.machine, model, args, kwargs)
         for transition in self.transitions.get(model.state, ()):
-            if transition.execute(event_data):
+            if transition.execute(model):
                 return True
         return False
 

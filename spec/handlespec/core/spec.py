@@ -20,7 +20,7 @@ from handlespec.core.world import LIVE, Draft, Memo, Memory, World, commit
 BAD_ARGUMENT = "caller.bad-argument"
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1 << 12)
 def _destroy(key: str) -> Call:
     # An operation of its own, since not every object has a name that a trace could write.
     return Op("destroy", (Param("last", Type(str, boundaries=[key]), keyed=True),), on=key).read(
@@ -207,7 +207,7 @@ class Spec:
                     firing.note(NO_OBJECT, UNDEFINED)
             if (call.address or call.op.undefined_if) and _has_bad_argument(call, firing):
                 firing.note(BAD_ARGUMENT, UNDEFINED)
-            outcome = firing.send(call.subject, call.op.name, call.args)
+            outcome = firing.send(table, call.subject, call.op.name, call.args)
             if type(outcome) is Read and outcome.size >= limits.MOVED_BYTES:
                 firing.note(next(iter(firing.rows)), UNDEFINED)  # No reply could hold it.
         except Unwind as unwind:

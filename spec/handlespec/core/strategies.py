@@ -4,6 +4,7 @@ Hypothesis is slow to import, so nothing else in this package imports this modul
 """
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from itertools import combinations
 from random import Random
 from typing import Any
@@ -23,37 +24,25 @@ _NUMBERS = st.integers(0, 1 << 16)
 _BOOLEANS = st.booleans()
 
 
-def call_strategy(
-    op: Op, world: World, dtypes: Collection[str], accepts: Collection[str] = ()
-) -> st.SearchStrategy[Call] | None:
-    """Well-formed calls of `op` in a specification's `world`, or None if it lacks their objects.
+class CallMaker:
+    """Draws well-formed calls of `op` in a specification's `world`.
 
     Objects are alive or, if the call makes them, fresh. Bytes fill the tensor, and addresses lie
     in live buffers. Of the protocol's additions, only those in `accepts` are used.
     """
-    if op.needs and op.needs not in accepts:
-        return None
-    maker = _CallMaker(op, world, dtypes, accepts)
-    if not all(map(maker.can_fill, op.params)):
-        return None
-    return _calls(maker)
 
-
-@st.composite
-def _calls(draw: st.DrawFn, maker: "_CallMaker") -> Call:
-    return maker.call(draw)
-
-
-class _CallMaker:
     def __init__(
-        self, op: Op, world: World, dtypes: Collection[str], accepts: Collection[str]
+        self, op: Op, world: World, dtypes: Collection[str], accepts: Collection[str] = ()
     ) -> None:
-        self._op, self._accepts = op, accepts
-        self._dtypes = [dtype for dtype in DTYPE.choices if dtype in dtypes]
-        # A copy, since the world may have moved on by the time of the draw.
-        self._objects = {key: world[key] for key in world if NAME_PATTERN.fullmatch(key)}
+        self._op, self._world, self._dtypes, self._accepts = op, world, dtypes, accepts
 
-    def can_fill(self, param: Param) -> bool:
+    @property
+    def can_call(self) -> bool:
+        """The world has the objects that a call needs."""
+        op = self._op
+        return (not op.needs or op.needs in self._accepts) and all(map(self._can_fill, op.params))
+
+    def _can_fill(self, param: Param) -> bool:
         if param.makes or param.default is not REQUIRED:
             return True
         if param.type.kind == "address":
@@ -94,7 +83,7 @@ class _CallMaker:
 
     def _value(self, draw: st.DrawFn, type: Type, args: Mapping[str, Any]) -> Any:
         if type is DTYPE:
-            return _choose(draw, self._dtypes)
+            return _choose(draw, [dtype for dtype in DTYPE.choices if dtype in self._dtypes])
         if type.kind == "name":
             return _choose(draw, self._alive(type.letters))
         if type.item and type.item.letters:
@@ -115,7 +104,7 @@ class _CallMaker:
         if (buffer := _choose(draw, buffers)) is None:
             return None
         offset = draw(_SMALL_OFFSETS if draw(_BOOLEANS) else _NUMBERS)
-        return Address(buffer, offset % max(self._objects[buffer].size, 1))
+        return Address(buffer, offset % max(self._world[buffer].size, 1))
 
     def _bytes(self, draw: st.DrawFn, args: Mapping[str, Any]) -> bytes:
         room = self._room(args)
@@ -131,24 +120,32 @@ class _CallMaker:
         """The bytes after the address among `args`, or else the `size` of the first object."""
         for value in args.values():
             if type(value) is Address:
-                return int(self._objects[value.base].size - value.offset)
-        if self._op.access and (record := self._objects.get(next(iter(args.values()), ""))):
+                return int(self._world[value.base].size - value.offset)
+        if self._op.access and (record := self._world.get(next(iter(args.values()), ""))):
             return int(getattr(record, "size", 0))
         return 0
 
     def _alive(self, letters: str) -> list[str]:
+        world = self._world
         return [
             key
-            for key, record in self._objects.items()
-            if key[0] in letters
-            and (record.state == LIVE if key[0] == "u" else record.state != DESTROYED)
+            for key in self._names(letters)
+            if (world[key].state == LIVE if key[0] == "u" else world[key].state != DESTROYED)
         ]
 
+    def _names(self, letters: str) -> list[str]:
+        return [key for key in self._world if key[0] in letters and NAME_PATTERN.fullmatch(key)]
+
     def _fresh(self, letter: str) -> str:
-        taken = (int(key[1:]) for key in self._objects if key[0] == letter)
+        taken = (int(key[1:]) for key in self._names(letter))
         return f"{letter}{max(taken, default=-1) + 1}"
 
 
 def _choose(draw: st.DrawFn, choices: list[Any]) -> Any:
-    """Quicker than `sampled_from`, as Hypothesis remembers each range's strategy."""
-    return choices[draw(st.integers(0, len(choices) - 1))] if len(choices) > 1 else choices[0]
+    """Quicker than `sampled_from`, which would be a new strategy each time."""
+    return choices[draw(_indices(len(choices)))] if len(choices) > 1 else choices[0]
+
+
+@cache
+def _indices(count: int) -> st.SearchStrategy[int]:
+    return st.integers(0, count - 1)

@@ -96,7 +96,7 @@ class Type:
         return (self.item or self).kind in ("name", "address")
 
     def strategy(self) -> "SearchStrategy[Any]":
-        """Any value. `strategies.call_strategy` fits names, addresses and bytes to a world."""
+        """Any value. `strategies.CallMaker` fits names, addresses and bytes to a world."""
         return self._strategy
 
     @cached_property
