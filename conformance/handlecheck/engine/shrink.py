@@ -5,18 +5,17 @@ from itertools import islice
 
 from handlecheck.engine.simpler import (
     BYTES_IN_A_CALL,
-    CHEAP_PASSES,
     DEAR_PASSES,
     LONG,
-    PASSES_WHEN_LONG,
     SHORT,
     Calls,
+    bystanders,
+    cheap_passes,
     cut_tensors,
     drop_one,
     keep_the_ends,
     renumbered,
     simplify_arguments,
-    simplify_repeats,
     simplify_together,
 )
 from handlecheck.model.failure import Failure, Reproducer, Symptom
@@ -99,7 +98,7 @@ class _Shrinker:
         self._drop_spare_calls()
         while True:
             before = self._failure
-            for each in CHEAP_PASSES if len(self._calls) <= LONG else PASSES_WHEN_LONG:
+            for each in cheap_passes(len(self._calls)):
                 while self._improve(each):
                     pass
             if self._failure is before and not any(map(self._improve, DEAR_PASSES)):
@@ -125,11 +124,7 @@ class _Shrinker:
             self._work_left -= _WORK_OF_A_DEATH + 10 * len(found.calls)
 
     def _improve(self, candidates: Callable[[Calls], Iterator[Calls]]) -> bool:
-        wary = self._faithful and candidates in (
-            simplify_arguments,
-            simplify_together,
-            simplify_repeats,
-        )
+        wary = self._faithful and candidates in (simplify_arguments, simplify_together)
         for calls, found in self._alike(candidates(self._calls)):
             if not (wary and self._strays(calls, found)):
                 self._take(found)
@@ -179,8 +174,7 @@ class _Shrinker:
         """By halves, so that thousands of them cost a few runs of the whole trace."""
         size = len(self._calls)
         while size > 1:
-            needed, before = self._calls[-1].mentions, len(self._calls)
-            made = [call.made for call in self._calls if call.made and call.made not in needed]
+            made, before = bystanders(self._calls), len(self._calls)
             size = (min(size, len(made)) + 1) // 2 if len(made) > SHORT else 1
             for start in range(0, len(made), size):
                 spare = set(made[start : start + size])

@@ -1,7 +1,7 @@
 """The passes of shrinking: each gives traces that are simpler than another in one way."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations, islice, permutations
 from math import prod
 
@@ -29,6 +29,12 @@ def renumbered(calls: Calls) -> Calls:
     return [call.renamed(names) for call in calls]
 
 
+def bystanders(calls: Calls) -> list[str]:
+    """The objects that the last call does not mention, oldest first."""
+    needed = calls[-1].mentions
+    return [call.made for call in calls if call.made and call.made not in needed]
+
+
 def drop_one(calls: Calls) -> Iterator[Calls]:
     return (calls[:at] + calls[at + 1 :] for at in reversed(range(len(calls) - 1)))
 
@@ -49,7 +55,7 @@ def _merge_objects(calls: Calls) -> Iterator[Calls]:
 
 def _merge_a_crowd(calls: Calls) -> Iterator[Calls]:
     """One object does the work of all the others of its kind, but for those of the last call."""
-    others = [call.made for call in calls if call.made and call.made not in calls[-1].mentions]
+    others = bystanders(calls)
     for letter in dict.fromkeys(name[0] for name in others):
         kept, *spare = (name for name in others if name[0] == letter)
         if names := dict.fromkeys(spare, kept):
@@ -58,7 +64,7 @@ def _merge_a_crowd(calls: Calls) -> Iterator[Calls]:
 
 def keep_the_ends(calls: Calls) -> Iterator[Calls]:
     """What happens in every twelfth round is lost by halving, so each short length is tried."""
-    made = [call.made for call in calls if call.made and call.made not in calls[-1].mentions]
+    made = bystanders(calls)
     for count in range(1, min(len(made) // 2, LONG)):
         spare = set(made[:-count])
         yield [call for call in calls if spare.isdisjoint(call.mentions)]
@@ -143,11 +149,6 @@ def _drop_a_rare_call(calls: Calls) -> Iterator[Calls]:
             yield [call for at, call in enumerate(calls) if at not in spare]
 
 
-def simplify_repeats(calls: Calls) -> Iterator[Calls]:
-    """In a short trace, each call can be seen to by itself."""
-    return simplify_together(calls) if len(calls) > SHORT else iter(())
-
-
 def simplify_together(calls: Calls) -> Iterator[Calls]:
     """All calls of an operation get the same simple value for one argument."""
     for first in {call.op: call for call in reversed(calls)}.values():
@@ -186,9 +187,13 @@ def _make_objects_first(calls: Calls) -> Iterator[Calls]:
             yield [*calls[: at - 1], calls[at], calls[at - 1], *calls[at + 1 :]]
 
 
-CHEAP_PASSES = (
-    _lend_a_buffer, drop_one, _merge_a_crowd, _merge_objects, _make_objects_first,
-    simplify_repeats, _cut_tensors_together, simplify_arguments,
-)  # fmt: skip
-PASSES_WHEN_LONG = _drop_a_rare_call, _merge_a_crowd, simplify_together
+def cheap_passes(length: int) -> list[Callable[[Calls], Iterator[Calls]]]:
+    if length > LONG:
+        return [_drop_a_rare_call, _merge_a_crowd, simplify_together]
+    # In a short trace, each call can be seen to by itself.
+    together = [simplify_together] if length > SHORT else []
+    fewer = _lend_a_buffer, drop_one, _merge_a_crowd, _merge_objects, _make_objects_first
+    return [*fewer, *together, _cut_tensors_together, simplify_arguments]
+
+
 DEAR_PASSES = _drop_two, _replace_two_by_one
