@@ -26,8 +26,7 @@ _MOST_COST = 20_000
 
 
 class Corpus:
-    def __init__(self, walks: Sequence[Plan] = ()) -> None:
-        self.walks = walks
+    def __init__(self) -> None:
         #: The traces that reached new code.
         self.kept: list[Way] = []
         self.places = Places()

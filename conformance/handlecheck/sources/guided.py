@@ -14,7 +14,6 @@ from handlecheck.sources.repertoire import Repertoire
 from handlecheck.sources.substitution import COMMON, substitutions
 from handlecheck.sources.writer import Writer
 from handlespec.core.boundaries import Tensor
-from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.palette import LARGEST_TENSOR, Palette
 
@@ -70,36 +69,20 @@ class GuidedKinds(Kinds):
         swarm.go_on(2)
         return swarm.writer
 
-    def resized_walk(self) -> Writer | None:
-        """A walk meets every row about equally often, but only ever on a few tiny tensors."""
-        if not self._corpus.walks:
-            return None
-        calls = [
-            call for call in self._rng.choice(self._corpus.walks).proposed() if call is not END
-        ]
-        swarm = self._begin(self._rng.choice(REACHES[:-3]), 1000)
-        writer = swarm.writer
-        writer.probing, writer.checking, writer.palette.kinship = 1, 0, 0.6
-        Mutant(swarm, calls, 0).resize()
-        writer.check(writer.progress.pick(self._repertoire.tensor_letters), writing=True)
-        return writer
-
     def mutant(self) -> Writer | None:
         """Goes back to a place that few traces have reached, by another way or to go further."""
         way = self._corpus.places.rarest(self._rng)
         if not (way and way.calls):
             return None
-        tensor = _tensor_of(way.calls)
-        if tensor and len(way.calls) < _LONG and self._rng.random() < 0.2:
+        is_tried_elsewhere = len(way.calls) < _LONG and self._rng.random() < 0.2
+        if is_tried_elsewhere and (tensor := _tensor_of(way.calls)):
             return self._other_lives(tensor)
         return self._mutate(way, Mutant.vary)
 
     def _other_lives(self, tensor: Tensor) -> Writer:
         """It may be the description that is rare, and that goes wrong only in some storage."""
-        swarm = self._begin(1100, 100)
+        swarm = self._begin_lean(1100)
         palette = swarm.writer.palette
-        palette.even_out()
-        swarm.writer.probing, swarm.writer.checking, swarm.writer.progress.focus = 0, 0, 1
         for _ in range(3):
             palette.only = palette.one((tensor, palette.nudged(tensor)))
             swarm.open()

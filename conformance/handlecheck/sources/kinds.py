@@ -42,6 +42,13 @@ class Kinds:
         palette.most_axes = self.most_axes
         return Swarm(Writer(self._begin_trace(), repertoire, palette, crowd))
 
+    def _begin_lean(self, reach: int) -> Swarm:
+        """Each value is a trial of its own, and nothing is looked at unasked."""
+        writer = (swarm := self._begin(reach, 1000)).writer
+        writer.palette.even_out()
+        writer.probing, writer.checking, writer.progress.focus = 0, 0, 1
+        return swarm
+
     def _begin_long(self, crowd: int) -> Swarm:
         """Most long traces share their values, so that the specification's memo knows each step."""
         swarm = self._begin(self._rng.choice(_SMALL_REACHES), crowd)
@@ -82,10 +89,8 @@ class Kinds:
 
     def trials(self) -> Writer:
         """One move again and again, each time with new values and only the calls that show them."""
-        swarm = self._begin(self._rng.choice(_TRIAL_REACHES), 1000)
+        swarm = self._begin_lean(self._rng.choice(_TRIAL_REACHES))
         writer, palette, repertoire = swarm.writer, swarm.writer.palette, self._repertoire
-        palette.even_out()
-        writer.probing, writer.checking, writer.progress.focus = 0, 0, 1
         move = palette.one(repertoire.on_trial)
         is_opening = move in repertoire.openings
         for _ in range(palette.one((4, 8, 12) if is_opening else (1, 2, 3))):

@@ -8,7 +8,6 @@ from handlespec import Address
 from handlespec.core import limits
 from handlespec.core.calls import CHANGE, QUERY, READ, REQUIRED, WRITE, Call, Effect, Op
 from handlespec.core.generators import CallGenerator, ops_of
-from handlespec.core.palette import LARGEST_TENSOR
 from handlespec.core.values import DTYPE, Type
 
 #: One step of a random trace: a call of an operation, or the calls of a family's generator.
@@ -114,9 +113,6 @@ class Repertoire:
             if probe.op.access:
                 return probe
         return None
-
-    def has_room_for(self, call: Call) -> bool:
-        return call.described_bytes <= min(self.largest, LARGEST_TENSOR)
 
     def takes(self, type: Type, value: Any) -> bool:
         word = type.needs(value)

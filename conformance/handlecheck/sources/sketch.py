@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from handlecheck.engine.planner import Planner
-from handlespec.core.calls import CHANGE, QUERY, Call
+from handlespec.core.calls import QUERY, Call
 from handlespec.core.outcomes import Read
 from handlespec.core.palette import LARGEST_TENSOR
 from handlespec.core.step import Step, Took, Wrote
@@ -46,10 +46,10 @@ class Sketch:
         if not (step := self.trace.add(call)):
             return None
         self.calls.append(call)
-        if call.op.effect is CHANGE:
-            self._asked_since_change.clear()
-        elif call.op.effect is QUERY:
+        if call.op.effect is QUERY:
             self._asked_since_change.add(call.text)
+        else:  # A copy may move a mapping too.
+            self._asked_since_change.clear()
         for event in step.events:
             self.work += 1
             if type(event) is Took:

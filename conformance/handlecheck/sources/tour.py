@@ -17,7 +17,6 @@ from handlecheck.options import DEPTHS, Options
 from handlecheck.sources.walks import Batch, Walker
 from handlespec.core.scope import Scope
 
-_SAMPLES = 1000
 _LONG_WALK, _LONG_WALKS_AT_ONCE = 100, 160
 
 
@@ -30,8 +29,6 @@ class Tours:
         reach = options.effort.reach if oracle.trusts_guides else DEPTHS["quick"].reach
         self.scopes = scopes_of(oracle.guides[0].family, options.objects, reach)
         self._tours: dict[str, Tour | None] = {}
-        #: Some of the random walks so far.
-        self.samples: list[Plan] = []
 
     def tour(self, scope: Scope, purpose: str = "") -> "Tour | None":
         if scope.name not in self._tours:
@@ -53,8 +50,7 @@ class Tours:
             # Small batches first, so that a fault shows at once.
             largest = min(512, budget // 300 + 4, int(tour.walker.share * scale) + 8)
             batch = tour.walker.wander(min(96 * (1 + number // len(tours)), largest))
-            plans = tour.send(campaign, batch)
-            self.samples += plans[: max(_SAMPLES - len(self.samples), 0)]
+            tour.send(campaign, batch)
         return f"random walks through {len(tours)} scopes: {campaign.spent:,} calls"
 
     def dwell(self, shard: int, hear: Then, campaign: Campaign) -> str | None:
@@ -65,12 +61,10 @@ class Tours:
         shares = [tour.walker.variety for tour in tours]
         for tour, share in zip(tours, shares, strict=True):
             count = int(budget * share / sum(shares) / _LONG_WALK)
-            for number, done in enumerate(range(0, count, _LONG_WALKS_AT_ONCE)):
+            for done in range(0, count, _LONG_WALKS_AT_ONCE):
                 if not campaign.stopped:
                     size = min(count - done, _LONG_WALKS_AT_ONCE)
-                    # A probe may itself mend or disturb hidden state, so some walks go without.
-                    batch = tour.walker.dwell(size, _LONG_WALK, probing=not number % 2)
-                    tour.send(campaign, batch, hear)
+                    tour.send(campaign, tour.walker.dwell(size, _LONG_WALK), hear)
         return f"long walks that repeat themselves: {campaign.spent:,} calls" if tours else None
 
     def cover(self, scope: Scope, campaign: Campaign) -> str | None:
@@ -129,7 +123,7 @@ class Tour:
         states = ", ".join([f"{len(graph.next):,} states", *extent])
         return f"{graph.scope.name}: {graph.scope.description}; {states}"
 
-    def send(self, campaign: Campaign, batch: Batch, hear: Then = None) -> list[Plan]:
+    def send(self, campaign: Campaign, batch: Batch, hear: Then = None) -> None:
         sides = [self._steps.take(side).tolist() for side in batch.steps]
         is_call, verdicts = batch.is_call.tolist(), list[Verdict]()
 
@@ -145,7 +139,6 @@ class Tour:
         for plan in plans if hear else ():
             plan.wants_feedback = True
         campaign.send(plans)
-        return plans
 
     def _covering(self, campaign: Campaign, todo: Ints, budget: int, most: int) -> Iterator[Batch]:
         count = min(32, most)

@@ -16,6 +16,8 @@ from handlespec.core.table import DEFINED
 _NONE = -1
 #: How strongly a batch favours an operation. Leaving some out reaches what a mix never would.
 _SWARM = np.array([0.01, 0.3, 1, 1, 4], np.float32)
+#: A probe may itself mend or disturb hidden state, so the other walks go without.
+_PROBED_SHARE = 0.8
 _READING_SHARE, _KEEN = 0.3, np.float32(24)
 _AT_ONCE, _NEXT, _TOWARDS = np.array([1e14, 1e7, 1e3], np.float32)
 #: The random calls that follow a walk's last new edge, for damage that shows only later.
@@ -129,15 +131,14 @@ class Walker:
         # Half set out from the start, since hidden state depends on the way to a state.
         anywhere = rng.choice(np.flatnonzero(self.tree.depth >= 0), count)
         goals = np.where(rng.random(count) < 0.5, anywhere, rng.choice(self._starts[:, 0], count))
-        # A probe may itself mend or disturb hidden state, so some walks go without.
-        probing = rng.random() < 0.85
+        probing = rng.random() < _PROBED_SHARE
         # Each walker favours operations of its own choosing.
         favour = rng.choice(_SWARM, (count, self._ops.max() + 1))[:, self._ops]
         length, choose = int(rng.choice((14, 28, 28, 60))), self._at_random(favour, probing)
         planned, starts = self._shortest_ways(goals)
         return self._lines(starts, self._walk(planned, starts, length, choose), probing)
 
-    def dwell(self, count: int, length: int, probing: bool) -> Batch:
+    def dwell(self, count: int, length: int) -> Batch:
         """Long walks by habit, from states with many ways to go and come back."""
         room = ((self.habitat.moves & self.usable).sum(axis=1) + 0.01) * (self.tree.depth >= 0)
         goals = self._rng.choice(len(room), count, p=room / room.sum())
@@ -147,6 +148,7 @@ class Walker:
         def choose(state: Ints) -> Ints:
             return habits.note(self._draw(habits.odds(state) * self.usable.take(state, axis=0)))
 
+        probing = self._rng.random(count) < _PROBED_SHARE
         return self._lines(starts, self._walk(planned, starts, length, choose), probing)
 
     def _walk(
@@ -211,17 +213,19 @@ class Walker:
         return planned, self._start_of[state]
 
     def _lines(
-        self, start: Ints, path: Ints, probing: bool = True, reading: Ints | None = None
+        self, start: Ints, path: Ints, probing: Ints | bool = True, reading: Ints | None = None
     ) -> Batch:
+        """`probing` is of all the walks, or of each."""
         graph = self.graph
         made, state, call, naming, after, turned = path
         made = made.astype(bool)
-        probes = len(self._probes) * probing
+        probes = len(self._probes)
         looks = self._looks[: probes if reading is None else None]
         paint = self._rng.integers(len(graph.repainted), size=made.shape)
         calls = graph.repainted[paint, graph.renamed[naming, graph.step[:, state, call]]]
         calls = np.where(made, calls, _NONE)
         shown = (made & (after >= 0))[..., None] & self._shows[after][..., : len(looks)]
+        shown[..., :probes] &= np.reshape(probing, (-1, 1, 1))
         if reading is not None:
             wrote = self._writes[call] & made & reading[:, None]
             news = np.logical_or.accumulate(wrote, axis=1) & (wrote | (after != state))

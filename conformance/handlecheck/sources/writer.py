@@ -19,7 +19,7 @@ from handlespec.core.values import DTYPE, ELEMENT_BYTES, Space, Type, renamed
 _CHEAP_COPY, _LARGEST_COPY = 1 << 13, 9 << 18
 #: The bytes of a new buffer beyond its tensor's. None is a round size with room for others.
 _SPARE = (0, 0, 0, 5, 64, -1, None, None, None, None, None, None)
-_TRIES = 4
+_TRIES, _CALLS_RECALLED = 4, 12
 
 
 class Writer(Sketch):
@@ -295,6 +295,16 @@ class Writer(Sketch):
             start, end = self._lent
             offset = end if palette.chance(0.5) else start + palette.number(300, 1 << 16)
         return self._lend(tensor.size, offset)
+
+    def recall(self) -> None:
+        """Has the values of the calls so far come again, or ones like them."""
+        for call in self.calls[-_CALLS_RECALLED:]:
+            tensor = self.progress.tensor(call.subject)
+            if tensor.size and call.op.effect is CHANGE:
+                self.palette.recall_tensor(tensor)
+            if call.address and call.op.on != "caller" and not call.shown_block:
+                self.palette.recall_offset(start := call.address.offset)
+                self._lent = start, min(start + tensor.size, LAZY_BLOCK)
 
     def lend(self, name: str, offset: int) -> Address:
         """An address at this offset, in a buffer that has room for the object."""

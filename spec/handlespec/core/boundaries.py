@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from math import prod
 from random import Random
 from typing import NamedTuple
 
@@ -52,6 +53,12 @@ SMALL = Tensor("float32", (2, 3))
 ODD = Tensor("uint8", (7, 13)), Tensor("float16", (7, 13))
 #: Large enough that its storage can be told from an implementation's own records.
 ORDINARY = Tensor("float32", (32, 16))
+#: The sides of the images, and the numbers of channels and classes, of well-known networks.
+NETWORK_EXTENTS = (
+    7, 13, 14, 26, 28, 32, 56, 64, 96, 112, 128, 192, 224, 224, 227, 256, 299, 300, 320, 384, 416,
+    480, 512, 608, 640, 720, 768, 1000, 1001, 1024, 1080, 1280, 1920, 2048,
+)  # fmt: skip
+_LONGEST_RUN = 132
 
 
 def around_powers_of_two(largest: int) -> list[int]:
@@ -70,6 +77,49 @@ def every_size() -> Iterator[list[Tensor]]:
     """Each number of bytes up to 512 and a little more, a few at a time."""
     for first in range(1, 520, 8):
         yield [Tensor("uint8", (size,)) for size in range(first, first + 8)]
+
+
+def relatives() -> Iterator[tuple[Tensor, Tensor]]:
+    """Pairs of which a cache, a pool or a free list might take the second for the first."""
+    for shape in ((3, 5), (3, 5, 7), (2, 3, 5, 7), (1, 8, 12, 16), (2, 3, 4, 5, 6)):
+        first = Tensor("float16", shape)
+        yield from ((first, Tensor(dtype, shape)) for dtype in ("uint8", "float32"))
+        others = [(prod(shape),), (1, *shape[1:]), (*shape[:-1], shape[-1] + 1)]
+        for at in range(len(shape) - 1):
+            others.append((*shape[:at], shape[at + 1], shape[at], *shape[at + 2 :]))
+        yield from ((first, Tensor(first.dtype, other)) for other in others)
+        yield Tensor("uint8", (*shape[:-1], 4 * shape[-1])), Tensor("float32", shape)
+    for size in (33, 64, 256, 1000, 4096):
+        yield Tensor("uint8", (size,)), Tensor("uint8", (size + 1,))
+        yield Tensor("uint8", (size + 1,)), Tensor("int32", (size // 4,))
+
+
+def images() -> Iterator[list[Tensor]]:
+    """With channels last or first, one or a batch, and rows that whole vectors do not fill."""
+    for dtype, batch in product(("uint8", "float16", "float32"), (1, 2)):
+        sizes = product((1, 3, 4), (8, 35))
+        shapes = [shape for c, w in sizes for shape in ((batch, 3, w, c), (batch, c, 3, w))]
+        yield [Tensor(dtype, shape) for shape in shapes]
+
+
+def patterns(size: int) -> Iterator[str]:
+    """Contents, one after another, that code which compresses or skips a copy treats apart."""
+    noise = bytes.fromhex(data(size))
+    third = size // 3
+    yield noise.hex()
+    # A checksum, or a look at the ends, sees no change.
+    yield (noise[:third] + noise[third:-third][::-1] + noise[-third:]).hex()
+    for word in (b"\0", b"\0\0\0\x80", b"\xff", noise[:4]):
+        same = (word * size)[:size]
+        yield from (same.hex(), (same[:-1] + b"\x80").hex(), (same[:third] + noise[third:]).hex())
+    for byte in (b"\0", b"\x55"):
+        runs = b""
+        for length in range(1, min(size - 1, _LONGEST_RUN)):
+            if len(runs) + length >= size:
+                yield (runs + noise[len(runs) :]).hex()
+                runs = b""
+            runs += byte * length + b"\1"
+        yield (runs + noise[len(runs) :]).hex()
 
 
 def assorted(count: int) -> list[Tensor]:

@@ -11,7 +11,7 @@ from math import inf, nan, prod
 from random import Random
 from typing import Any, TypeVar
 
-from handlespec.core.boundaries import Tensor
+from handlespec.core.boundaries import NETWORK_EXTENTS, Tensor
 from handlespec.core.values import ELEMENT_BYTES
 
 Value = TypeVar("Value")
@@ -22,11 +22,6 @@ _FAMILIAR_VALUES = 3
 #: Arm NN's limit.
 USUAL_AXES = 5
 _RANKS = (1, 1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5, 6)
-#: The sides of the images, and the numbers of channels and classes, of well-known networks.
-_NETWORK_EXTENTS = (
-    7, 13, 14, 26, 28, 32, 56, 64, 96, 112, 128, 192, 224, 224, 227, 256, 299, 300, 320, 384, 416,
-    480, 512, 608, 640, 720, 768, 1000, 1001, 1024, 1080, 1280, 1920, 2048,
-)  # fmt: skip
 _USUAL_EXTENTS = (1, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 16)
 _FACTORS = (2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10, 11, 13, 14, 16, 28, 32, 64)
 _ODD_FLOATS = [
@@ -107,6 +102,15 @@ class Palette:
         elif self._random() < 0.02 and self.familiar is None:
             had[self.below(len(had))] = self._new(kind, draw, 0)
         return self.one(had)
+
+    def recall_tensor(self, tensor: Tensor) -> None:
+        """As if it had just been drawn."""
+        self._had.setdefault("tensor", []).append(tensor)
+        self._last_tensor = tensor
+
+    def recall_offset(self, offset: int) -> None:
+        self._had.setdefault("offset", []).append(offset)
+        self._last_offset = offset
 
     def _new(self, kind: Hashable, draw: Callable[[], Value], count: int) -> Value:
         if self.familiar is None or count > _FAMILIAR_VALUES:
@@ -316,7 +320,7 @@ class Palette:
         usual = _USUAL_EXTENTS if self.chance(0.5) else (1, 2, 3, 4)
         shape = [self.one(usual) for _ in range(rank)]
         if self.chance(0.12):  # As an image, with its channels first or last.
-            side, channels = self.one(_NETWORK_EXTENTS), self.one((1, 3, 3, 4))
+            side, channels = self.one(NETWORK_EXTENTS), self.one((1, 3, 3, 4))
             image = [side if side < 64 else self.one((1, 2, side)), side, channels]
             shape = [1] * rank + image[:: self.one((1, 1, -1))]
             return self._fitting(shape[-rank:], element)

@@ -1,14 +1,17 @@
 """A handle's ordinary life at every boundary of size, shape, alignment and number."""
 
 from collections.abc import Iterator
+from itertools import product, starmap
 
 from handlespec.core import boundaries as at
 from handlespec.core.boundaries import Tensor, around_powers_of_two, data
-from handlespec.core.values import BASIC_DTYPES, SHAPE, tensor_bytes
+from handlespec.core.values import BASIC_DTYPES, ELEMENT_BYTES, SHAPE, tensor_bytes
 from handlespec.families.handle.scopes import KINDS
+from handlespec.families.handle.workloads import workloads
 
 #: Larger tensors are written here and there, and not copied whole.
 _LARGEST_COPY = 2 << 20
+_OWN, _LOAN = "allocate {}", "import {} u0+8 malloc"
 
 
 def _owned(tensor: Tensor, name: str = "h0") -> list[str]:
@@ -55,13 +58,19 @@ def boundaries() -> Iterator[list[str]]:
         new = f"new h0 dtype=float16 shape={shape} kind=managed"
         fill = f"copy_in h0 {data(tensor_bytes('float16', SHAPE.read(shape)))}"
         yield [new, "shape h0", "strides h0", "allocate h0", "map h0", fill, "copy_out h0"]
+    yield from starmap(_one_after_another, at.relatives())
+    for tensors in at.images():
+        yield [call for n, tensor in enumerate(tensors) for call in _laid_out(tensor, f"h{n}")]
+    yield from map(_described, at.NETWORK_EXTENTS)
+    yield from starmap(_each_pattern, product(("uint8", "float32"), (200, 1000)))
+    yield from workloads()
     yield from (_each_offset(dtype, kind) for dtype in BASIC_DTYPES for kind in KINDS)
     for count in at.CROWDS:
         yield from (_crowd(count), _repeats(count), _loans(count))
     yield from (_crowd(at.THRONG), _marathon(), _churn(), _loans(at.THRONG))
     yield from (_pooled(*at.GROWING[:count]) for count in (*at.CROWDS, len(at.GROWING)))
     yield from (_pooled(*reversed(at.GROWING)), _one_by_one(True), _one_by_one(False))
-    yield from map(_procession, ("allocate {}", "import {} u0+8 malloc"))
+    yield from map(_procession, ([_OWN], [_LOAN], [_OWN, _LOAN]))
     for sizes, lifetimes in at.schedules("h"):
         made = (f"new h{n} dtype=uint8 shape={size} kind=managed" for n, size in enumerate(sizes))
         yield [*made, *lifetimes, "acquire", *(f"map h{n}" for n in range(len(sizes)))]
@@ -69,6 +78,35 @@ def boundaries() -> Iterator[list[str]]:
 
 def _round_trip(tensor: Tensor, name: str) -> list[str]:
     return [*_owned(tensor, name), f"copy_in {name} {data(tensor.size)}", f"copy_out {name}"]
+
+
+def _laid_out(tensor: Tensor, name: str) -> list[str]:
+    return [*_round_trip(tensor, name), f"strides {name}"]
+
+
+def _described(extent: int) -> list[str]:
+    calls = []
+    for n, shape in enumerate(((1, 2, extent, 3), (2, 3, extent))):
+        new = f"new h{n} {Tensor('uint8', shape)} kind=managed"
+        calls += [new, f"shape h{n}", f"strides h{n}"]
+    return calls
+
+
+def _each_pattern(dtype: str, size: int) -> list[str]:
+    tensor = Tensor(dtype, (size // ELEMENT_BYTES[dtype],))
+    copies = (call for each in at.patterns(size) for call in (f"copy_in h0 {each}", "copy_out h0"))
+    return [*_owned(tensor), *copies]
+
+
+def _one_after_another(first: Tensor, second: Tensor) -> list[str]:
+    """In one pool; in storage of their own during a run; at one address, and at the next."""
+    calls = [*_pooled(first, second), "shape h1", "shape h0", "strides h1", "strides h0"]
+    calls += [*_round_trip(first, "h2"), "destroy h2", *_round_trip(second, "h3")]
+    calls += [f"buffer u0 size={first.size + second.size}"]
+    for name, tensor in (("h4", first), ("h5", second), ("h6", first)):
+        calls += [f"new {name} {tensor} kind=importable", f"import {name} u0+0 malloc"]
+    beside = [f"import h5 u0+{first.size} malloc", "map h5", "map h6"]
+    return [*calls, "destroy h4", "map h5", "import h6 u0+0 malloc", *beside]
 
 
 def _real(tensor: Tensor) -> list[str]:
@@ -120,14 +158,15 @@ def _one_by_one(sharing: bool) -> list[str]:
     return calls
 
 
-def _procession(store: str) -> list[str]:
+def _procession(store: list[str]) -> list[str]:
     """Handles of all sorts come, are used in every way and go, beside one that stays."""
-    calls = ["buffer u0 size=256", f"new h0 {at.SMALL} kind=importable", "import h0 u0+128 malloc"]
+    calls = ["buffer u0 size=256", f"new h0 {at.SMALL} kind=importable", "allocate h0"]
+    calls += [f"copy_in h0 {data(at.SMALL.size)}", "import h0 u0+128 malloc"]
     for number, tensor in enumerate(at.assorted(70), 1):
-        uses = ["shape {}", "strides {}", store, "map {}", f"copy_in {{}} {data(tensor.size)}"]
+        uses = ["shape {}", "strides {}", *store, "map {}", f"copy_in {{}} {data(tensor.size)}"]
         life = [f"new {{}} {tensor} kind=importable", *uses, "copy_out {}", "destroy {}", "map h0"]
         calls += (call.format(f"h{number}") for call in life)
-    return calls
+    return [*calls, "import h0 u0+1 malloc", "map h0", "copy_out h0"]
 
 
 def _repeats(count: int) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from itertools import product
 
+from handlespec.core.boundaries import data
 from handlespec.core.limits import STATES_IN_SCOPE
 from handlespec.core.scope import Scope, on_each
 from handlespec.core.values import BASIC_DTYPES, ELEMENT_BYTES
@@ -114,16 +115,19 @@ def _pools(count: int) -> Scope:
 
 def _types() -> Scope:
     on_both = [*_LIFE, *_imports(_GOOD, _MISALIGNED, "u0+4 malloc"), *_copies(8), "strides {}"]
+    # Fast paths and caches mostly begin at some size or rank, which no other scope reaches.
+    large = [*_new(["int64"], ["2x3x4x6"], KINDS), f"copy_in {{}} {data(1152)}"]
     return Scope(
         "types",
-        "2 handles of one size and different data types, and addresses that suit only one",
+        "2 handles of different data types, of one size or 8 and 1,152 bytes, and addresses that"
+        " suit only one",
         [
-            *on_each(["h0"], *_new(["float32"], ["2"], KINDS), *_new(["int64"], ["1"], KINDS)),
+            *on_each(["h0"], *_new(["float32"], ["2"], KINDS), *large),
             *on_each(["h1"], *_new(["uint8"], ["2x4"], KINDS)),
             *on_each(["h0", "h1"], *on_both),
             *_MANAGER,
         ],
-        starts=[_BUFFERS[:1]],
+        starts=[["buffer u0 size=1160"]],
         within=_offers_at_most(1),
     )
 
