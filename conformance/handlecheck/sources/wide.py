@@ -33,8 +33,8 @@ Kind = Callable[[GuidedKinds], Writer | None]
 _SHARES: dict[Kind, float] = {
     GuidedKinds.trials: 0.7,
     GuidedKinds.lives: 0.1,
-    GuidedKinds.loops: 0.3,
-    GuidedKinds.crowds: 0.25,
+    GuidedKinds.loops: 0.2,
+    GuidedKinds.crowds: 0.15,
     GuidedKinds.history: 0.25,
     GuidedKinds.huge: 0.007,
     GuidedKinds.mutant: 1.3,
