@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from handlecheck.model.failure import LAW, Failure, symptom_of
+from handlecheck.model.familiarity import Familiarity
 from handlecheck.model.ledger import Ledger, Reading
 from handlecheck.model.placements import Placements
 from handlecheck.model.places import read_place
@@ -28,15 +29,10 @@ from handlespec.laws.monitor import (
     Topic,
     Transfer,
 )
-from handlespec.laws.records import CURRENT, Writable
+from handlespec.laws.records import CURRENT, Records, Writable
 from handlespec.laws.terms import Duty
 
 OVERLAP = Breach(terms.DISJOINT, "that overlaps another live tensor", "memory of its own")
-
-#: A call and its outcome that are longer than this seldom come again.
-_LONGEST_REMEMBERED = 400
-#: Remembering costs more than observing, and many lines come only a few times.
-_TIMES_BEFORE_REMEMBERED = 4
 
 
 def seen_as(call: Call, outcome: str) -> str | Spot:
@@ -83,29 +79,20 @@ class _Reports(NamedTuple):
 _Observed = tuple[Ruling, Collection[str], _Reports | None]
 
 
-class _Records(dict[str, Any]):
-    put = dict.__setitem__
-
-
 class _Observer:
     """Runs one family's monitors, and remembers what they made of lines that keep coming."""
 
     def __init__(self, monitor: type[Monitor]) -> None:
         self._monitor = monitor
         self._memo = Memo(self._observe)
-        self._met: dict[tuple[str, str], int] = {}
+        self._familiarity = Familiarity()
 
-    def __call__(self, world: _Records, call: Call, outcome: str) -> _Observed:
-        line = call.text, outcome
-        if (times := self._met.get(line, 0)) == _TIMES_BEFORE_REMEMBERED:
-            observed, writes = self._memo(world, (call, outcome))
-            world.update(writes)
-            return observed
-        if len(self._met) > Memo.CAPACITY:
-            self._met.clear()
-        if len(call.text) + len(outcome) < _LONGEST_REMEMBERED:
-            self._met[line] = times + 1
-        return self._observe(world, (call, outcome))
+    def __call__(self, world: Records, call: Call, outcome: str) -> _Observed:
+        if not self._familiarity.meet(world, call, outcome):
+            return self._observe(world, (call, outcome))
+        observed, writes = self._memo(world, (call, outcome))
+        world.update(writes)
+        return observed
 
     def _observe(self, world: Writable, line: tuple[Call, str]) -> _Observed:
         monitor = self._monitor(world, line[0])
@@ -141,7 +128,7 @@ class Referee:
     ) -> None:
         """If it `learns`, the first choice in each matter is added to the `profile`."""
         self._observe, self._profile, self._learns = _observer_of(contract), profile, learns
-        self.world = _Records(contract.start(ops, profile))
+        self.world = Records(contract.start(ops, profile))
         self._ledger, self._placements = Ledger(), Placements(self._is_current)
         #: How often each law was put to the test.
         self.applied = Counter[str]() if applied is None else applied

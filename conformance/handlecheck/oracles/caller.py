@@ -22,11 +22,9 @@ from handlecheck.oracles.precedents import (
     DUTIFUL,
     HARMLESS,
     Backend,
+    Forecaster,
     Outlook,
-    aftermath_of,
     class_of_answer,
-    outlook_of,
-    remedies_for,
 )
 from handlecheck.targets.greeting import Offer
 from handlespec.core.caller import COMMON_OPS, END
@@ -34,8 +32,8 @@ from handlespec.core.calls import Call, Effect
 from handlespec.core.outcomes import OUT_OF_MEMORY, ends_trace
 from handlespec.core.step import Step
 from handlespec.core.table import DEFINED, MISUSE
-from handlespec.core.world import Memo, commit
 from handlespec.laws.contract import Contract
+from handlespec.laws.records import Records
 
 _MOST_CUTS = 4
 
@@ -50,9 +48,7 @@ class Caller:
         self.ops = frozenset[str]().union(*(offer.ops for offer in offers))
         #: The choices that the implementations make now become their profiles.
         self.learning = False
-        self.outlook = Memo(partial(outlook_of, contract), _weight)
-        self.remedies = Memo(partial(remedies_for, contract), _weight)
-        self.aftermath = Memo(partial(aftermath_of, contract), lambda given: _weight(given[0]))
+        self.forecaster = Forecaster(contract)
         self._taken: dict[str, bool] = {}
 
     def takes(self, call: Call) -> bool:
@@ -100,10 +96,6 @@ def is_taken_by_any(call: Call, offers: Sequence[Offer]) -> bool:
     return within and any(offer.takes(call) for offer in offers)
 
 
-def _weight(call: Call) -> int:
-    return 1 + len(call.text) // 200
-
-
 _risk = attrgetter("risk")
 
 
@@ -140,7 +132,9 @@ class _Draft:
     ) -> None:
         self._caller, self._contract, self._steering = caller, caller.contract, steering
         self._calls, self._probing, self._known = calls, probing, known
-        self._worlds = [self._contract.start(caller.ops, each.profile) for each in caller.backends]
+        self._worlds = [
+            Records(self._contract.start(caller.ops, each.profile)) for each in caller.backends
+        ]
         #: Vouches for the calls about which the laws say nothing.
         self._guide = Planner(self._contract.guide, caller.takes, False, None)
         self._proposals = iter(calls)
@@ -178,14 +172,14 @@ class _Draft:
 
     def _look_round(self, call: Call) -> None:
         contract, world, probes = self._contract, self._worlds[0], []
-        if call.made in world and call.op not in COMMON_OPS:
+        if world.get(call.made) and call.op not in COMMON_OPS:
             self._makers[call.made] = call
             # A replay gets no help, or shrinking could never drop a call.
             for text in contract.introductions if self._steering or self._probing else ():
                 probes.append(contract.guide.family.call(text.format(call.made)))
         is_change = call.op.effect is Effect.CHANGE and call.op.name not in contract.queries
         if self._probing and is_change:
-            probes += contract.probes(world, [name for name in self._makers if name in world])
+            probes += contract.probes(world, [name for name in self._makers if world.get(name)])
         self._put_next(probes, _Role.PROBE)
 
     def _add(self, call: Call, role: _Role) -> None:
@@ -198,9 +192,9 @@ class _Draft:
             return
         if not caller.takes(call):
             return
-        outlooks = [caller.outlook(world, call)[0] for world in self._worlds]
+        outlooks = [caller.forecaster.outlook(world, call) for world in self._worlds]
         worst = max(outlooks, key=_risk) if len(outlooks) > 1 else outlooks[0]
-        if worst.risk and role in (_Role.PROPOSED, _Role.REMEDY) and self._remedy(call):
+        if worst.risk and role in (_Role.PROPOSED, _Role.REMEDY) and self._remedy(call, outlooks):
             return
         if call is END:
             self._append(worst.step, proposed)
@@ -208,11 +202,11 @@ class _Draft:
         elif worst.risk <= (HARMLESS if caller.careless and proposed else DUTIFUL):
             self._make(worst.step, outlooks, role)
 
-    def _remedy(self, call: Call) -> bool:
+    def _remedy(self, call: Call, outlooks: list[Outlook]) -> bool:
         """Puts the call off until after those that make it dutiful. In a replay, only `end`."""
         if not (self._steering or call is END):
             return False
-        each_sides = (self._caller.remedies(world, call)[0] for world in self._worlds)
+        each_sides = map(self._caller.forecaster.remedies, self._worlds, outlooks)
         if remedies := next(filter(None, each_sides), None):
             self._agenda.append((call, _Role.REMEDIED))
             self._put_next(remedies, _Role.REMEDY)
@@ -243,7 +237,7 @@ class _Draft:
                 self._assumptions.append(_Assumption(at, side, outlook, answer))
                 self._stopped = self._stopped or answer is None or ends_trace(answer)
             if answer is not None:
-                self._take(side, call, answer)
+                self._take(side, outlook, answer)
 
     def _foresee(self, at: int, side: int, outlook: Outlook) -> str | None:
         earlier, answer = self._known.get((at, side), (None, ""))
@@ -255,9 +249,8 @@ class _Draft:
         self._steps.append(step)
         self._is_call.append(proposed)
 
-    def _take(self, side: int, call: Call, answer: str) -> None:
-        world = self._worlds[side]
-        commit(world, self._caller.aftermath(world, (call, answer))[1])
+    def _take(self, side: int, outlook: Outlook, answer: str) -> None:
+        self._caller.forecaster.take(self._worlds[side], outlook, answer)
 
     def _review(self, replies: Replies) -> Review | None:
         """Learns from the replies, as far as the plan was valid."""
@@ -290,6 +283,6 @@ class _Draft:
             }
             return _Draft(self._caller, self._calls, self._probing, self._steering, known).plan()
         for number, answer in surprises.items():
-            self._take(assumptions[number].side, self._steps[last].call, answer)
+            self._take(assumptions[number].side, assumptions[number].outlook, answer)
         self._stopped, self._cuts = False, self._cuts + 1
         return self.plan()

@@ -1,8 +1,10 @@
 """What an implementation answered before, and what the laws make of a call and its answer."""
 
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+from handlecheck.model.familiarity import Familiarity
 from handlecheck.targets.greeting import Offer
 from handlespec import Address
 from handlespec.core.caller import COMMON_OPS
@@ -10,9 +12,10 @@ from handlespec.core.calls import Call, Effect
 from handlespec.core.outcomes import MARKS, OK, is_failure
 from handlespec.core.step import Step
 from handlespec.core.table import DEFINED, MISUSE
-from handlespec.core.world import Draft
+from handlespec.core.world import Memo
 from handlespec.laws.contract import Contract
-from handlespec.laws.monitor import Spot, Topic
+from handlespec.laws.monitor import Monitor, Spot, Topic
+from handlespec.laws.records import Records
 
 #: Classes of answer: the implementation's own memory, a caller's buffer, and not always the same.
 _OWN, _LENT, _VARIES = "own memory", "a buffer", "varies"
@@ -55,40 +58,73 @@ class Outlook(NamedTuple):
     keys: tuple[str, ...]
     #: With keys, what most backends reply. Without, what to take as the answer, if anything.
     usual: str | None
+    #: On the trace's own world, and ready for the answer. None if the outlook is remembered.
+    monitor: Monitor | None = None
 
 
-def outlook_of(contract: Contract, world: Draft, call: Call) -> Outlook:
-    monitor, op = contract.monitor(world, call), call.op
+class Forecaster:
+    """Runs one family's monitors ahead of the answers."""
+
+    def __init__(self, contract: Contract) -> None:
+        self._contract, self._familiarity = contract, Familiarity()
+        monitor = contract.monitor
+        self._outlooks = Memo[Call, Outlook](lambda w, call: _outlook(contract, monitor(w, call)))
+        self._remedies = Memo[Call, list[Call]](lambda w, call: monitor(w, call).remedies())
+        self._aftermaths = Memo[tuple[Call, str], None](
+            lambda w, answered: _observe(monitor(w, answered[0]), answered[1])
+        )
+
+    def outlook(self, world: Records, call: Call) -> Outlook:
+        if self._familiarity.meet(world, call):
+            return self._outlooks(world, call)[0]
+        monitor = self._contract.monitor(world, call)
+        return _outlook(self._contract, monitor, monitor)
+
+    def remedies(self, world: Records, outlook: Outlook) -> list[Call]:
+        if outlook.monitor:
+            return outlook.monitor.remedies()
+        return self._remedies(world, outlook.step.call)[0]
+
+    def take(self, world: Records, outlook: Outlook, answer: str) -> None:
+        """Writes what the caller knows after a call that is given an answer of some class."""
+        if outlook.monitor:
+            _observe(outlook.monitor, answer)
+        else:
+            world.update(self._aftermaths(world, (outlook.step.call, answer))[1])
+
+
+#: A string keeps its hash, and these are looked up again and again.
+_written = lru_cache(maxsize=1 << 12)(str)
+
+
+def _outlook(contract: Contract, monitor: Monitor, kept: Monitor | None = None) -> Outlook:
+    call = monitor.call
+    op = call.op
     duty, situation = monitor.duty, monitor.situation
     # These stand for the rows of a specification, by which the engine tells calls apart.
-    rows = f"{op.name} breaks {duty.name}" if duty else str(situation[:-1])
+    rows = f"{op.name} breaks {duty.name}" if duty else _written(situation[:-1])
     step = Step(call, "", MISUSE if duty else DEFINED, (rows,))
     risk = DUTIFUL if not duty else HARMLESS if monitor.harmless else HARMFUL
     ignored = op.name in contract.ignored
     if ignored or risk == HARMFUL:
-        return Outlook(step, risk, ignored or monitor.lost, (), None)
+        return Outlook(step, risk, ignored or monitor.lost, (), None, kept)
     usual = None if monitor.lost else monitor.usual_answer()
     tells = op.result.kind in ("address", "number") or usual
     free = op.name in monitor.may_throw or op.name in monitor.refusable or duty or call.made
     if op in COMMON_OPS or not (tells or (free and op.effect is not Effect.QUERY)):
-        return Outlook(step, risk, monitor.lost, (), None if op.effect is Effect.QUERY else OK)
+        return Outlook(
+            step, risk, monitor.lost, (), None if op.effect is Effect.QUERY else OK, kept
+        )
     classes = _classes(call)
-    keys: list[object] = [(situation, classes)]
+    keys: list[Hashable] = [(situation, classes)]
     if not (call.made or call.address):
         keys.insert(0, (situation[:-1], classes))
     if usual or "shape" in call.args:
-        keys.append((situation, usual or call.text.split()[2:]))
-    return Outlook(step, risk, monitor.lost, tuple(map(str, keys)), usual)
+        keys.append((situation, usual or tuple(call.text.split()[2:])))
+    return Outlook(step, risk, monitor.lost, tuple(map(_written, keys)), usual, kept)
 
 
-def remedies_for(contract: Contract, world: Draft, call: Call) -> list[Call]:
-    return contract.monitor(world, call).remedies()
-
-
-def aftermath_of(contract: Contract, world: Draft, answered: tuple[Call, str]) -> None:
-    """Writes what the caller knows after a call that is given an answer of some class."""
-    call, answer = answered
-    monitor = contract.monitor(world, call)
+def _observe(monitor: Monitor, answer: str) -> None:
     seen: str | Spot = answer
     if answer == _USUAL:
         seen = monitor.usual_answer() or OK

@@ -9,7 +9,7 @@ from handlespec.core.outcomes import DOUBLE_FREE, FOREIGN_FREE, NULL, OK, Pointe
 from handlespec.core.step import Event, Freed, Took, Wrote
 from handlespec.core.table import DEFINED, DESTROYED, UNDEFINED, Guard, Row, Status, Table
 from handlespec.core.values import Address, Space
-from handlespec.core.world import FREED, LIVE, Draft, Memory
+from handlespec.core.world import FREED, LIVE, Draft, Memory, replaced
 
 #: Stands for a row where a table has none, as for a call on an object that is gone.
 NO_OBJECT = "caller.no-such-object"
@@ -118,13 +118,11 @@ class Context:
         self._catch_up()
 
     def update(self, **fields: Any) -> None:
-        # What `_replace` does, in a third of its time.
-        table, values = self._table, [*self.me]
-        for name, value in fields.items():
-            if (place := table.places.get(name)) is None:
-                raise unknown(f"{table.name} field", name, table.places)
-            values[place] = value
-        record = self.me = tuple.__new__(type(self.me), values)
+        table = self._table
+        try:
+            record = self.me = replaced(self.me, fields)
+        except KeyError as error:
+            raise unknown(f"{table.name} field", error.args[0], table.blank._fields) from None
         self._firing.draft.writes[self.key] = None if record == table.blank else record
 
     def send(self, key: str, op: str, **args: Any) -> Any:

@@ -143,11 +143,6 @@ class Table:
         return self.blank._replace(state=DESTROYED)
 
     @cached_property
-    def places(self) -> dict[str, int]:
-        """Where each field is in a record."""
-        return {name: at for at, name in enumerate(self.blank._fields)}
-
-    @cached_property
     def labels(self) -> dict[Row, str]:
         """Each row as `table.row`."""
         return {row: f"{self.name}.{row.name}" for row in self.rows}

@@ -1,6 +1,7 @@
 """The world: immutable records by key, and a memo of what each call did with those it read."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cache
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from handlespec.core.values import Space, space_of, strings_in
@@ -14,6 +15,7 @@ Writes = tuple[tuple[str, Any], ...]
 
 Input = TypeVar("Input", bound=Hashable)
 Result = TypeVar("Result")
+Record = TypeVar("Record", bound=tuple[Any, ...])
 
 
 class Readable(Protocol):
@@ -42,6 +44,19 @@ def commit(world: World, writes: Iterable[tuple[str, Any]]) -> None:
             world.pop(key, None)
         else:
             world[key] = record
+
+
+def replaced(record: Record, fields: Mapping[str, Any]) -> Record:
+    """What a named tuple's `_replace` gives, in a third of its time. May raise `KeyError`."""
+    values, places = [*record], _places(type(record))
+    for name, value in fields.items():
+        values[places[name]] = value
+    return tuple.__new__(type(record), values)
+
+
+@cache
+def _places(kind: Any) -> dict[str, int]:
+    return {name: at for at, name in enumerate(kind._fields)}
 
 
 def is_held(record: Any) -> bool:

@@ -1,8 +1,10 @@
 """What a caller knows of its backend, buffers, tensors and pools."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import product
 from math import prod
+from operator import mul
 from typing import Any, NamedTuple, Protocol
 
 from handlespec.core.values import ELEMENT_BYTES, Address
@@ -23,6 +25,12 @@ class Writable(Protocol):
     def get(self, key: str, /) -> Any: ...
 
     def put(self, key: str, record: Any, /) -> None: ...
+
+
+class Records(dict[str, Any]):
+    """A world that monitors write to at once."""
+
+    put = dict.__setitem__
 
 
 class Traits(NamedTuple):
@@ -88,6 +96,11 @@ class Pool(NamedTuple):
     holders: int = 0
 
 
+@lru_cache(maxsize=1 << 8)
+def _dense_steps(dtype: str, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(ELEMENT_BYTES[dtype] * prod(shape[dim + 1 :]) for dim in range(len(shape)))
+
+
 class Tensor(NamedTuple):
     dtype: str = "uint8"
     #: The slowest dimension first.
@@ -135,18 +148,17 @@ class Tensor(NamedTuple):
 
     @property
     def steps(self) -> tuple[int, ...]:
-        dense = (self.element * prod(self.shape[dim + 1 :]) for dim in range(len(self.shape)))
-        return self.strides or tuple(dense)
+        return self.strides or _dense_steps(self.dtype, self.shape)
 
     @property
     def extent(self) -> int:
         """From its first byte to its last, padding included."""
         if not (self.strides and self.size):
             return self.size
-        return self.element + self.distance(tuple(extent - 1 for extent in self.shape))
+        return self.element + self.distance(tuple([extent - 1 for extent in self.shape]))
 
     def distance(self, coords: tuple[int, ...]) -> int:
-        return sum(at * step for at, step in zip(coords, self.steps, strict=False))
+        return sum(map(mul, coords, self.steps))
 
     def _runs(self) -> tuple[int, int]:
         """How many of the slowest dimensions have gaps, and the length of a run between gaps."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from handlespec.core.outcomes import NULL, Read
 from handlespec.core.values import Address, Space
+from handlespec.core.world import replaced
 from handlespec.laws import terms as t
 from handlespec.laws.index import Index
 from handlespec.laws.monitor import BY_BUFFER, BY_MAPPING, Monitor, Placement, Spot, Topic, Transfer
@@ -71,7 +72,7 @@ class StorageMonitor(Monitor):
         if "imported" in fields:
             self._count_importer(old.imported, -1)
             self._count_importer(fields["imported"], 1)
-        self.put(key or self.key, old._replace(**fields))
+        self.put(key or self.key, replaced(old, fields))
 
     def _count_importer(self, address: Address | None, change: int) -> None:
         if address and (buffer := self.buffer_at(address)):
@@ -157,7 +158,7 @@ class StorageMonitor(Monitor):
         return f"pool {self.args['manager']}" if self.args.get("manager") else "pool"
 
     def update_pool(self, key: str, /, **fields: Any) -> None:
-        self.put(key, (self.get(key) or _NO_POOL)._replace(**fields))
+        self.put(key, replaced(self.get(key) or _NO_POOL, fields))
 
     def _shown_in(self, pool: str) -> Index:
         """The pooled tensors whose storage has been seen since the pool was last emptied."""
