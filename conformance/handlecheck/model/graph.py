@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handlecheck.model.cells import Ints, renamings
+from handlecheck.model.cells import Ints, numbered, renamings
 from handlespec.core.calls import Call
 from handlespec.core.family import Family
 from handlespec.core.scope import Scope
@@ -63,6 +63,17 @@ class Graph:
     @cached_property
     def calls(self) -> list[Call]:
         return [self.family.call(text) for text in self.scope.calls]
+
+    @cached_property
+    def ops(self) -> Ints:
+        """[call]: a number for its operation."""
+        return numbered(call.op for call in self.calls)
+
+    @cached_property
+    def variants(self) -> Ints:
+        """[call]: how many calls there are of its operation on its object."""
+        kinds = numbered((call.op, call.subject) for call in self.calls)
+        return np.bincount(kinds)[kinds].astype(np.float32)
 
     @cached_property
     def renamings(self) -> list[dict[str, str]]:

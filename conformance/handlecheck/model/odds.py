@@ -26,8 +26,7 @@ _STAYING, _ANY = 0.15, 0.15
 def odds_of(graph: Graph) -> Ints:
     """[state, call]. Every edge has some chance."""
     # So that an operation weighs the same however many arguments it is tried with.
-    alike = Counter((call.op, call.subject) for call in graph.calls)
-    share = np.array([alike[call.op, call.subject] ** -0.7 for call in graph.calls], np.float32)
+    share = graph.variants**-0.7
     stays = graph.next == np.arange(len(graph.next))[:, None]
     plain = share * (graph.next != NO_EDGE)
     odds: Ints = _scaled(plain, _ANY) + _scaled(plain * stays, _STAYING)

@@ -4,7 +4,6 @@ A fault of a long history mostly needs some pattern to go on for a while, and th
 A free walk seldom repeats itself, and soon makes a call that cannot be undone, such as `destroy`.
 """
 
-from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -28,8 +27,8 @@ class Habitat:
     """Where in a graph a walk can stay for long."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        calls, states = graph.calls, np.arange(len(graph.next), dtype=np.int32)
+        self.graph = graph
+        states = np.arange(len(graph.next), dtype=np.int32)
         earliest, ahead = states, np.where(graph.next < 0, states[:, None], graph.next)
         while ((reached := earliest[ahead].min(axis=1)) < earliest).any():
             earliest = np.minimum(earliest, reached)
@@ -37,18 +36,16 @@ class Habitat:
         self.undoable: Ints = (earliest[ahead] == earliest[:, None]) & (graph.next >= 0)
         #: Of those, the ones that lead to another state.
         self.moves: Ints = self.undoable & (ahead != states[:, None])
-        self.ops = numbered(call.op for call in calls)
 
     @cached_property
     def odds(self) -> Ints:
         """[last call, call]. Moving bytes is much of what a caller does, and asking is little."""
-        calls = self._graph.calls
-        alike = Counter((call.op, call.subject) for call in calls)
-        odds = np.array([alike[call.op, call.subject] ** -0.4 for call in calls], np.float32)
+        calls = self.graph.calls
+        odds = self.graph.variants**-0.4
         odds *= [
             1.3 if call.op.access else 0.15 if call.op.effect is QUERY else 1 for call in calls
         ]
-        odds[self._graph.probes] = 0.3
+        odds[self.graph.probes] = 0.3
         subjects = numbered(call.subject for call in calls)
         general = np.array([not call.names for call in calls])
         related = (subjects[:, None] == subjects) | general | general[:, None]
@@ -62,7 +59,8 @@ class Habits:
 
     def __init__(self, habitat: Habitat, count: int, length: int, rng: np.random.Generator) -> None:
         self._habitat, self._walks, self._at = habitat, np.arange(count), 0
-        self._favour = rng.choice(_FAVOUR, (count, habitat.ops.max() + 1))[:, habitat.ops]
+        ops = habitat.graph.ops
+        self._favour = rng.choice(_FAVOUR, (count, ops.max() + 1))[:, ops]
         period, rounds, pause = (
             rng.choice(choices, count * length // 3 + 1) for choices in (_PERIODS, _ROUNDS, _BREAKS)
         )
@@ -76,7 +74,7 @@ class Habits:
         #: [time, walk]: how long ago the call that is to be repeated was made, or 0.
         self._lag = by_call(0, period, 0)
         self._staying = by_call(_IN_A_HABIT, _IN_A_HABIT, _IN_A_BREAK)
-        self._made = rng.integers(len(habitat.ops), size=(length, count))
+        self._made = rng.integers(len(ops), size=(length, count))
 
     def odds(self, state: Ints) -> Ints:
         """[walk, call], for the next call."""

@@ -6,15 +6,14 @@ from math import prod
 from typing import Any, NamedTuple
 
 from handlecheck.sources.rarity import Way
-from handlecheck.sources.substitution import TINY, is_sound, related_to, values_of
-from handlespec import InputError
+from handlecheck.sources.substitution import TINY, is_sound, related_to, values_of, with_number
 from handlespec.core.calls import Call
 from handlespec.core.palette import USUAL_AXES
 from handlespec.core.values import ELEMENT_BYTES, tensor_bytes
 
 #: Code counts in words, lines and pages too.
 _UNITS = (1, 2, 4, 8, 16, 32, 64, 4096)
-_LAST_CALLS, _FURTHEST_OFFSET, _FURTHEST_GUESS = 4, 1 << 21, 1 << 16
+_LAST_CALLS, _FURTHEST_GUESS = 4, 1 << 16
 #: What a correction costs beyond its way.
 _CHECKS = 100
 
@@ -81,32 +80,15 @@ def _distance(wanted: int, had: int) -> int:
 
 def _measures(call: Call, dtypes: Sequence[str]) -> Iterator[_Measure]:
     for param in values_of(call):
-        key, value = param.name, call.args[param.name]
+        value = call.args[param.name]
         if value is None or value == param.default:
             continue
         if param.type.kind == "shape" and value:
             yield from _measures_of_tensor(call.args.get("dtype"), value, dtypes)
         elif param.type.kind == "address":
-            yield _offset(key, value)
+            yield _Measure(value.offset, partial(with_number, call, param), (1, 4, 8))
         elif param.type.kind in ("number", "integer", "size") and not call.op.access:
-            yield _number(key, value, param.type.read)
-
-
-def _offset(key: str, address: Any) -> _Measure:
-    def changed(offset: int) -> dict[str, Any]:
-        return {key: address._replace(offset=offset)} if offset < _FURTHEST_OFFSET else {}
-
-    return _Measure(address.offset, changed, (1, 4, 8))
-
-
-def _number(key: str, value: int, read: Callable[[str], int]) -> _Measure:
-    def changed(number: int) -> dict[str, Any]:
-        try:
-            return {key: read(str(number))} if number <= 1 << 24 else {}
-        except InputError:
-            return {}
-
-    return _Measure(value, changed, (1,))
+            yield _Measure(value, partial(with_number, call, param), (1,))
 
 
 def _measures_of_tensor(

@@ -13,6 +13,7 @@ from handlespec.core.values import NAME_PATTERN, tensor_bytes
 #: Chance soon tries every number up to the first anywhere, and up to the second as a size.
 TINY, COMMON = 16, 64
 _MOST_HINTS, _MOST_SUBSTITUTIONS = 8, 64
+_FURTHEST_OFFSET, _LARGEST_NUMBER = 1 << 21, 1 << 24
 #: A small constant may be compared with what is left over from a line or a page.
 _MODULI = (16, 64, 256, 4096)
 
@@ -79,14 +80,23 @@ def _arguments(call: Call, param: Param, hint: int, palette: Palette) -> Iterato
                 yield {name: (*value[:axis], extent, *value[axis + 1 :])}
             for size in _near(call.described_bytes, hint) if "dtype" in call.args else ():
                 yield palette.of_bytes(size, call.args["dtype"])._asdict()
-        case "address" if hint < 1 << 21:
-            yield from ({name: value._replace(offset=at)} for at in _near(value.offset, hint))
+        case "address":
+            yield from (with_number(call, param, at) for at in _near(value.offset, hint))
         case "bytes" if len(value) <= 1 << 16:
             word = hint.to_bytes((hint.bit_length() + 7) // 8, "little")[: len(value)]
             yield from ({name: word + value[len(word) :]}, {name: value[: -len(word)] + word})
-        case "number" | "integer" | "size" if not call.op.access and hint <= 1 << 24:
-            with suppress(InputError):
-                yield {name: param.type.read(str(hint))}
+        case "number" | "integer" | "size" if not call.op.access:
+            yield with_number(call, param, hint)
+
+
+def with_number(call: Call, param: Param, number: int) -> dict[str, Any]:
+    """The argument that is this number or has it as its offset, if there can be one."""
+    if param.type.kind == "address":
+        address = call.args[param.name]._replace(offset=number)
+        return {param.name: address} if number < _FURTHEST_OFFSET else {}
+    with suppress(InputError):
+        return {param.name: param.type.read(str(number))} if number <= _LARGEST_NUMBER else {}
+    return {}
 
 
 def _near(old: int, hint: int) -> set[int]:

@@ -58,7 +58,6 @@ class Walker:
         self._asked = (graph.next != NO_EDGE) & asked
         self.usable = self._asked.copy()
         self._weights = odds_for(graph) * self.usable
-        self._ops = np.array([list(graph.family.ops).index(call.op.name) for call in graph.calls])
         self._writes = np.array([call.op.access and not call.op.returns for call in graph.calls])
         self._starts = np.array([start[:2] for start in graph.starts])
         longest = max(len(setups[0]) for _, _, setups in graph.starts)
@@ -133,7 +132,7 @@ class Walker:
         goals = np.where(rng.random(count) < 0.5, anywhere, rng.choice(self._starts[:, 0], count))
         probing = rng.random() < _PROBED_SHARE
         # Each walker favours operations of its own choosing.
-        favour = rng.choice(_SWARM, (count, self._ops.max() + 1))[:, self._ops]
+        favour = rng.choice(_SWARM, (count, self.graph.ops.max() + 1))[:, self.graph.ops]
         length, choose = int(rng.choice((14, 28, 28, 60))), self._at_random(favour, probing)
         planned, starts = self._shortest_ways(goals)
         return self._lines(starts, self._walk(planned, starts, length, choose), probing)

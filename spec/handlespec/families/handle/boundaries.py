@@ -11,6 +11,7 @@ from handlespec.families.handle.workloads import workloads
 
 #: Larger tensors are written here and there, and not copied whole.
 _LARGEST_COPY = 2 << 20
+_LINE = 64
 _OWN, _LOAN = "allocate {}", "import {} u0+8 malloc"
 
 
@@ -63,6 +64,7 @@ def boundaries() -> Iterator[list[str]]:
         yield [call for n, tensor in enumerate(tensors) for call in _laid_out(tensor, f"h{n}")]
     yield from map(_described, at.NETWORK_EXTENTS)
     yield from starmap(_each_pattern, product(("uint8", "float32"), (200, 1000)))
+    yield from starmap(_copies_within_a_line, product(("uint8", "float16", "float32"), (50, 275)))
     yield from workloads()
     yield from (_each_offset(dtype, kind) for dtype in BASIC_DTYPES for kind in KINDS)
     for count in at.CROWDS:
@@ -136,6 +138,16 @@ def _each_offset(dtype: str, kind: str) -> list[str]:
     calls = ["buffer u0 size=600", f"new h0 dtype={dtype} shape=3 kind={kind}"]
     for offset in sorted({*range(13), *around_powers_of_two(256), 592, 600}):
         calls += [f"{op} h0 u0+{offset} malloc" for op in ("can_import", "import")] + ["map h0"]
+    return calls
+
+
+def _copies_within_a_line(dtype: str, count: int) -> list[str]:
+    """A copy by words or vectors has a head and a tail, which depend on the address."""
+    tensor = Tensor(dtype, (count,))
+    calls = [f"buffer u0 size={tensor.size + _LINE}", f"new h0 {tensor} kind=importable"]
+    for offset in range(0, _LINE, ELEMENT_BYTES[dtype]):
+        fill = f"copy_in h0 {data(tensor.size, offset % 3)}"
+        calls += [f"import h0 u0+{offset} malloc", fill, "copy_out h0"]
     return calls
 
 
