@@ -14,6 +14,7 @@ from handlecheck.sources.feedback import read_feedback
 from handlecheck.sources.leads import Leads
 from handlecheck.sources.misses import Miss, corrections
 from handlecheck.sources.rarity import Way
+from handlecheck.sources.sketch import Sketch
 from handlecheck.sources.substitution import substitutions
 from handlecheck.sources.wide import WideSearch
 from handlecheck.targets.greeting import Offer
@@ -32,7 +33,7 @@ class Bench:
 
     stopped, spent = False, 0
 
-    def __init__(self, spec, answer=None, largest=None, seed=1, at_rank_6="ok", walks=()):
+    def __init__(self, spec, answer=None, largest=None, seed=1, at_rank_6="ok"):
         accepts = frozenset(["failures", "feedback"] if answer else ["failures"])
         offer = Offer(
             spec.family, frozenset(spec.ops), frozenset(spec.dtypes), True, None,
@@ -42,7 +43,7 @@ class Bench:
         oracle = SimpleNamespace(guides=[spec], targets=targets, family=spec.family, plan=self.plan)
         self.replayer = SimpleNamespace(run=lambda plans: [(plans[0], [[at_rank_6] * 9])])
         self.spec, self.answer, self.traces = spec, answer, []
-        self.wide = WideSearch(oracle, Options(seed=seed), walks)
+        self.wide = WideSearch(oracle, Options(seed=seed))
 
     def search(self, calls):
         self.wide.search(0, calls, None, self)
@@ -232,21 +233,30 @@ def test_the_way_to_a_rare_place_is_taken_again_and_further():
     assert len({step.call.op.name for trace in again for step in trace[1:3]}) > 5 < len(again) / 5
 
 
-def test_a_walk_is_made_again_with_other_shapes():
-    texts = (
-        "buffer u0 size=32",
-        "new h0 dtype=int32 shape=1 kind=importable",
-        *("import h0 u0+8 malloc", "allocate h0", "unimport h0", "import h0 u0+1 malloc"),
-    )
-    walk = Bench(OVERLAY).plan(list(map(OVERLAY.family.call, texts)), False)
-    bench = Bench(OVERLAY, walks=[walk])
-    bench.search(20_000)
-    rows = [step.rows for step in walk.steps[1:]]
-    alike = [
-        trace for trace in bench.traces
-        if [s.rows for s in trace if s.call.op.name not in ("buffer", "map")][:5] == rows
-    ]  # fmt: skip
-    assert len({max(step.call.described_bytes for step in trace) for trace in alike}) > 10
+def test_the_objects_that_a_mutant_adds_are_like_those_of_its_way():
+    rare = []
+
+    def answer(calls):
+        if not rare and len(calls[0].args.get("shape", ())) > 2 and calls[0].described_bytes > 300:
+            rare.append(calls[0])
+            return "rare=7:1:1"
+        return "rare="
+
+    bench = Bench(OVERLAY, answer)
+    bench.search(60_000)
+    again = [trace[1:] for trace in bench.traces if trace and trace[0].call == rare[0]]
+    others = shapes(step for trace in again for step in trace) - {shape := rare[0].args["shape"]}
+    assert any(sorted(other) == sorted(shape) for other in others)
+
+
+def test_a_probe_is_made_again_after_a_copy_but_not_after_another_probe():
+    sketch, call = Sketch(Bench(OVERLAY).begin()), OVERLAY.family.call
+    for text in (*COPY, "copy_out h0", "shape h0"):
+        sketch.add(call(text))
+        sketch.look([call("map h0")])
+    assert [step.call.op.name for step in sketch.trace.steps][4:] == [
+        *("copy_in", "map", "copy_out", "map", "shape")
+    ]
 
 
 def test_no_trace_reads_a_huge_tensor_whole():

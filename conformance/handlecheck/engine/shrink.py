@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from operator import ne
 
 from handlecheck.engine.simpler import (
     BYTES_IN_A_CALL,
@@ -88,6 +89,7 @@ class _Shrinker:
         self._reproducer, self._failure, self._faithful = reproducer, failure, faithful
         self._symptom = failure.symptom
         self._tried: set[int] = set()
+        self._last_simplified = 0
         self._work_left = _MOST_WORK + 100 * len(failure.calls)
 
     @property
@@ -125,8 +127,14 @@ class _Shrinker:
 
     def _improve(self, candidates: Callable[[Calls], Iterator[Calls]]) -> bool:
         wary = self._faithful and candidates in (simplify_arguments, simplify_together)
-        for calls, found in self._alike(candidates(self._calls)):
+        tried_in_order: Iterable[Calls] = candidates(self._calls)
+        # To begin again at the first call after each gain would take quadratic time.
+        if resumes := candidates is simplify_arguments and len(self._calls) > SHORT:
+            tried_in_order = simplify_arguments(self._calls, self._last_simplified)
+        for calls, found in self._alike(tried_in_order):
             if not (wary and self._strays(calls, found)):
+                if resumes:
+                    self._last_simplified = list(map(ne, calls, self._calls)).index(True)
                 self._take(found)
                 return True
         return False

@@ -104,9 +104,10 @@ def with_call(calls: Calls, at: int, new: Call) -> Calls:
     return [*calls[:at], new, *map(refitted, calls[at + 1 :])]
 
 
-def simplify_arguments(calls: Calls) -> Iterator[Calls]:
-    for at, call in enumerate(calls):
-        for simpler in call.variants(lambda param, value: param.type.simpler(value)):
+def simplify_arguments(calls: Calls, first: int = 0) -> Iterator[Calls]:
+    """Of each call from that index on, and then of those before."""
+    for at in sorted(range(len(calls)), key=lambda at: at < first):
+        for simpler in calls[at].variants(lambda param, value: param.type.simpler(value)):
             yield with_call(calls, at, simpler)
 
 

@@ -97,7 +97,7 @@ class WideSearch:
         """The family's boundary cases: the quick ones, or the `long`. They are the first kept."""
         self._resume(campaign)
         family, effort = self._oracle.family, self._options.effort
-        longest = max(campaign.budget(effort.wide_calls // 4), _QUICK_CASE)
+        longest = max(campaign.budget(effort.wide_calls // 3), _QUICK_CASE)
         cases = (case for case in family.boundaries() if long == (len(case) > _QUICK_CASE))
         stride = 1 if long else effort.stride
         if not self._oracle.targets:  # Tables hide no size classes, so a sample shows what differs.
@@ -128,7 +128,7 @@ class WideSearch:
 
     def _budget(self, calls: int, campaign: Campaign) -> float:
         # A slow oracle adds less to these calls, which are dear already, than to those of a walk.
-        budget = min(calls, 3 * campaign.budget(calls))
+        budget = min(calls, 5 * campaign.budget(calls))
         is_python = any(target.is_python for target in self._oracle.targets)
         return budget * _PACE_OF_PYTHON if is_python else budget
 

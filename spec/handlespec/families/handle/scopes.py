@@ -123,6 +123,7 @@ def _types() -> Scope:
         " suit only one",
         [
             *on_each(["h0"], *_new(["float32"], ["2"], KINDS), *large),
+            *on_each(["h0"], *_imports("u0+0 dmabuf")),
             *on_each(["h1"], *_new(["uint8"], ["2x4"], KINDS)),
             *on_each(["h0", "h1"], *on_both),
             *_MANAGER,
