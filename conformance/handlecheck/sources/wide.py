@@ -37,10 +37,10 @@ _SHARES: dict[Kind, float] = {
     GuidedKinds.crowds: 0.15,
     GuidedKinds.history: 0.25,
     GuidedKinds.huge: 0.007,
-    GuidedKinds.mutant: 1.3,
-    GuidedKinds.climb: 0.5,
-    GuidedKinds.correction: 0.6,
-    GuidedKinds.constant: 0.4,
+    GuidedKinds.mutant: 1.1,
+    GuidedKinds.climb: 0.4,
+    GuidedKinds.correction: 1,
+    GuidedKinds.constant: 0.5,
     GuidedKinds.substitution: 0.1,
 }
 _SHARES_WITHOUT_FEEDBACK = _SHARES | {GuidedKinds.mutant: 0.05}

@@ -94,12 +94,11 @@ def relatives() -> Iterator[tuple[Tensor, Tensor]]:
         yield Tensor("uint8", (size + 1,)), Tensor("int32", (size // 4,))
 
 
-def images() -> Iterator[list[Tensor]]:
+def images() -> Iterator[Tensor]:
     """With channels last or first, one or a batch, and rows that whole vectors do not fill."""
     for dtype, batch in product(("uint8", "float16", "float32"), (1, 2)):
-        sizes = product((1, 3, 4), (8, 35))
-        shapes = [shape for c, w in sizes for shape in ((batch, 3, w, c), (batch, c, 3, w))]
-        yield [Tensor(dtype, shape) for shape in shapes]
+        yield from (Tensor(dtype, (batch, 3, *row)) for row in ((8, 3), (35, 3), (35, 4), (35, 1)))
+        yield Tensor(dtype, (batch, 3, 5, 35))
 
 
 def patterns(size: int) -> Iterator[str]:

@@ -19,6 +19,11 @@ def _owned(tensor: Tensor, name: str = "h0") -> list[str]:
     return [f"new {name} {tensor} kind=managed", f"allocate {name}", f"map {name}"]
 
 
+def _lent(tensor: Tensor) -> list[str]:
+    made = f"new h0 {tensor} kind=importable"
+    return [f"buffer u0 size={tensor.size or 8}", made, "import h0 u0+0 malloc", "map h0"]
+
+
 def _pooled(*tensors: Tensor) -> list[str]:
     """They take turns in one pool. The last is `h0`."""
     calls = []
@@ -37,8 +42,7 @@ def lives() -> Iterator[list[str]]:
     made = [f"new h{number} {tensor} kind=managed" for number in range(3)]
     plan = [f"{op} h{number}" for op in ("manage", "allocate") for number in range(3)]
     yield [*made, *plan, *["acquire", "map h0", fill, "unmap h0", "release"] * 2]
-    lent = [f"buffer u0 size={tensor.size}", f"new h0 {tensor} kind=importable"]
-    yield [*lent, "import h0 u0+0 malloc", "map h0", fill, "copy_out h0", "allocate h0"]
+    yield [*_lent(tensor), fill, "copy_out h0", "allocate h0"]
 
 
 def boundaries() -> Iterator[list[str]]:
@@ -48,8 +52,7 @@ def boundaries() -> Iterator[list[str]]:
     yield from map(_real, at.REAL)
     for tensor in at.DEGENERATE:
         uses = ["shape h0", "strides h0", f"copy_in h0 {data(4)}", "copy_out h0", "destroy h0"]
-        lent = ["buffer u0 size=8", f"new h0 {tensor} kind=importable", "import h0 u0+0 malloc"]
-        yield from ([*life, *uses] for life in (_owned(tensor), _pooled(tensor), [*lent, "map h0"]))
+        yield from ([*life, *uses] for life in (_owned(tensor), _pooled(tensor), _lent(tensor)))
     for tensor in at.HUGE:
         for life in (_owned(tensor), _pooled(tensor), _pooled(at.ORDINARY, tensor)):
             yield [f"fail size={tensor.size}", *life]
@@ -60,10 +63,12 @@ def boundaries() -> Iterator[list[str]]:
         fill = f"copy_in h0 {data(tensor_bytes('float16', SHAPE.read(shape)))}"
         yield [new, "shape h0", "strides h0", "allocate h0", "map h0", fill, "copy_out h0"]
     yield from starmap(_one_after_another, at.relatives())
-    for tensors in at.images():
-        yield [call for n, tensor in enumerate(tensors) for call in _laid_out(tensor, f"h{n}")]
-    yield from map(_described, at.NETWORK_EXTENTS)
-    yield from starmap(_each_pattern, product(("uint8", "float32"), (200, 1000)))
+    yield from ([*_each_storage(tensor), "strides h0"] for tensor in at.images())
+    yield from map(_described, sorted({*at.NETWORK_EXTENTS, *around_powers_of_two(1 << 16)}))
+    for dtype, size in product(("uint8", "float16", "float32"), (204, 1004)):
+        tensor = Tensor(dtype, (size // ELEMENT_BYTES[dtype],))
+        copies = [c for each in at.patterns(size) for c in (f"copy_in h0 {each}", "copy_out h0")]
+        yield from ([*life, *copies] for life in (_owned(tensor), _lent(tensor)))
     yield from starmap(_copies_within_a_line, product(("uint8", "float16", "float32"), (50, 275)))
     yield from workloads()
     yield from (_each_offset(dtype, kind) for dtype in BASIC_DTYPES for kind in KINDS)
@@ -82,22 +87,12 @@ def _round_trip(tensor: Tensor, name: str) -> list[str]:
     return [*_owned(tensor, name), f"copy_in {name} {data(tensor.size)}", f"copy_out {name}"]
 
 
-def _laid_out(tensor: Tensor, name: str) -> list[str]:
-    return [*_round_trip(tensor, name), f"strides {name}"]
-
-
 def _described(extent: int) -> list[str]:
     calls = []
-    for n, shape in enumerate(((1, 2, extent, 3), (2, 3, extent))):
-        new = f"new h{n} {Tensor('uint8', shape)} kind=managed"
-        calls += [new, f"shape h{n}", f"strides h{n}"]
+    tensors = Tensor("uint8", (1, 2, extent, 3)), Tensor("float32", (2, 4, extent))
+    for n, tensor in enumerate(tensors):
+        calls += [f"new h{n} {tensor} kind=managed", f"shape h{n}", f"strides h{n}"]
     return calls
-
-
-def _each_pattern(dtype: str, size: int) -> list[str]:
-    tensor = Tensor(dtype, (size // ELEMENT_BYTES[dtype],))
-    copies = (call for each in at.patterns(size) for call in (f"copy_in h0 {each}", "copy_out h0"))
-    return [*_owned(tensor), *copies]
 
 
 def _one_after_another(first: Tensor, second: Tensor) -> list[str]:
