@@ -13,10 +13,14 @@ from handlecheck.options import Options
 from handlecheck.sources.feedback import read_feedback
 from handlecheck.sources.leads import Leads
 from handlecheck.sources.misses import Miss, corrections
+from handlecheck.sources.mutation import Mutant
 from handlecheck.sources.rarity import Way
+from handlecheck.sources.repertoire import Repertoire
 from handlecheck.sources.sketch import Sketch
 from handlecheck.sources.substitution import substitutions
+from handlecheck.sources.swarm import Swarm
 from handlecheck.sources.wide import WideSearch
+from handlecheck.sources.writer import Writer
 from handlecheck.targets.greeting import Offer
 from handlespec import InputError, built_in
 from handlespec.core.calls import READ, WRITE
@@ -33,7 +37,7 @@ class Bench:
 
     stopped, spent = False, 0
 
-    def __init__(self, spec, answer=None, largest=None, seed=1, at_rank_6="ok"):
+    def __init__(self, spec, answer=None, largest=None, seed=1, at_rank_6="ok", walks=()):
         accepts = frozenset(["failures", "feedback"] if answer else ["failures"])
         offer = Offer(
             spec.family, frozenset(spec.ops), frozenset(spec.dtypes), True, None,
@@ -42,8 +46,8 @@ class Bench:
         targets = [SimpleNamespace(offer=offer, is_python=False)]
         oracle = SimpleNamespace(guides=[spec], targets=targets, family=spec.family, plan=self.plan)
         self.replayer = SimpleNamespace(run=lambda plans: [(plans[0], [[at_rank_6] * 9])])
-        self.spec, self.answer, self.traces = spec, answer, []
-        self.wide = WideSearch(oracle, Options(seed=seed))
+        self.spec, self.oracle, self.answer, self.traces = spec, oracle, answer, []
+        self.wide = WideSearch(oracle, Options(seed=seed), walks)
 
     def search(self, calls):
         self.wide.search(0, calls, None, self)
@@ -233,20 +237,16 @@ def test_the_way_to_a_rare_place_is_taken_again_and_further():
     assert len({step.call.op.name for trace in again for step in trace[1:3]}) > 5 < len(again) / 5
 
 
-def test_the_objects_that_a_mutant_adds_are_like_those_of_its_way():
-    rare = []
-
-    def answer(calls):
-        if not rare and len(calls[0].args.get("shape", ())) > 2 and calls[0].described_bytes > 300:
-            rare.append(calls[0])
-            return "rare=7:1:1"
-        return "rare="
-
-    bench = Bench(OVERLAY, answer)
-    bench.search(60_000)
-    again = [trace[1:] for trace in bench.traces if trace and trace[0].call == rare[0]]
-    others = shapes(step for trace in again for step in trace) - {shape := rare[0].args["shape"]}
-    assert any(sorted(other) == sorted(shape) for other in others)
+def test_the_values_that_a_mutant_adds_are_like_those_of_its_way():
+    bench, rng = Bench(OVERLAY), Random(0)
+    texts = "buffer u0 size=9999", NEW.format("uint8", "11x13x17"), "import h0 u0+7321 malloc"
+    way, repertoire = list(map(OVERLAY.family.call, texts)), Repertoire(bench.oracle)
+    drawn = set()
+    for _ in range(300):
+        writer = Writer(bench.begin(), repertoire, Palette(rng, OVERLAY.dtypes), 9)
+        Mutant(Swarm(writer), way, 0).substitute(0, way[0])
+        drawn |= {writer.palette.tensor().shape, writer.palette.offset(1)}
+    assert {(11, 13, 17), (13, 11, 17), 7321} <= drawn
 
 
 def test_a_probe_is_made_again_after_a_copy_but_not_after_another_probe():
@@ -257,6 +257,23 @@ def test_a_probe_is_made_again_after_a_copy_but_not_after_another_probe():
     assert [step.call.op.name for step in sketch.trace.steps][4:] == [
         *("copy_in", "map", "copy_out", "map", "shape")
     ]
+
+
+def test_a_walk_is_made_again_with_other_shapes():
+    texts = (
+        "buffer u0 size=32",
+        "new h0 dtype=int32 shape=1 kind=importable",
+        *("import h0 u0+8 malloc", "allocate h0", "unimport h0", "import h0 u0+1 malloc"),
+    )
+    walk = Bench(OVERLAY).plan(list(map(OVERLAY.family.call, texts)), False)
+    bench = Bench(OVERLAY, walks=[walk])
+    bench.search(20_000)
+    rows = [step.rows for step in walk.steps[1:]]
+    alike = [
+        trace for trace in bench.traces
+        if [s.rows for s in trace if s.call.op.name not in ("buffer", "map")][:5] == rows
+    ]  # fmt: skip
+    assert len({max(step.call.described_bytes for step in trace) for trace in alike}) > 10
 
 
 def test_no_trace_reads_a_huge_tensor_whole():

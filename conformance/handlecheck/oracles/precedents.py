@@ -78,7 +78,7 @@ class Forecaster:
         if self._familiarity.meet(world, call):
             return self._outlooks(world, call)[0]
         monitor = self._contract.monitor(world, call)
-        return _outlook(self._contract, monitor, monitor)
+        return Outlook(*_outlook(self._contract, monitor)[:-1], monitor)
 
     def remedies(self, world: Records, outlook: Outlook) -> list[Call]:
         if outlook.monitor:
@@ -97,9 +97,8 @@ class Forecaster:
 _written = lru_cache(maxsize=1 << 12)(str)
 
 
-def _outlook(contract: Contract, monitor: Monitor, kept: Monitor | None = None) -> Outlook:
-    call = monitor.call
-    op = call.op
+def _outlook(contract: Contract, monitor: Monitor) -> Outlook:
+    call, op = monitor.call, monitor.call.op
     duty, situation = monitor.duty, monitor.situation
     # These stand for the rows of a specification, by which the engine tells calls apart.
     rows = f"{op.name} breaks {duty.name}" if duty else _written(situation[:-1])
@@ -107,21 +106,19 @@ def _outlook(contract: Contract, monitor: Monitor, kept: Monitor | None = None) 
     risk = DUTIFUL if not duty else HARMLESS if monitor.harmless else HARMFUL
     ignored = op.name in contract.ignored
     if ignored or risk == HARMFUL:
-        return Outlook(step, risk, ignored or monitor.lost, (), None, kept)
+        return Outlook(step, risk, ignored or monitor.lost, (), None)
     usual = None if monitor.lost else monitor.usual_answer()
     tells = op.result.kind in ("address", "number") or usual
     free = op.name in monitor.may_throw or op.name in monitor.refusable or duty or call.made
     if op in COMMON_OPS or not (tells or (free and op.effect is not Effect.QUERY)):
-        return Outlook(
-            step, risk, monitor.lost, (), None if op.effect is Effect.QUERY else OK, kept
-        )
+        return Outlook(step, risk, monitor.lost, (), None if op.effect is Effect.QUERY else OK)
     classes = _classes(call)
     keys: list[Hashable] = [(situation, classes)]
     if not (call.made or call.address):
         keys.insert(0, (situation[:-1], classes))
     if usual or "shape" in call.args:
         keys.append((situation, usual or tuple(call.text.split()[2:])))
-    return Outlook(step, risk, monitor.lost, tuple(map(_written, keys)), usual, kept)
+    return Outlook(step, risk, monitor.lost, tuple(map(_written, keys)), usual)
 
 
 def _observe(monitor: Monitor, answer: str) -> None:

@@ -27,7 +27,7 @@ class Source(NamedTuple):
 def sources_for(oracle: Oracle, options: Options, kept: Sequence[Trace] = ()) -> list[Source]:
     """`kept` are earlier failures, recordings and other traces of the user's."""
     effort, tours = options.effort, Tours(oracle, options)
-    wide = WideSearch(oracle, options)
+    wide = WideSearch(oracle, options, tours.samples)
     sources = []
     if kept:
         sources.append(Source("kept_traces", partial(scripted.kept_traces, kept)))

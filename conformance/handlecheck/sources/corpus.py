@@ -26,7 +26,8 @@ _MOST_COST = 20_000
 
 
 class Corpus:
-    def __init__(self) -> None:
+    def __init__(self, walks: Sequence[Plan] = ()) -> None:
+        self.walks = walks
         #: The traces that reached new code.
         self.kept: list[Way] = []
         self.places = Places()

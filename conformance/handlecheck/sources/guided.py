@@ -14,6 +14,7 @@ from handlecheck.sources.repertoire import Repertoire
 from handlecheck.sources.substitution import COMMON, substitutions
 from handlecheck.sources.writer import Writer
 from handlespec.core.boundaries import Tensor
+from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.palette import LARGEST_TENSOR, Palette
 
@@ -68,6 +69,20 @@ class GuidedKinds(Kinds):
         swarm.writer.thorough = False
         swarm.go_on(2)
         return swarm.writer
+
+    def resized_walk(self) -> Writer | None:
+        """A walk meets every row about equally often, but only ever on a few tiny tensors."""
+        if not self._corpus.walks:
+            return None
+        calls = [
+            call for call in self._rng.choice(self._corpus.walks).proposed() if call is not END
+        ]
+        swarm = self._begin(self._rng.choice(REACHES[:-3]), 1000)
+        writer = swarm.writer
+        writer.probing, writer.checking, writer.palette.kinship = 1, 0, 0.6
+        Mutant(swarm, calls, 0).resize()
+        writer.check(writer.progress.pick(self._repertoire.tensor_letters), writing=True)
+        return writer
 
     def mutant(self) -> Writer | None:
         """Goes back to a place that few traces have reached, by another way or to go further."""

@@ -49,6 +49,17 @@ class Mutant:
         self._write(edits, alone=palette.chance(0.3))
         self._go_further(palette.one((0, 0, 1, 2, 4) if edits else (1, 2, 3, 5)))
 
+    def resize(self) -> None:
+        """With other shapes for all its tensors. Those that were alike stay so."""
+        shapes: dict[tuple[int, ...], tuple[int, ...]] = {}
+        for call in self._parent:
+            if not (call.made and call.described_bytes):
+                self._keep(call)
+                continue
+            shape = shapes.setdefault(call.args["shape"], self._palette.tensor().shape)
+            resized = call.with_args(shape=shape)
+            self._put(resized if is_sound(resized) else call)
+
     def climb(self, body: Sequence[Call], rounds: int) -> None:
         """Followed by more rounds of its last calls, which are `body`."""
         self._write({}, alone=False)

@@ -17,6 +17,7 @@ from handlecheck.options import DEPTHS, Options
 from handlecheck.sources.walks import Batch, Walker
 from handlespec.core.scope import Scope
 
+_SAMPLES = 1000
 _LONG_WALK, _LONG_WALKS_AT_ONCE = 100, 160
 
 
@@ -29,6 +30,8 @@ class Tours:
         reach = options.effort.reach if oracle.trusts_guides else DEPTHS["quick"].reach
         self.scopes = scopes_of(oracle.guides[0].family, options.objects, reach)
         self._tours: dict[str, Tour | None] = {}
+        #: Some of the random walks so far.
+        self.samples: list[Plan] = []
 
     def tour(self, scope: Scope, purpose: str = "") -> "Tour | None":
         if scope.name not in self._tours:
@@ -50,7 +53,8 @@ class Tours:
             # Small batches first, so that a fault shows at once.
             largest = min(512, budget // 300 + 4, int(tour.walker.share * scale) + 8)
             batch = tour.walker.wander(min(96 * (1 + number // len(tours)), largest))
-            tour.send(campaign, batch)
+            plans = tour.send(campaign, batch)
+            self.samples += plans[: max(_SAMPLES - len(self.samples), 0)]
         return f"random walks through {len(tours)} scopes: {campaign.spent:,} calls"
 
     def dwell(self, shard: int, hear: Then, campaign: Campaign) -> str | None:
@@ -123,7 +127,7 @@ class Tour:
         states = ", ".join([f"{len(graph.next):,} states", *extent])
         return f"{graph.scope.name}: {graph.scope.description}; {states}"
 
-    def send(self, campaign: Campaign, batch: Batch, hear: Then = None) -> None:
+    def send(self, campaign: Campaign, batch: Batch, hear: Then = None) -> list[Plan]:
         sides = [self._steps.take(side).tolist() for side in batch.steps]
         is_call, verdicts = batch.is_call.tolist(), list[Verdict]()
 
@@ -139,6 +143,7 @@ class Tour:
         for plan in plans if hear else ():
             plan.wants_feedback = True
         campaign.send(plans)
+        return plans
 
     def _covering(self, campaign: Campaign, todo: Ints, budget: int, most: int) -> Iterator[Batch]:
         count = min(32, most)

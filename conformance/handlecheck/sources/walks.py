@@ -183,15 +183,13 @@ class Walker:
         return lambda state: self._draw(self._weights.take(state, axis=0) * favour)
 
     def _towards(self, todo: Ints) -> Callable[[Ints], Ints]:
-        waiting = np.append(todo.any(axis=1), [False, False])
-        pull = np.where(waiting, _TOWARDS, np.float32(1)).take(self.graph.next)
-        calm, urgency = self._weights * pull, self._urgency * pull
-        calm[:, self._probes] = 0
+        pull = np.where(np.append(todo.any(axis=1), [False, False]), _TOWARDS, np.float32(1))
 
         def choose(state: Ints) -> Ints:
-            odds = urgency.take(state, axis=0)
-            odds *= todo.take(state, axis=0)
-            odds += calm.take(state, axis=0)
+            odds = self._weights.take(state, axis=0)
+            odds[:, self._probes] = 0
+            odds += self._urgency.take(state, axis=0) * todo.take(state, axis=0)
+            odds *= pull.take(self.graph.next.take(state, axis=0))
             return self._draw(odds)
 
         return choose

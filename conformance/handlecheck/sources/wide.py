@@ -8,14 +8,14 @@ The budget is counted in calls and not in time, so that a seed gives the same ru
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain, islice
 from random import Random
 
 from handlecheck.engine.campaign import Campaign
 from handlecheck.engine.oracle import Oracle
-from handlecheck.engine.plan import Verdict
+from handlecheck.engine.plan import Plan, Verdict
 from handlecheck.options import Options
 from handlecheck.sources.corpus import Corpus, save_trace, saved_traces
 from handlecheck.sources.guided import GuidedKinds
@@ -33,6 +33,7 @@ Kind = Callable[[GuidedKinds], Writer | None]
 _SHARES: dict[Kind, float] = {
     GuidedKinds.trials: 0.7,
     GuidedKinds.lives: 0.1,
+    GuidedKinds.resized_walk: 0.3,
     GuidedKinds.loops: 0.2,
     GuidedKinds.crowds: 0.15,
     GuidedKinds.history: 0.25,
@@ -57,9 +58,10 @@ _PACE_OF_PYTHON = 0.6
 class WideSearch:
     """What it learns of the target carries over from one of its turns in a run to the next."""
 
-    def __init__(self, oracle: Oracle, options: Options) -> None:
+    def __init__(self, oracle: Oracle, options: Options, walks: Sequence[Plan] = ()) -> None:
+        """`walks` through the scopes may be added to as the run goes on."""
         self._oracle, self._options = oracle, options
-        self._rng, self._corpus = Random(), Corpus()
+        self._rng, self._corpus = Random(), Corpus(walks)
         self.instrumented = any("feedback" in each.offer.accepts for each in oracle.targets)
         self._shares = _SHARES if self.instrumented else _SHARES_WITHOUT_FEEDBACK
         self._spent = dict.fromkeys(self._shares, 0.0)

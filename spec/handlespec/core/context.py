@@ -74,12 +74,23 @@ class Firing:
 class Context:
     """One operation on one object. `ctx["shape"]` is an argument, and `ctx.me` the object."""
 
-    __slots__ = ("_answers", "_args", "_firing", "_table", "key", "me", "outcome", "state")
+    __slots__ = (
+        "_answers",
+        "_args",
+        "_firing",
+        "_table",
+        "_writes",
+        "key",
+        "me",
+        "outcome",
+        "state",
+    )
 
     def __init__(self, firing: Firing, table: Table, key: str, args: Mapping[str, Any]) -> None:
         self._firing = firing
         self._table = table
         self._args = args
+        self._writes = firing.draft.writes
         self._answers: dict[object, bool] = {}
         self.key = key
         self.me: Any = firing.draft.get(key) or table.blank
@@ -123,7 +134,7 @@ class Context:
             record = self.me = replaced(self.me, fields)
         except KeyError as error:
             raise unknown(f"{table.name} field", error.args[0], table.blank._fields) from None
-        self._firing.draft.writes[self.key] = None if record == table.blank else record
+        self._writes[self.key] = None if record == table.blank else record
 
     def send(self, key: str, op: str, **args: Any) -> Any:
         """Runs another object's row and returns what it gives. If that fails, so does this."""
@@ -134,7 +145,7 @@ class Context:
 
     def _catch_up(self) -> None:
         """Other rows may have changed this object."""
-        self.me = self._firing.draft.writes.get(self.key, self.me) or self._table.blank
+        self.me = self._writes.get(self.key, self.me) or self._table.blank
 
     def unused_key(self, kind: str = "") -> str:
         """A key for something with no name in the trace. It must be `put` before the next."""
@@ -159,9 +170,7 @@ class Context:
     def take(self, size: int, alignment: int = 0, zeroed: bool = False) -> Address:
         """A fresh block from the heap. An implementation is held to `alignment`, if it is given."""
         block = self.unused_key()
-        self._firing.draft.writes[block] = Memory(
-            LIVE, size, max(alignment, 16), 0, zeroed, alignment
-        )
+        self._writes[block] = Memory(LIVE, size, max(alignment, 16), 0, zeroed, alignment)
         self._firing.events.append(Took(block, size))
         return Address(block)
 
@@ -172,7 +181,7 @@ class Context:
             raise Unwind(FOREIGN_FREE)
         if (block := self.get(address.base)).state == FREED:
             raise Unwind(DOUBLE_FREE)
-        self._firing.draft.writes[address.base] = Memory(FREED, *block[1:])
+        self._writes[address.base] = Memory(FREED, *block[1:])
         self._firing.events.append(Freed(address.base))
 
     def is_aligned(self, address: Address | None, alignment: int) -> bool:
