@@ -244,6 +244,7 @@ def test_the_values_that_a_mutant_adds_are_like_those_of_its_way():
     drawn = set()
     for _ in range(300):
         writer = Writer(bench.begin(), repertoire, Palette(rng, OVERLAY.dtypes), 9)
+        writer.palette.kinship = 1
         Mutant(Swarm(writer), way, 0).substitute(0, way[0])
         drawn |= {writer.palette.tensor().shape, writer.palette.offset(1)}
     assert {(11, 13, 17), (13, 11, 17), 7321} <= drawn

@@ -1,6 +1,7 @@
 """A tensor's ordinary life at every boundary of size, shape, alignment and number."""
 
 from collections.abc import Iterator
+from itertools import starmap
 from math import prod
 
 from handlespec.core import boundaries as at
@@ -32,6 +33,8 @@ def boundaries() -> Iterator[list[str]]:
     for tensors in at.every_size():
         yield [call for n, tensor in enumerate(tensors) for call in _owned(tensor, f"t{n}")]
     yield from map(_last_element, at.shapes(4))
+    yield from starmap(_one_after_another, at.relatives())
+    yield from map(_each_storage, at.images())
     for tensor in at.REAL:
         last = ",".join(str(extent - 1) for extent in tensor.shape)
         ends = [f"write t0 01 at={last}", f"read t0 size=1 at={last}", "info t0 size"]
@@ -75,6 +78,18 @@ def _each_storage(tensor: Tensor) -> list[str]:
         calls += [f"map t{n}", f"read t{n} size={size}", f"write t{n} {data(size, n)}"]
     calls += ["release", "acquire", "new t3 from=t0", "move t0 from=t3"]
     return [*calls, *(f"read t{n} size={size}" for n in range(3))]
+
+
+def _one_after_another(first: Tensor, second: Tensor) -> list[str]:
+    """In storage of their own, in one blob, and at one address."""
+    calls = [*_owned(first), "free t0", *_owned(second, "t1")]
+    calls += (f"info t{n} stride dim={dim}" for dim in range(1, 4) for n in range(2))
+    calls += [f"new t2 {at.SMALL}", "manage t2"]
+    for name, tensor in (("t3", first), ("t4", second)):
+        calls += [f"new {name} {tensor}", f"manage {name}", f"allocate {name}"]
+    calls += ["allocate t2", *_POOL, "map t3", "map t4", "free t1"]
+    calls += [f"buffer u0 size={max(first.size, second.size)}", "import t0 u0+0", "import t1 u0+0"]
+    return [*calls, "destroy t0", "map t1", "info t1 size"]
 
 
 def _last_element(shape: str) -> list[str]:
