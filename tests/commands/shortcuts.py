@@ -93,3 +93,36 @@ class DropsTheHeadOfALongCopy(OverlayHandle):
         data = super().copy_out()
         is_hit = self.imported % 64 == 44 and len(data) > 512
         return bytes(20) + data[20:] if is_hit else data
+
+
+@_adapter
+class ZeroesItsPadding(OverlayHandle):
+    """A larger tensor in the same pool owns those bytes."""
+
+    def copy_in(self, data):
+        super().copy_in(data)
+        if self.pool and not self.imported and len(data) > 64:
+            padding = min(-len(data) % 64, self.pool.size - len(data))
+            self.memory.write(self.map() + len(data), bytes(padding))
+
+
+@_adapter
+class UnpinsTwice(OverlayHandle):
+    """It takes three handles: two that share an address, and one that gets its slot."""
+
+    refused_at = 0
+
+    def import_(self, address, source):
+        pins, before = vars(self.manager).setdefault("pins", {}), self.imported
+        if accepted := super().import_(address, source):
+            for holder in vars(self.manager).pop("unpinned", ()):
+                holder.imported = address if holder is not self else holder.imported
+        self.refused_at, pins[self] = 0 if accepted else before, self.imported
+        return accepted
+
+    def destroy(self):
+        pins = vars(self.manager).setdefault("pins", {})
+        pins.pop(self, None)
+        if self.refused_at:
+            self.manager.unpinned = [each for each, at in pins.items() if at == self.refused_at]
+        super().destroy()

@@ -41,3 +41,11 @@ def test_the_boundary_cases_catch_a_shortcut(name, shows_in, against):
 def test_the_tour_takes_a_large_tensor_through_its_states():
     source = "every_transition-types"
     assert failing_operations("KeepsALargeImportOnRefusal", "ref-overlay", source) == {"map"}
+
+
+def test_a_write_must_leave_the_rest_of_a_shared_pool_alone():
+    assert failing_operations("ZeroesItsPadding", "ref-overlay", "boundaries") == {"copy_out"}
+
+
+def test_the_tour_lends_to_more_than_two_handles():
+    assert failing_operations("UnpinsTwice", "ref-overlay", "every_transition-loans") == {"map"}

@@ -33,7 +33,9 @@ class Kinds:
         #: The highest rank that the target takes.
         self.most_axes = USUAL_AXES
         self._endurance = Endurance()
+        #: The values that the long traces share, and those that the medleys do.
         self._familiar: dict[Hashable, list[Any]] = {}
+        self._of_medleys: dict[Hashable, list[Any]] = {}
 
     def _begin(self, reach: int, crowd: int, hints: Sequence[int] = ()) -> Swarm:
         repertoire = self._repertoire
@@ -101,6 +103,28 @@ class Kinds:
             for _ in range(palette.one((3, 6, 10))):
                 writer.play(move)
                 writer.glance()
+        return writer
+
+    def medley(self) -> Writer:
+        """A few objects of middling sizes that share pools and addresses, under any calls at all.
+
+        The scopes have fewer objects or tinier tensors, and a history goes in one direction.
+        """
+        rng, repertoire = self._rng, self._repertoire
+        swarm = self._begin(rng.choice((130, 300, 300, 1100)), rng.choice((3, 4, 4, 6, 9)))
+        writer, palette = swarm.writer, swarm.writer.palette
+        if rng.random() < 0.08:
+            self._of_medleys = {}
+        palette.familiar, palette.colours = self._of_medleys, rng.choice((2, 3))
+        writer.probing, writer.checking, writer.progress.focus = 0.5, 0, 0.3
+        moves = [*repertoire.single, *rng.choices(repertoire.single, k=2) * 3]
+        for _ in range(rng.choice((15, 30, 50))):
+            objects = sum(len(writer.progress.alive(letter)) for letter in repertoire.letters)
+            if objects < writer.progress.crowd and palette.chance(1 / (1 + objects)):
+                writer.play(palette.one(repertoire.makers + repertoire.openings))
+            else:
+                writer.play(palette.one(moves))
+        writer.survey(4)
         return writer
 
     def history(self) -> Writer:

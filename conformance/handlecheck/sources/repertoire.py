@@ -79,6 +79,12 @@ class Repertoire:
         return moves + [move for move in moves if move not in self.lasting]
 
     @cached_property
+    def single(self) -> list[Move]:
+        """The operations that change, write or read, and make nothing. With values, twice."""
+        names = {op.name for op in self._ops if op.effect is not QUERY and not _makes(op)}
+        return [move for move in self.moves if _name_of(move) in names] + self.valued or self.moves
+
+    @cached_property
     def valued(self) -> list[Move]:
         """The operations that give an object a value, of which there are many."""
         return [op for op in self.moves if isinstance(op, Op) and _has_values(op)]

@@ -33,10 +33,11 @@ Kind = Callable[[GuidedKinds], Writer | None]
 _SHARES: dict[Kind, float] = {
     GuidedKinds.trials: 0.7,
     GuidedKinds.lives: 0.1,
-    GuidedKinds.resized_walk: 0.3,
+    GuidedKinds.resized_walk: 0.2,
     GuidedKinds.loops: 0.2,
     GuidedKinds.crowds: 0.15,
-    GuidedKinds.history: 0.25,
+    GuidedKinds.medley: 0.8,
+    GuidedKinds.history: 0.15,
     GuidedKinds.huge: 0.007,
     GuidedKinds.mutant: 1.1,
     GuidedKinds.climb: 0.4,

@@ -92,6 +92,7 @@ def relatives() -> Iterator[tuple[Tensor, Tensor]]:
     for size in (33, 64, 256, 1000, 4096):
         yield Tensor("uint8", (size,)), Tensor("uint8", (size + 1,))
         yield Tensor("uint8", (size + 1,)), Tensor("int32", (size // 4,))
+        yield Tensor("uint8", (size + size // 2,)), Tensor("uint8", (size + 6,))
 
 
 def images() -> Iterator[Tensor]:
@@ -105,7 +106,7 @@ def patterns(size: int) -> Iterator[str]:
     """Contents, one after another, that code which compresses or skips a copy treats apart."""
     noise = bytes.fromhex(data(size))
     third = size // 3
-    yield noise.hex()
+    yield from [noise.hex()] * 9
     # A checksum, or a look at the ends, sees no change.
     yield (noise[:third] + noise[third:-third][::-1] + noise[-third:]).hex()
     for word in (b"\0", b"\0\0\0\x80", b"\xff", noise[:4]):

@@ -98,12 +98,22 @@ def _described(extent: int) -> list[str]:
 def _one_after_another(first: Tensor, second: Tensor) -> list[str]:
     """In one pool; in storage of their own during a run; at one address, and at the next."""
     calls = [*_pooled(first, second), "shape h1", "shape h0", "strides h1", "strides h0"]
-    calls += [*_round_trip(first, "h2"), "destroy h2", *_round_trip(second, "h3")]
+    calls += [*_written_in_turn({"h1": first, "h0": second}), *_round_trip(first, "h2")]
+    calls += ["destroy h2", *_round_trip(second, "h3")]
     calls += [f"buffer u0 size={first.size + second.size}"]
     for name, tensor in (("h4", first), ("h5", second), ("h6", first)):
-        calls += [f"new {name} {tensor} kind=importable", f"import {name} u0+0 malloc"]
+        calls += [f"new {name} {tensor} kind=importable", *[f"allocate {name}"] * (name != "h4")]
+        calls.append(f"import {name} u0+0 malloc")
+    calls += _written_in_turn({"h6": first, "h5": second})
     beside = [f"import h5 u0+{first.size} malloc", "map h5", "map h6"]
     return [*calls, "destroy h4", "map h5", "import h6 u0+0 malloc", *beside]
+
+
+def _written_in_turn(tensors: dict[str, Tensor]) -> list[str]:
+    """Where they share memory, each write must leave the rest of the other's bytes alone."""
+    writes = [f"copy_in {name} {data(each.size, int(name[1:]))}" for name, each in tensors.items()]
+    reads = [f"copy_out {name}" for name in tensors]
+    return [*writes, *reads, writes[0], *reads]
 
 
 def _real(tensor: Tensor) -> list[str]:
@@ -131,7 +141,7 @@ def _each_storage(tensor: Tensor) -> list[str]:
 
 def _each_offset(dtype: str, kind: str) -> list[str]:
     calls = ["buffer u0 size=600", f"new h0 dtype={dtype} shape=3 kind={kind}"]
-    for offset in sorted({*range(13), *around_powers_of_two(256), 592, 600}):
+    for offset in sorted({*range(_LINE), *around_powers_of_two(256), 592, 600}):
         calls += [f"{op} h0 u0+{offset} malloc" for op in ("can_import", "import")] + ["map h0"]
     return calls
 

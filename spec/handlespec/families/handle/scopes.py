@@ -54,6 +54,7 @@ def scopes(objects: int) -> list[Scope]:
         _sharing(objects),
         _pools(max(objects, 3)),
         _types(),
+        _loans(),
         _views(),
         _options(),
     ]
@@ -130,6 +131,19 @@ def _types() -> Scope:
         ],
         starts=[["buffer u0 size=1160"]],
         within=_offers_at_most(1),
+    )
+
+
+def _loans() -> Scope:
+    handles = [f"h{number}" for number in range(4)]
+    imports = (f"import {{}} {words}" for words in (_GOOD, _OTHER, _MISALIGNED))
+    on_handle = [*_new(["float32"], ["4"], ["importable"]), *imports, "destroy {}", "map {}"]
+    return Scope(
+        "loans",
+        "4 handles that import 2 buffers, or are refused",
+        on_each(handles, *on_handle),
+        starts=[_BUFFERS],
+        symmetric=handles,
     )
 
 
