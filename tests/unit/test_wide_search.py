@@ -232,7 +232,7 @@ def test_the_way_to_a_rare_place_is_taken_again_and_further():
         return "rare="
 
     bench = Bench(OVERLAY, answer)
-    bench.search(20_000)
+    bench.search(40_000)
     again = [trace for trace in bench.traces if trace and trace[0].call == first[0]]
     assert len({step.call.op.name for trace in again for step in trace[1:3]}) > 5 < len(again) / 5
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from handlecheck.sources.sketch import cost_of
 from handlecheck.sources.substitution import is_sound, related_to, values_of
 from handlecheck.sources.swarm import Swarm
-from handlespec.core.calls import CHANGE, Call, Param
+from handlespec.core.calls import CHANGE, WRITE, Call, Param
 from handlespec.core.values import DTYPE, ELEMENT_BYTES, Address
 
 #: With other values, a parent's calls may cost far more than they did.
@@ -40,6 +40,8 @@ class Mutant:
             if self._palette.chance(0.7) and "uint8" in self._writer.repertoire.dtypes:
                 self._parent = [_suiting(each, call) for each in self._parent]
         self._write({at: lambda _: put(call)}, alone or len(self._parent) > _LONG)
+        if call.op.effect is WRITE and call.mentions:
+            self._writer.check(self._names.get(call.mentions[0]), writing=False)
         self._go_further(self._palette.one((0, 0, 0, 2)))
 
     def vary(self) -> None:
