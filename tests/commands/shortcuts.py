@@ -126,3 +126,24 @@ class UnpinsTwice(OverlayHandle):
         if self.refused_at:
             self.manager.unpinned = [each for each, at in pins.items() if at == self.refused_at]
         super().destroy()
+
+
+@_adapter
+class KeepsAHotPointer(OverlayHandle):
+    maps, hot = 0, 0
+
+    def map(self):
+        self.maps += 1
+        self.hot = self.hot or (self.maps > 120 and self.imported)
+        return self.hot or super().map()
+
+    def import_(self, address, source):
+        if address:
+            self.maps = self.hot = 0
+        return super().import_(address, source)
+
+
+@_adapter
+class PutsOffLargeStorage(OverlayHandle):
+    def take_storage(self):
+        return 0 if self.imported and self.info.size > 20_000 else super().take_storage()

@@ -49,3 +49,8 @@ def test_a_write_must_leave_the_rest_of_a_shared_pool_alone():
 
 def test_the_tour_lends_to_more_than_two_handles():
     assert failing_operations("UnpinsTwice", "ref-overlay", "every_transition-loans") == {"map"}
+
+
+@pytest.mark.parametrize("name", ["KeepsAHotPointer", "PutsOffLargeStorage"])
+def test_storage_shows_again_when_an_import_ends(name):
+    assert "map" in failing_operations(name, "ref-overlay", "boundaries")

@@ -59,6 +59,7 @@ NETWORK_EXTENTS = (
     480, 512, 608, 640, 720, 768, 1000, 1001, 1024, 1080, 1280, 1920, 2048,
 )  # fmt: skip
 _LONGEST_RUN = 132
+_MINUS_ZERO_AND_SIGNALLING_NANS = b"\0\0\0\x80", b"\1\0\x80\x7f", b"\1\x7c"
 
 
 def around_powers_of_two(largest: int) -> list[int]:
@@ -109,7 +110,7 @@ def patterns(size: int) -> Iterator[str]:
     yield from [noise.hex()] * 9
     # A checksum, or a look at the ends, sees no change.
     yield (noise[:third] + noise[third:-third][::-1] + noise[-third:]).hex()
-    for word in (b"\0", b"\0\0\0\x80", b"\xff", noise[:4]):
+    for word in (b"\0", b"\xff", noise[:4], *_MINUS_ZERO_AND_SIGNALLING_NANS):
         same = (word * size)[:size]
         yield from (same.hex(), (same[:-1] + b"\x80").hex(), (same[:third] + noise[third:]).hex())
     for byte in (b"\0", b"\x55"):

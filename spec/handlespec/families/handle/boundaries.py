@@ -65,15 +65,19 @@ def boundaries() -> Iterator[list[str]]:
     yield from starmap(_one_after_another, at.relatives())
     yield from ([*_each_storage(tensor), "strides h0"] for tensor in at.images())
     yield from map(_described, sorted({*at.NETWORK_EXTENTS, *around_powers_of_two(1 << 16)}))
-    for dtype, size in product(("uint8", "float16", "float32"), (204, 1004)):
+    for dtype, size in product(("uint8", "float16", "float32"), (12, 204, 1004)):
         tensor = Tensor(dtype, (size // ELEMENT_BYTES[dtype],))
         copies = [c for each in at.patterns(size) for c in (f"copy_in h0 {each}", "copy_out h0")]
         yield from ([*life, *copies] for life in (_owned(tensor), _lent(tensor)))
+    alike = [f"copy_in h0 {data(at.ORDINARY.size)}", "copy_out h0"]
+    overwritten = [*alike, f"copy_in h1 {data(at.ORDINARY.size, 1)}"]
+    yield [*_pooled(at.ORDINARY, at.ORDINARY), *alike * 17, *overwritten * 2]
     yield from starmap(_copies_within_a_line, product(("uint8", "float16", "float32"), (50, 275)))
+    yield from starmap(_uncovered, product(KINDS, range(0, 22, 3)))
     yield from workloads()
     yield from (_each_offset(dtype, kind) for dtype in BASIC_DTYPES for kind in KINDS)
     for count in at.CROWDS:
-        yield from (_crowd(count), _repeats(count), _loans(count))
+        yield from (_crowd(count), _repeats(count), _loans(count), _dwindling(count))
     yield from (_crowd(at.THRONG), _marathon(), _churn(), _loans(at.THRONG))
     yield from (_pooled(*at.GROWING[:count]) for count in (*at.CROWDS, len(at.GROWING)))
     yield from (_pooled(*reversed(at.GROWING)), _one_by_one(True), _one_by_one(False))
@@ -81,6 +85,7 @@ def boundaries() -> Iterator[list[str]]:
     for sizes, lifetimes in at.schedules("h"):
         made = (f"new h{n} dtype=uint8 shape={size} kind=managed" for n, size in enumerate(sizes))
         yield [*made, *lifetimes, "acquire", *(f"map h{n}" for n in range(len(sizes)))]
+    yield from (_crowd(count, during_a_run=True) for count in (3, *at.CROWDS))
 
 
 def _round_trip(tensor: Tensor, name: str) -> list[str]:
@@ -156,12 +161,31 @@ def _copies_within_a_line(dtype: str, count: int) -> list[str]:
     return calls
 
 
-def _crowd(count: int) -> list[str]:
+def _uncovered(kind: str, bits: int) -> list[str]:
+    """Storage that is taken under an import may be put off, above all if it is large."""
+    calls = [f"buffer u0 size={4 << bits}"]
+    for n, ending in enumerate(("u0+1", "null")):
+        calls += [f"new h{n} dtype=int32 shape={1 << bits} kind={kind}", f"import h{n} u0+0 malloc"]
+        calls += [f"allocate h{n}", f"import h{n} {ending} malloc", f"map h{n}"]
+    return calls
+
+
+def _dwindling(count: int) -> list[str]:
+    """The tenants of one pool go, and the last must still have it."""
+    calls = _pooled(*[at.SMALL] * count)
+    for n in range(1, count):
+        calls += ["release", f"destroy h{n}", "acquire", "map h0"]
+    return calls
+
+
+def _crowd(count: int, during_a_run: bool = False) -> list[str]:
     """Two waves of overlapping lifetimes, the second in the pools of the first."""
     calls: list[str] = []
     for wave in (range(count), range(count, 2 * count)):
         calls += (f"new h{n} dtype=uint8 shape={1 + n * 7 % 23} kind=managed" for n in wave)
-        calls += (f"{op} h{number}" for op in ("manage", "allocate") for number in wave)
+        calls += (f"manage h{number}" for number in wave)
+        ends = [f"allocate h{number}" for number in wave]
+        calls += ["acquire", *ends, "release"] if during_a_run else ends
     return [*calls, "acquire", *(f"map h{number}" for number in range(2 * count)), "release"]
 
 
@@ -181,7 +205,8 @@ def _procession(store: list[str]) -> list[str]:
     calls += [f"copy_in h0 {data(at.SMALL.size)}", "import h0 u0+128 malloc"]
     for number, tensor in enumerate(at.assorted(70), 1):
         uses = ["shape {}", "strides {}", *store, "map {}", f"copy_in {{}} {data(tensor.size)}"]
-        life = [f"new {{}} {tensor} kind=importable", *uses, "copy_out {}", "destroy {}", "map h0"]
+        life = [f"new {{}} {tensor} kind=importable", "map {}", *uses]
+        life += ["copy_out {}", "destroy {}", "map h0"]
         calls += (call.format(f"h{number}") for call in life)
     return [*calls, "import h0 u0+1 malloc", "map h0", "copy_out h0"]
 

@@ -12,6 +12,7 @@ from handlespec.core.boundaries import Tensor, data
 _TENSOR = Tensor("float32", (2, 3, 4))
 #: The fewest rounds before each break, and the breaks in one trace.
 _ROUNDS, _BREAKS_AT_ONCE = 17, 3
+_HAMMERINGS = 130
 _ROOM = 32 * _TENSOR.size
 _WRITES = [f"copy_in h0 {data(_TENSOR.size, salt)}" for salt in range(4)]
 _READ, _REFUSED, _NULL = "copy_out h0", "import h0 u0+1 malloc", "import h0 null malloc"
@@ -52,6 +53,17 @@ def workloads() -> Iterator[list[str]]:
                     calls += [*_NEXT_RUN * pooled, *routine(n, [_WRITES[n % 3], _READ])]
                 calls += [*change, *_CHECKS, _NULL]
             yield calls
+    yield from _hammering()
+
+
+def _hammering() -> Iterator[list[str]]:
+    """One use of one import, over a hundred times, and then each way of ending the import."""
+    for use in ("map h0", _READ, _WRITES[0]):
+        calls = [f"buffer u0 size={_ROOM}", *_BYSTANDERS, f"new h0 {_TENSOR} kind=managed"]
+        calls += ["allocate h0", _WRITES[2]]
+        for change in (_NULL, _REFUSED, _lend(1)):
+            calls += [_lend(0), *[use] * _HAMMERINGS, change, *_CHECKS]
+        yield calls
 
 
 def _breaks() -> Iterator[list[str]]:
