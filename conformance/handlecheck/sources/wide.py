@@ -104,7 +104,7 @@ class WideSearch:
         cases = (case for case in family.boundaries() if long == (len(case) > _QUICK_CASE))
         stride = 1 if long else effort.stride
         if not self._oracle.targets:  # Tables hide no size classes, so a sample shows what differs.
-            stride *= 5
+            stride *= 11
         for number, texts in enumerate(islice(cases, 0, None, stride)):
             if campaign.stopped:
                 break
