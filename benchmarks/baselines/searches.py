@@ -165,7 +165,7 @@ def search(baseline: str, adapter: Any, random_seed: int, seconds: float) -> Res
     except Disagreement as failure:
         (calls,) = failure.args
         length = len(calls) + 1 + any(call.argument in OFFERS for call in calls)  # map, buffer
-    except (_TimeIsUp, Flaky):  # what Hypothesis makes of an example that is cut short
+    except _TimeIsUp, Flaky:  # what Hypothesis makes of an example that is cut short
         if time.perf_counter() - start < seconds:
             raise
     return Result(time.perf_counter() - start, checked, length)

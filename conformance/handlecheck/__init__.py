@@ -1,12 +1,11 @@
 """Conformance checks for tensor memory handles. `docs/api.md` describes these functions."""
 
 import os
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-if TYPE_CHECKING:  # Nothing is imported until it is needed, so that `--help` is quick.
-    from hypothesis.stateful import RuleBasedStateMachine
+lazy from hypothesis.stateful import RuleBasedStateMachine
 
-    from handlecheck.api import Result
+lazy from handlecheck import api
 
 __all__ = ["assert_no_unaccepted_changes", "check", "state_machine"]
 
@@ -17,19 +16,13 @@ def check(
     depth: Literal["quick", "default", "deep"] = "default",
     *,
     seed: int | None = None,
-) -> "Result":
+) -> api.Result:
     """`handlecheck test`, from Python. `impl` is a target's text or an adapter class."""
-    from handlecheck import api
-
     return api.check(impl, against, depth, seed)
 
 
-def state_machine(
-    impl: str | type[Any], against: str | None = None
-) -> "type[RuleBasedStateMachine]":
+def state_machine(impl: str | type[Any], against: str | None = None) -> type[RuleBasedStateMachine]:
     """A Hypothesis machine with a rule for each operation. A difference raises `AssertionError`."""
-    from handlecheck import api
-
     return api.state_machine(impl, against)
 
 
@@ -38,7 +31,5 @@ def assert_no_unaccepted_changes(
 ) -> None:
     """`handlecheck diff OLD NEW --accept FILE`, for a test of your own."""
     __tracebackhide__ = True
-    from handlecheck import api
-
     if complaint := api.unaccepted_changes(old, new, accept, objects):
         raise AssertionError(complaint)

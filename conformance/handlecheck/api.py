@@ -5,7 +5,9 @@ import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from hypothesis.stateful import RuleBasedStateMachine
 
 from handlecheck.engine.campaign import Campaign
 from handlecheck.engine.finding import Finding
@@ -18,9 +20,7 @@ from handlecheck.report.text import finding_text
 from handlecheck.runs import run_diff, run_test
 from handlespec.core.caller import END
 from handlespec.core.errors import unknown
-
-if TYPE_CHECKING:
-    from hypothesis.stateful import RuleBasedStateMachine
+lazy from handlecheck.sources.stateful import machine_for
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,7 @@ def check(impl: str | type[Any], against: str | None, depth: str, seed: int | No
     return Result(run.verdict, findings, run.unchecked, seed, text)
 
 
-def state_machine(impl: str | type[Any], against: str | None) -> "type[RuleBasedStateMachine]":
-    from handlecheck.sources.stateful import machine_for
-
+def state_machine(impl: str | type[Any], against: str | None) -> type[RuleBasedStateMachine]:
     stack = ExitStack()
     atexit.register(stack.close)
     campaign = Campaign(oracle_for(impl, against, Options(), stack)[0], Options())

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from handlecheck.options import DEPTHS
+lazy from handlecheck.project.config import find_project
 
 Add = Callable[..., Any]
 
@@ -70,8 +71,6 @@ def add_test_options(add: Add) -> None:
 
 def apply_defaults(given: Namespace, command: str) -> None:
     """The command line wins over `handlecheck.toml`, and that over what is built in."""
-    from handlecheck.project.config import find_project
-
     project = find_project()
     defaults = _BUILT_IN_DEFAULTS | (project.defaults(command) if project else {})
     for written in ("accept", "profile"):

@@ -4,6 +4,7 @@ import pytest
 
 from handlecheck.arguments import add_test_options, apply_defaults
 from handlespec import InputError
+lazy from handlecheck.suite.session import Suite
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -13,8 +14,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if not config.option.help:
-        from handlecheck.suite.session import Suite
-
         try:
             apply_defaults(config.option, "test")
         except InputError as error:

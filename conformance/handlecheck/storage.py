@@ -5,12 +5,12 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+lazy from platformdirs import user_cache_path
+
 from handlespec import InputError
 
 
 def cache_dir() -> Path:
-    from platformdirs import user_cache_path
-
     return Path(os.environ.get("HANDLECHECK_CACHE") or user_cache_path("handlecheck"))
 
 

@@ -1,6 +1,7 @@
 """What stopped a command, in the one line that the user sees."""
 
 import sys
+lazy import traceback
 
 
 def describe_trouble(error: BaseException) -> str:
@@ -16,8 +17,6 @@ def describe_trouble(error: BaseException) -> str:
     errors = sys.modules.get("handlespec.core.errors")
     if errors and isinstance(error, errors.InputError):
         return str(error)
-    import traceback
-
     if sys.flags.dev_mode:
         traceback.print_exception(error)
     frames = traceback.extract_tb(error.__traceback__)

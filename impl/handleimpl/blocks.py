@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
 from math import lcm
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from .memory import Buffer, malloc, map_lazily
 
@@ -125,10 +125,7 @@ class Extent(Protocol):
     size: int
 
 
-E = TypeVar("E", bound=Extent)
-
-
-class ExtentIndex(Generic[E]):
+class ExtentIndex[E: Extent]:
     """Finds the extents at an address, in a time that does not depend on their number.
 
     Each size class cuts the address space into cells that are larger than its extents.

@@ -3,15 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import numpy
+lazy from numpy.typing import NDArray
 
 from .dtypes import ELEMENT_SIZES, dense_size, numpy_name
 from .errors import InvalidArgumentException, Segfault
 from .memory import Buffer, Memory, Pin
 from .pools import MemoryManager, Pool
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 MALLOC = "malloc"
 """The one memory source that these handles import from."""
@@ -70,11 +70,11 @@ class TensorHandle(ABC):
         shape = self.info.shape
         return tuple(self.info.element_size * prod(shape[n + 1 :]) for n in range(len(shape)))
 
-    def parent(self) -> "TensorHandle | None":
+    def parent(self) -> TensorHandle | None:
         """None, since these backends have no sub-tensors."""
         return None
 
-    def subtensor(self, shape: Sequence[int], origin: Sequence[int]) -> "TensorHandle | None":
+    def subtensor(self, shape: Sequence[int], origin: Sequence[int]) -> TensorHandle | None:
         """None, which is how a factory says that it makes no sub-tensors."""
         return None
 
@@ -86,10 +86,8 @@ class TensorHandle(ABC):
             self._pin = pin
         return accepted
 
-    def array(self) -> "NDArray[Any]":
+    def array(self) -> NDArray[Any]:
         """A NumPy view, without a copy, of the bytes that `map` shows now."""
-        import numpy
-
         data = self.memory.span(self.map(), self.info.size)
         return numpy.frombuffer(data, numpy_name(self.info.dtype)).reshape(self.info.shape)
 

@@ -55,7 +55,7 @@ class Heap(Memory):
         self._new_bytes = 0  # taken from the source since the spares last went back
         self._pins: WeakSet[Pin] = WeakSet()
 
-    def __enter__(self) -> "Heap":
+    def __enter__(self) -> Heap:
         return self
 
     def __exit__(self, *exception: object) -> None:

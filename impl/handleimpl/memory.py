@@ -2,7 +2,6 @@
 
 import ctypes
 import mmap
-import sys
 import weakref
 from abc import ABC, abstractmethod
 from typing import Any
@@ -10,9 +9,8 @@ from typing import Any
 from .errors import Segfault
 
 Buffer = Any
-"""Anything with the buffer protocol, which has no type of its own before Python 3.12."""
+"""Anything with the buffer protocol."""
 
-_MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0  # named by `mmap` from Python 3.13 on
 _libc = ctypes.CDLL(None)
 _libc.malloc.argtypes = [ctypes.c_size_t]
 _libc.malloc.restype = ctypes.c_void_p
@@ -55,8 +53,8 @@ def malloc(size: int) -> Buffer:
 def map_lazily(size: int) -> Buffer:
     """A buffer of zeros that takes no memory until it is written to."""
     try:
-        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
-    except (OSError, OverflowError):
+        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_NORESERVE)
+    except OSError, OverflowError:
         raise MemoryError(f"cannot allocate {size} bytes") from None
 
 

@@ -101,7 +101,7 @@ class OverlayHandle(LegacyHandle):
 class Ref24Handle(OverlayHandle):
     """`ref-23.08` adds views. With a `Ref24MemoryManager`, misuse throws, as in `ref-24`."""
 
-    def decorate(self, info: TensorInfo) -> "Ref24View | None":
+    def decorate(self, info: TensorInfo) -> Ref24View | None:
         """A view of this handle's data under another description."""
         return Ref24View(info, self)
 

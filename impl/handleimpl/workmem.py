@@ -4,12 +4,10 @@
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from .errors import Abort, InvalidArgumentException, OutOfRange, Segfault
 from .handles import TensorHandle
-
-T = TypeVar("T")
 
 Slot = tuple[int, int]
 """A layer, and a position among its inputs or outputs."""
@@ -204,13 +202,13 @@ def _copied(layers: Sequence[Layer]) -> list[Layer]:
     return [Layer(list(layer.inputs), list(layer.outputs)) for layer in layers]
 
 
-def _bound(bindings: Mapping[int, T], side: str, id_: int) -> T:
+def _bound[T](bindings: Mapping[int, T], side: str, id_: int) -> T:
     if id_ not in bindings:
         raise OutOfRange(f"nothing is known for the {side} {id_}")
     return bindings[id_]
 
 
-def _unchecked(items: Sequence[T], index: int) -> T:
+def _unchecked[T](items: Sequence[T], index: int) -> T:
     """`items[index]`, where the C++ has no bounds check."""
     if not 0 <= index < len(items):
         raise Segfault(f"index {index} in a vector of {len(items)}")

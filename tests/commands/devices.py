@@ -43,7 +43,7 @@ class Tensor:
     mapping: mmap.mmap | None = None
     staging: int = 0
     maps: int = 0
-    parent: "Tensor | None" = None
+    parent: Tensor | None = None
     offset: int = 0
 
 

@@ -13,6 +13,8 @@ from types import ModuleType
 from handlecheck.collector import collecting_rarely
 from handlecheck.progress import clear_progress, show_progress
 from handlecheck.trouble import describe_trouble
+lazy from handlecheck.cli.parser import parse
+lazy from handlecheck.report.deliver import reporting_trouble
 
 AGREES, DIFFERS, COULD_NOT_CHECK = 0, 1, 2
 
@@ -40,8 +42,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(words: list[str]) -> int:
-    from handlecheck.cli.parser import parse
-
     show_progress()
     if sys.stdout is None:
         raise BrokenPipeError
@@ -49,8 +49,6 @@ def _run(words: list[str]) -> int:
     command = _load(given.command)
     if not given.report and given.command not in ("test", "diff"):
         return int(command.run(given))
-    from handlecheck.report.deliver import reporting_trouble
-
     with reporting_trouble(given.command, given):
         return int(command.run(given))
 

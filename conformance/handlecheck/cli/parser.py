@@ -13,6 +13,7 @@ from handlecheck.arguments import (
     add_timeout_option,
     apply_defaults,
 )
+lazy from handlespec import InputError
 
 _EPILOG = """\
 SPEC    a built-in name (see 'list'), FILE.py:NAME or MODULE:NAME
@@ -55,8 +56,6 @@ def parse(words: Sequence[str]) -> Namespace:
         name, usage, key = _NEEDED[given.command]
         setattr(given, name, getattr(given, name) or getattr(given, key))
         if not getattr(given, name):
-            from handlespec import InputError
-
             keys = "`impl` or `build`" if key == "impl" else f"`{key}`"
             raise InputError(f"{given.command} needs {usage}, or a handlecheck.toml with {keys}")
     return given

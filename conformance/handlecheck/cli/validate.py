@@ -13,6 +13,7 @@ from handlecheck.validate.parts import Part, on_every_core, parts_of
 from handlecheck.validate.standards import Laws, Specified, Standard
 from handlespec import InputError, Spec
 from handlespec.core.traces import Trace, parse_traces
+lazy from handlecheck.validate.replies import Replies
 
 #: Counts of traces, outcomes and wrong traces, and what to print.
 Result = tuple[Counter[str], list[str]]
@@ -51,8 +52,6 @@ def _of(path: Path, spec: Spec | None) -> Iterator[Result]:
 
 
 def _of_replies(path: Path, output: Path, spec: Spec | None) -> Iterator[Result]:
-    from handlecheck.validate.replies import Replies
-
     replies = Replies(output, spec)
     offer = replies.offer
     standard = Specified(spec, offer.observes_heap) if spec else Laws(offer.family)

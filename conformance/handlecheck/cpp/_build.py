@@ -35,10 +35,10 @@ class Toolchain:
     ldflags: tuple[str, ...] = ()
 
     @classmethod
-    def from_environment(cls) -> "Toolchain":
+    def from_environment(cls) -> Toolchain:
         return cls(_words("CXX") or cls.compiler, _words("CXXFLAGS"), _words("LDFLAGS"))
 
-    def running_in_place(self) -> "Toolchain":
+    def running_in_place(self) -> Toolchain:
         """Its programs find their libraries at run time in the folders of the `-L` flags."""
         added = []
         for folder in _library_folders(self.ldflags):

@@ -7,7 +7,7 @@ traces, so they look objects up by name each time that they run.
 import keyword
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from handlespec.core.calls import CHANGE, READ, WRITE, Op, Param
 
@@ -15,9 +15,7 @@ from . import replies
 from .adapter import Unsupported
 from .replies import Step
 from .requests import Arguments
-
-if TYPE_CHECKING:
-    from .world import World
+lazy from .world import World
 
 Probe = str
 """In place of a step: the name of an object to `map`. The loop does that by itself, for speed."""
@@ -38,7 +36,7 @@ class Derivation:
 
     def __init__(
         self,
-        world: "World[Any]",
+        world: World[Any],
         op: Op,
         method: Method | None = None,
         render: Render | None = None,

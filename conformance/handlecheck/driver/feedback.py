@@ -1,10 +1,12 @@
 """Which of the user's code a trace has run, and the constants in it, to steer the search."""
 
+import dis
 import sys
 import sysconfig
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from sys import monitoring
 from types import CodeType, FrameType
 from typing import Any
 from zlib import crc32
@@ -12,7 +14,17 @@ from zlib import crc32
 _OUR_PACKAGES = ("handlecheck", "handleimpl", "handlespec")
 _MOST_VALUES, _MOST_ITEMS, _FEW_TRACES = 256, 64, 8
 
-#: A function, and two of its lines that ran one after the other.
+#: Of the tool identifiers, one that is set aside for no debugger, profiler or coverage tool.
+_TOOL = 4
+_START = monitoring.events.PY_START
+_KINDS_OF_TURN = (
+    monitoring.events.BRANCH_LEFT,
+    monitoring.events.BRANCH_RIGHT,
+    monitoring.events.EXCEPTION_HANDLED,
+)
+_TURNS = sum(_KINDS_OF_TURN)
+
+#: A function, an offset in it, and that to which it branched.
 _Arc = tuple[int, int, int]
 
 
@@ -25,7 +37,7 @@ class Feedback:
         self._users_package = adapter_module.partition(".")[0]
         self._libraries = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
         self._asked = self._tracing = False
-        self._numbers: dict[CodeType, int] = {}  # of the user's functions, and 0 for others
+        self._functions: dict[CodeType, int] = {}  # the user's, each with its number
         self._modules: set[int] = set()
         self._counts: Counter[_Arc] = Counter()  # of arcs, in this trace
         self._features: set[tuple[_Arc, int]] = set()
@@ -34,6 +46,11 @@ class Feedback:
         self._values_to_report: list[tuple[int, int]] = []
         self._traces: Counter[_Arc] = Counter()
         self._rare: list[str] = []
+        monitoring.free_tool_id(_TOOL)
+        monitoring.use_tool_id(_TOOL, "handlecheck")
+        monitoring.register_callback(_TOOL, _START, self._on_start)
+        for event in _KINDS_OF_TURN:
+            monitoring.register_callback(_TOOL, event, self._on_turn)
 
     def report(self) -> str:
         self._asked = True
@@ -48,33 +65,30 @@ class Feedback:
     def start_trace(self) -> None:
         if self._asked != self._tracing:
             self._tracing = self._asked
-            sys.settrace(self._on_call if self._tracing else None)
+            monitoring.set_events(_TOOL, _START if self._tracing else 0)
+            for code in self._functions:
+                monitoring.set_local_events(_TOOL, code, _TURNS if self._tracing else 0)
         self._asked = False
         self._counts.clear()
         self._rare.clear()
 
-    def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
-        code = frame.f_code
-        place = self._numbers.get(code)
-        if place is None:
+    def _on_start(self, code: CodeType, offset: int) -> object:
+        if code not in self._functions:
+            if not self._meet(sys._getframe(1)):
+                return monitoring.DISABLE
             name = f"{code.co_filename}:{code.co_firstlineno}".encode(errors="replace")
-            place = self._numbers[code] = self._meet(frame) and 1 + crc32(name)
-        if not place:
-            return None
-        counts, previous = self._counts, 0
+            self._functions[code] = crc32(name)
+            monitoring.set_local_events(_TOOL, code, _TURNS)
+        self._on_turn(code, offset, None)
+        return None
 
-        def on_event(frame: FrameType, event: str, argument: object) -> Any:
-            nonlocal previous
-            line = frame.f_lineno if event == "line" else 0
-            arc, previous = (place, previous, line), line
-            count = counts[arc] = counts[arc] + 1
-            if not count & (count - 1):  # a power of two starts a new class of counts
-                self._features.add((arc, count))
-                if count == 1:
-                    self._visit(arc)
-            return on_event
-
-        return on_event
+    def _on_turn(self, code: CodeType, offset: int, destination: object) -> None:
+        arc = self._functions[code], offset, destination if type(destination) is int else 0
+        count = self._counts[arc] = self._counts[arc] + 1
+        if not count & (count - 1):  # a power of two starts a new class of counts
+            self._features.add((arc, count))
+            if count == 1:
+                self._visit(arc)
 
     def _visit(self, arc: _Arc) -> None:
         traces = self._traces[arc] = self._traces[arc] + 1
@@ -90,7 +104,9 @@ class Feedback:
             and frame.f_code.co_filename.startswith((*self._libraries, "<"))
         ):
             return False
-        constants = [*frame.f_code.co_consts]
+        # Small numbers are in the instructions, and not among a function's constants.
+        small = (i.argval for i in dis.Bytecode(frame.f_code) if i.opname == "LOAD_SMALL_INT")
+        constants = [*frame.f_code.co_consts, *small]
         if id(frame.f_globals) not in self._modules:
             self._modules.add(id(frame.f_globals))
             constants += _variables(frame.f_globals)

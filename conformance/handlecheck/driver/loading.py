@@ -1,7 +1,6 @@
 """From the name of a target to a driver."""
 
 import importlib
-import sys
 from typing import Any
 
 from handlespec import InputError
@@ -14,6 +13,7 @@ from .families.workmem import WorkmemWorld
 from .feedback import Feedback
 from .session import Driver
 from .world import World
+lazy from .user import load_adapter
 
 _BUILT_IN = {
     "ref-20.08": ("handle", "Ref2008"),
@@ -56,12 +56,8 @@ def load(target: str, own_process: bool = False) -> Driver:
         adapters = importlib.import_module(f".builtin.{module}", __package__)
         return drive(getattr(adapters, name)(), own_process)
     if scheme == "python" and place and name:
-        from .user import load_adapter  # its checks need modules that are slow to import
-
         adapter = load_adapter(place, name)
-        # Under a debugger or coverage.py, the one hook for tracing is taken.
-        may_trace = own_process and sys.gettrace() is None
-        feedback = Feedback(type(adapter).__module__) if may_trace else None
+        feedback = Feedback(type(adapter).__module__) if own_process else None
         try:
             return Driver(_world_of(adapter, own_process), feedback)
         except InputError as error:

@@ -19,7 +19,7 @@ class Mapping:
         """None if the owner has been closed, resized or let go."""
         try:
             whole = memoryview(self.owner)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return None
         if 0 <= self.base - address_of(whole) <= whole.nbytes - self.size:
             return raw_span(self.base, self.size)
@@ -89,5 +89,5 @@ def _owner_of(buffer: Buffer) -> Buffer:
     under: Buffer = buffer.obj if isinstance(buffer, memoryview) else getattr(buffer, "base", None)
     try:
         return _owner_of(under) if memoryview(under).c_contiguous else buffer
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return buffer

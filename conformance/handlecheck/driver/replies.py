@@ -123,5 +123,5 @@ def pointer(result: Any) -> tuple[int, int | None]:
 def _view(result: Any, expected: str) -> memoryview:
     try:
         return memoryview(result)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise WrongType(result, expected) from None

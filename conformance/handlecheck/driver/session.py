@@ -147,7 +147,7 @@ class Driver:
             return self._world.compile(line)
         except Unsupported:
             return lambda: "unsupported"
-        except (InputError, LookupError, ValueError):
+        except InputError, LookupError, ValueError:
             family = self._world.family.name
             return lambda: f"invalid: the {family} family has no call {line[:80]!r}"
 

@@ -7,6 +7,7 @@ import inspect
 import re
 import sys
 import traceback
+from annotationlib import Format
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -107,7 +108,7 @@ def _is_users_adapter(found: object) -> bool:
 def _where(definition: Any, otherwise: str) -> str:
     try:
         return f"{inspect.getfile(definition)}:{inspect.getsourcelines(definition)[1]}"
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return otherwise
 
 
@@ -192,7 +193,8 @@ def _takes(adapter: type, name: str, parameters: list[str], keywords: dict[str, 
     if not inspect.isfunction(inspect.getattr_static(adapter, name)):
         return callable(method)
     try:
-        inspect.signature(method).bind(*parameters, **keywords)
+        # An annotation may name what is imported only for a type checker.
+        inspect.signature(method, annotation_format=Format.STRING).bind(*parameters, **keywords)
     except TypeError:
         return False
     return True

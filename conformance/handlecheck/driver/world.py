@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from importlib import import_module
 from math import prod
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
+lazy import traceback
 
 from handleimpl import Heap, Segfault
 from handlespec.core.caller import COMMON_OPS, END
@@ -28,15 +29,13 @@ from .replies import Skipped, Step, WrongType
 from .requests import Arguments, RequestReader
 from .transcript import Transcript
 
-A = TypeVar("A", bound=Adapter)
-
 
 def _identity(made: object) -> int:
     """An int stands for a pointer into a C library, so its value is what identifies it."""
     return ~made if type(made) is int else id(made)
 
 
-class World(Generic[A]):
+class World[A: Adapter]:
     """By itself, it serves a family of one's own."""
 
     base: ClassVar[type[Adapter]] = Adapter
@@ -233,8 +232,6 @@ class World(Generic[A]):
 
 def _show_origin(error: Exception) -> None:
     """One of Python's own exceptions is most likely a slip, and its name alone says little."""
-    import traceback
-
     frame = traceback.extract_tb(error.__traceback__)[-1]
     print(f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error}", file=sys.stderr)
 

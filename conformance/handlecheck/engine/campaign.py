@@ -79,7 +79,7 @@ class Campaign:
         """So many calls against a specification, or as many as take as long under this oracle."""
         return max(1, int(calls * self.oracle.pace))
 
-    def search(self, name: str, source: Callable[["Campaign"], str | None]) -> None:
+    def search(self, name: str, source: Callable[[Campaign], str | None]) -> None:
         """Runs one source, which returns what it covered."""
         self.spent = 0
         if self.oracle.is_diff or not self.triage.failed:

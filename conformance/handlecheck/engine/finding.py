@@ -35,7 +35,7 @@ class Signature(NamedTuple):
     #: Those among them that an accepted entry must list. It need not know of later additions.
     essential: frozenset[Argument]
 
-    def covers(self, other: "Signature") -> bool:
+    def covers(self, other: Signature) -> bool:
         """Only a deviation that needs all of this one's calls, and no other operation."""
         return (
             self[:3] == other[:3]

@@ -43,7 +43,7 @@ class Verdict(NamedTuple):
     #: The driver's reply to `feedback`, if the plan asked for it.
     feedback: str = ""
     #: The plan that it answers.
-    plan: "Plan | None" = None
+    plan: Plan | None = None
 
 
 class Review(NamedTuple):
@@ -53,7 +53,7 @@ class Review(NamedTuple):
     valid: int
     #: It went on beyond those, on a wrong assumption.
     misled: bool
-    plan_again: Callable[[], "Plan"]
+    plan_again: Callable[[], Plan]
 
 
 @dataclass(slots=True)

@@ -134,7 +134,9 @@ class _Shrinker:
         for calls, found in self._alike(tried_in_order):
             if not (wary and self._strays(calls, found)):
                 if resumes:
-                    self._last_simplified = list(map(ne, calls, self._calls)).index(True)
+                    self._last_simplified = list(map(ne, calls, self._calls, strict=False)).index(
+                        True
+                    )
                 self._take(found)
                 return True
         return False

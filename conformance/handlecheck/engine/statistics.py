@@ -50,7 +50,7 @@ class Statistics:
             if _did_work(call, written_outcome(call, reply)):
                 self.worked.add(call.op.name)
 
-    def absorb(self, other: "Statistics") -> None:
+    def absorb(self, other: Statistics) -> None:
         for name, theirs in vars(other).items():
             mine = getattr(self, name)
             setattr(self, name, mine | theirs if isinstance(mine, set) else mine + theirs)

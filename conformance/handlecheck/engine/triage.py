@@ -50,7 +50,7 @@ class Triage:
         """The findings that have settled the verdict."""
         return [] if self._listing else [found for found in self.findings if not found.accepted]
 
-    def using(self, replayer: Replayer) -> "Triage":
+    def using(self, replayer: Replayer) -> Triage:
         """The same findings, for failures that only that replayer allows."""
         other = copy(self)
         other.replayer = replayer

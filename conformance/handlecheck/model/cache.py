@@ -16,7 +16,9 @@ from functools import cache
 from importlib.util import find_spec
 from io import FileIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, cast
+lazy import multiprocessing
+lazy from multiprocessing.process import BaseProcess
 
 import handlespec
 from handlecheck.model.cells import Ints
@@ -32,17 +34,13 @@ from handlespec.core.family import Family
 from handlespec.core.scope import Scope
 from handlespec.core.step import Step
 
-if TYPE_CHECKING:
-    from multiprocessing.process import BaseProcess
-
 _FIELDS = ("starts", "bound", "next", "turn", "step", "end", "renamed", "repainted", "subject")
 _KEPT_BYTES = 2 << 30
 #: More than a checksum needs, so that the arrays after it stay aligned.
 _CHECKSUM_BYTES = 16
 
-Value = TypeVar("Value")
 
-_WORKERS: dict[str, "BaseProcess"] = {}
+_WORKERS: dict[str, BaseProcess] = {}
 
 
 def scopes_of(family: Family, objects: int, reach: float = 1) -> list[Scope]:
@@ -78,7 +76,6 @@ def explore_ahead(specs: Sequence[Spec], scope: Scope, misuse: bool) -> None:
     # A fork copies the locks that other threads hold.
     if not key or key in _WORKERS or _path_of(key).exists() or threading.active_count() > 1:
         return
-    import multiprocessing  # It takes 10 ms.
 
     def work() -> None:
         with suppress(BaseException):
@@ -117,7 +114,7 @@ def _plain(graph: Graph | None) -> dict[str, Any]:
     return {"steps": steps, **{name: getattr(graph, name) for name in _FIELDS}}
 
 
-def remembered(key: str, make: Callable[[], Value]) -> Value:
+def remembered[Value](key: str, make: Callable[[], Value]) -> Value:
     """What `make` gives, which must be plain data: containers, named tuples and numeric arrays."""
     if not key:
         return make()

@@ -77,12 +77,13 @@ class Cells:
         return rows[first], group
 
     def in_scope(self, rows: Ints) -> Ints:
-        return ~self._facts[:, 1].astype(bool).take(rows).any(axis=1)  # type: ignore[return-value]
+        outside: Ints = self._facts[:, 1].astype(bool).take(rows).any(axis=1)
+        return ~outside
 
     def untidy(self, old: Ints, new: Ints) -> Ints:
         """Whether putting each new cell in place of the old one could leave garbage, or scope."""
         _, out_of_scope, mentions, collectable = self._facts.T[:4]
-        return (out_of_scope[new] | collectable[new] | mentions[old] & ~mentions[new]) != 0  # type: ignore[no-any-return]
+        return (out_of_scope[new] | collectable[new] | mentions[old] & ~mentions[new]) != 0
 
     def collect_garbage(self, rows: Ints) -> tuple[Ints, Ints]:
         """Forgets freed blocks that nothing points at, so that their keys come round again.

@@ -199,7 +199,7 @@ class _Explorer:
             | self._fatal(leaves.step) * _FATAL
             | ~self._allowed(leaves.step) * _REFUSED
         )
-        return facts.astype(np.uint8)  # type: ignore[no-any-return]
+        return facts.astype(np.uint8)
 
     def _number(
         self, digests: Ints, rows_at: Callable[[Ints], Ints], growing: bool

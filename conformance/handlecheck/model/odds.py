@@ -36,7 +36,7 @@ def odds_of(graph: Graph) -> Ints:
 
 
 def _scaled(odds: Ints, total: float) -> Ints:
-    return odds * (total / (odds.sum(axis=1, keepdims=True) + 1e-9))  # type: ignore[no-any-return]
+    return odds * (total / (odds.sum(axis=1, keepdims=True) + 1e-9))
 
 
 def _fitted(graph: Graph, state: Ints, call: Ints, chance: Ints) -> Ints:
@@ -47,7 +47,7 @@ def _fitted(graph: Graph, state: Ints, call: Ints, chance: Ints) -> Ints:
     starts = np.bincount([start[0] for start in graph.starts], minlength=count)
     chance /= np.bincount(state, chance, count)[state]
     for _ in range(_ROUNDS):
-        visits = starts
+        visits: Ints = starts
         for _ in range(_HORIZON):
             visits = starts + _DISCOUNT * np.bincount(after, visits[state] * chance, count)
         uses = visits[state] * chance + 1e-12

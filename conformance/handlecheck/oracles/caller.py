@@ -206,7 +206,7 @@ class _Draft:
         """Puts the call off until after those that make it dutiful. In a replay, only `end`."""
         if not (self._steering or call is END):
             return False
-        each_sides = map(self._caller.forecaster.remedies, self._worlds, outlooks)
+        each_sides = map(self._caller.forecaster.remedies, self._worlds, outlooks, strict=False)
         if remedies := next(filter(None, each_sides), None):
             self._agenda.append((call, _Role.REMEDIED))
             self._put_next(remedies, _Role.REMEDY)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+lazy import tomllib
 
 from handlecheck.options import DEPTHS
 from handlespec import InputError
@@ -144,8 +145,6 @@ def find_project() -> Project | None:
 
 
 def read_project(file: Path) -> Project:
-    import tomllib
-
     try:
         text = file.read_text(encoding="utf-8-sig")
         document = tomllib.loads(text)

@@ -21,7 +21,7 @@ class Location(NamedTuple):
     state: int = LIVE
 
     @classmethod
-    def read(cls, word: str) -> "Location":
+    def read(cls, word: str) -> Location:
         return cls(*map(int, word.split(":")))
 
 

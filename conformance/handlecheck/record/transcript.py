@@ -31,12 +31,12 @@ _SOURCES = {"1": "malloc", "2": "dmabuf", "4": "dmabuf-protected"}
 
 @dataclass(slots=True, eq=False)
 class Handle:
-    transcript: "Transcript"
+    transcript: Transcript
     name: str
     dtype: str
     size: int
     #: The handle whose storage it shows: itself, unless it is a view.
-    root: "Handle" = field(init=False)
+    root: Handle = field(init=False)
     #: What it last imported, or else last showed.
     region: Region | None = None
     in_dmabuf: bool = False

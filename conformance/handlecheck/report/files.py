@@ -13,6 +13,7 @@ from handlecheck.report.text import group_text, labels_of, printable, side_by_si
 from handlecheck.report.traces import trace_text
 from handlespec.core.errors import unknown
 from handlespec.core.traces import located
+lazy from handlecheck.report.html import render
 
 _SEARCH = "the search"
 
@@ -90,8 +91,6 @@ def as_markdown(report: Report) -> str:
 
 
 def as_html(report: Report) -> str:
-    from handlecheck.report.html import render
-
     return render(report)
 
 

@@ -42,14 +42,14 @@ class Frame(NamedTuple):
     blocks: dict[str, Block]
     holders: list[Holder]
 
-    def is_like(self, other: "Frame") -> bool:
+    def is_like(self, other: Frame) -> bool:
         """Apart from labels, which depend on what each side's trace happens to show."""
         mine, theirs = (
             {k: b._replace(label="") for k, b in f.blocks.items()} for f in (self, other)
         )
         return mine == theirs and self.holders == other.holders
 
-    def with_holder(self, holder: Holder) -> "Frame":
+    def with_holder(self, holder: Holder) -> Frame:
         holders = {each.name: each for each in (*self.holders, holder)}
         blocks = dict(self.blocks)
         if isinstance(holder.shows, Pointer):

@@ -76,7 +76,7 @@ class Run:
         groups = ([f for f in (cause, *more) if not f.accepted] for cause, more in self.groups())
         return [(group[0], group[1:]) for group in groups if group]
 
-    def absorb(self, part: "Run") -> None:
+    def absorb(self, part: Run) -> None:
         """Adds one test's share. Of findings with one name, the shortest heads the others."""
         self.calls += part.calls
         self.checked += part.checked

@@ -78,7 +78,9 @@ def storyboard(finding: Finding, family: Family, specs: Sequence[Spec | None]) -
     is_diff = len(specs) == 2
     panels = unpictured(finding, is_diff)
     drawn = [panel for panel in panels if panel.number][-_MOST_PICTURES:]
-    films = list(map(_frames, specs, sides)) if is_diff else _against(specs[0], *sides)
+    films = (
+        list(map(_frames, specs, sides, strict=False)) if is_diff else _against(specs[0], *sides)
+    )
     pairs = [
         [film[p.number - 1] if p.number <= len(film) else None for film in films] for p in drawn
     ]

@@ -16,6 +16,7 @@ from handlecheck.sources.wide import WideSearch
 from handlespec.core.limits import STATES_IN_SCOPE
 from handlespec.core.scope import Scope
 from handlespec.core.traces import Trace
+lazy from handlecheck.sources import stateful
 
 
 class Source(NamedTuple):
@@ -75,6 +76,4 @@ def sources_for(oracle: Oracle, options: Options, kept: Sequence[Trace] = ()) ->
 
 
 def _hypothesis(shard: int, campaign: Campaign) -> str:
-    from handlecheck.sources import stateful  # Importing Hypothesis takes a quarter of a second.
-
     return stateful.search(shard, campaign)

@@ -3,12 +3,9 @@
 from bisect import insort
 from collections import Counter, defaultdict
 from operator import itemgetter
-from typing import Generic, TypeVar
-
-Lead = TypeVar("Lead")
 
 
-class Leads(Generic[Lead]):
+class Leads[Lead]:
     """The comparisons take turns, since many lead nowhere."""
 
     def __init__(self) -> None:

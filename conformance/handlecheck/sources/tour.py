@@ -33,7 +33,7 @@ class Tours:
         #: Some of the random walks so far.
         self.samples: list[Plan] = []
 
-    def tour(self, scope: Scope, purpose: str = "") -> "Tour | None":
+    def tour(self, scope: Scope, purpose: str = "") -> Tour | None:
         if scope.name not in self._tours:
             graph = graph_of(self._oracle.guides, scope, self._oracle.misuse)
             self._tours[scope.name] = Tour(graph, self._oracle) if graph else None
@@ -199,4 +199,5 @@ class Tour:
         """Edges of one class take the same step on an object in the same state."""
         graph = self.graph
         subjects = graph.subject_at(edges).astype(np.int64)
-        return np.where(edges < 0, -1, subjects * len(graph.steps) + graph.step[0].take(edges))
+        classes: Ints = subjects * len(graph.steps) + graph.step[0].take(edges)
+        return np.where(edges < 0, -1, classes)

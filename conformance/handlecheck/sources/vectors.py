@@ -29,7 +29,7 @@ class Extras(NamedTuple):
     accepts: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, calls: Sequence[Call]) -> "Extras":
+    def of(cls, calls: Sequence[Call]) -> Extras:
         return cls(
             frozenset(call.op.name for call in calls if call.op.optional),
             frozenset(filter(None, (call.args.get("dtype") for call in calls))) - {*BASIC_DTYPES},

@@ -199,7 +199,7 @@ class Walker:
         speeds = _speeds(1 << max(16, odds.size.bit_length() + 1))
         start = self._rng.integers(len(speeds) - odds.size)
         odds *= speeds[start : start + odds.size].reshape(odds.shape)
-        return odds.argmax(axis=1)  # type: ignore[no-any-return]
+        return odds.argmax(axis=1)
 
     def _shortest_ways(self, goals: Ints) -> tuple[Ints, Ints]:
         tree, state = self.tree, goals.copy()

@@ -20,7 +20,7 @@ class TraceFile(pytest.File):
         super().__init__(**more)
         self.subject = subject
 
-    def collect(self) -> Iterator["TraceItem"]:
+    def collect(self) -> Iterator[TraceItem]:
         try:
             traces = list(read_traces(self.path, self.subject.check.oracle.family, corrected=True))
         except InputError as error:

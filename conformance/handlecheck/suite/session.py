@@ -124,7 +124,7 @@ class Suite:
         items[:] = [item for item in items if item.path.parent != _FOLDER] + real
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         if not (subject := _subject_of(item)):
             return (yield)
         if self._current and self._current is not subject:

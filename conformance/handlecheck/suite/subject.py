@@ -37,7 +37,7 @@ class Share:
     findings: list[Finding] = field(default_factory=list)
     complaints: list[str] = field(default_factory=list)
 
-    def absorb(self, other: "Share") -> None:
+    def absorb(self, other: Share) -> None:
         self.statistics.absorb(other.statistics)
         self.findings += other.findings
         self.complaints += other.complaints

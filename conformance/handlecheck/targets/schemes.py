@@ -11,6 +11,9 @@ from pathlib import Path
 
 from handlespec import InputError
 from handlespec.core.errors import unknown
+lazy from handlecheck import cpp
+lazy from handlecheck.project.builds import Build, make
+lazy from handlecheck.project.config import FILE_NAME, find_project, read_project
 
 SCHEMES = ("ctypes", "python", "exec", "armnn", "git", "build")
 _FORMS = ("ctypes:NAME", "python:FILE.py:CLASS", "exec:COMMAND", "armnn:BACKEND.so", "git:REV",
@@ -46,9 +49,6 @@ def built(*names: str) -> Iterator[None]:
 
 
 def _build(names: list[str]) -> dict[str, list[str]]:
-    from handlecheck.project.builds import Build, make
-    from handlecheck.project.config import FILE_NAME, find_project, read_project
-
     builds = []
     for name in names:
         scheme, _, rest = name.partition(":")
@@ -78,8 +78,6 @@ def _bare_command(name: str) -> list[str]:
     if name.startswith(_FROM_A_PROJECT):
         return _ready.get(name) or _build([name])[name]
     if scheme == "armnn":
-        from handlecheck import cpp
-
         try:
             return cpp.armnn_command(rest)
         except cpp.BuildError as error:

@@ -16,6 +16,8 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
+lazy from coverage import Coverage, CoverageException
+
 from handlecheck.progress import progress
 from handlecheck.targets.schemes import PYTHON_MODULE, WRAPPED, command_of
 from handlespec import InputError
@@ -88,8 +90,6 @@ class _Python:
         os.environ[WRAPPED] = json.dumps({name: [*wrapper, "-m"]})
 
     def lines(self) -> SourceLines:
-        from coverage import Coverage, CoverageException
-
         coverage = Coverage(str(self._scratch / "data"), config_file=str(self._settings))
         found = {}
         with warnings.catch_warnings(action="ignore"):
@@ -113,7 +113,7 @@ class _Gcov:
             self._before = self._counts()
 
     @classmethod
-    def of(cls, command: list[str], scratch: Path) -> "_Gcov | None":
+    def of(cls, command: list[str], scratch: Path) -> _Gcov | None:
         """An instrumented program or library holds the paths of the files that it will write."""
         data_files, by_clang = [], False
         for word in command:

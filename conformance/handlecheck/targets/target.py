@@ -5,15 +5,14 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from importlib.machinery import PathFinder
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from handlecheck.targets.child import Child
 from handlecheck.targets.greeting import Offer, read_greeting
 from handlecheck.targets.schemes import command_of
 from handlespec import InputError
 from handlespec.core.family import Family
-
-Result = TypeVar("Result")
+lazy from handlecheck.driver import LoadError, drive, load
 
 
 class Answer(NamedTuple):
@@ -59,7 +58,7 @@ class Connection:
         child.send(requests)
         return Answer(child.receive(count, patience), child.death)
 
-    def submit(self, job: Callable[[], Result]) -> Future[Result]:
+    def submit[Result](self, job: Callable[[], Result]) -> Future[Result]:
         """Runs jobs that use this connection in the background, in order."""
         return self._thread.submit(job)
 
@@ -86,8 +85,6 @@ class InProcess(Connection):
     """A Python implementation in this process, where a debugger can reach it."""
 
     def __init__(self, adapter: str | type[Any]) -> None:
-        from handlecheck.driver import LoadError, drive, load
-
         super().__init__([])
         try:
             self._driver = load(adapter) if isinstance(adapter, str) else drive(adapter())
@@ -98,7 +95,7 @@ class InProcess(Connection):
     def ask(self, requests: str, count: int, patience: float) -> Answer:
         return Answer(self._driver.answer(requests.splitlines()))
 
-    def submit(self, job: Callable[[], Result]) -> Future[Result]:
+    def submit[Result](self, job: Callable[[], Result]) -> Future[Result]:
         """At once, as a debugger wants the main thread."""
         future: Future[Result] = Future()
         future.set_result(job())

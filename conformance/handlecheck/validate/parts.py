@@ -9,12 +9,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from handlespec.core import limits
 from handlespec.core.traces import opened, without_comments
-
-Result = TypeVar("Result")
 
 _PART_CHARACTERS = 1 << 18
 _TRACE = re.compile(r"\n[ \t]*trace\s", re.IGNORECASE | re.ASCII)
@@ -36,7 +34,9 @@ class Part(NamedTuple):
 _work: list[Callable[[Part], Any]] = []
 
 
-def on_every_core(work: Callable[[Part], Result], parts: Iterator[Part]) -> Iterator[Result]:
+def on_every_core[Result](
+    work: Callable[[Part], Result], parts: Iterator[Part]
+) -> Iterator[Result]:
     """Like `map`: in order, and in flat memory."""
     workers = min(os.cpu_count() or 1, _MOST_WORKERS)
     # A short file is done before a pool would have started, and a long one leaves tables warm.

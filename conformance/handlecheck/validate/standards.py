@@ -1,7 +1,7 @@
 """What recorded traces are held to: one specification, or the laws."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from handlecheck.engine.finding import Finding
 from handlecheck.model.recording import validate
@@ -9,9 +9,7 @@ from handlecheck.report.text import CALLERS_FAULT, outcomes_text
 from handlespec import Spec
 from handlespec.core.family import Family
 from handlespec.core.traces import Trace
-
-if TYPE_CHECKING:
-    from handlecheck.validate.laws import Audit
+lazy from handlecheck.validate.laws import Audit
 
 
 class Standard(Protocol):
@@ -51,8 +49,6 @@ class Laws:
         self._audits: dict[str, Audit] = {}
 
     def describe_fault(self, trace: Trace) -> list[str]:
-        from handlecheck.validate.laws import Audit  # Only now, as the laws are slow to load.
-
         backend = trace.name.partition("backend=")[2]
         if backend not in self._audits:
             self._audits[backend] = Audit(self._family)

@@ -1,17 +1,14 @@
 """A memory group on an on-demand manager with blob lifetimes and one pool."""
 
 from abc import ABC, abstractmethod
-from typing import Generic, TypeVar
 
 from ..errors import Abort, ComputeError, Segfault
 from ..memory import Memory
 from .regions import Region
 from .tensors import Tensor
 
-Target = TypeVar("Target")
 
-
-class Blob(Generic[Target]):
+class Blob[Target]:
     """A piece of the pool-to-be, and the lifetimes that take turns in it."""
 
     def __init__(self) -> None:
@@ -24,7 +21,7 @@ class Blob(Generic[Target]):
         self.alignment = max(self.alignment, alignment)
 
 
-class Lifetime(Generic[Target]):
+class Lifetime[Target]:
     target: Target
     """What gets the blob's memory. It is named when the lifetime ends."""
 
@@ -33,7 +30,7 @@ class Lifetime(Generic[Target]):
         self.running = True
 
 
-class MemoryGroup(ABC, Generic[Target]):
+class MemoryGroup[Target](ABC):
     """Plans which tensors share memory, and hands it out between `acquire` and `release`."""
 
     def __init__(self, memory: Memory) -> None:

@@ -48,7 +48,7 @@ class TensorInfo:
         """An element's distance from the start of the buffer. Missing coordinates are 0."""
         return self.offset + sum(coord * self.stride(n) for n, coord in enumerate(coords))
 
-    def contains(self, view: "TensorInfo", coords: Sequence[int]) -> bool:
+    def contains(self, view: TensorInfo, coords: Sequence[int]) -> bool:
         """Whether a view fits, judged, as in the C++, by the view's dimensions alone."""
         starts = (*coords, *[0] * view.rank)
         return view.rank <= self.rank and all(
@@ -56,7 +56,7 @@ class TensorInfo:
             for start, extent, limit in zip(starts, view.shape, self.shape, strict=False)
         )
 
-    def copy(self) -> "TensorInfo":
+    def copy(self) -> TensorInfo:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         return twin

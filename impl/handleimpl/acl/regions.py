@@ -16,7 +16,7 @@ class Region:
         self.destroyed = False
 
     @classmethod
-    def allocate(cls, memory: Memory, size: int, alignment: int) -> "Region":
+    def allocate(cls, memory: Memory, size: int, alignment: int) -> Region:
         """A region with a zero-filled block of its own, or with null for size 0."""
         if not size:
             return cls()

@@ -2,18 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import numpy
+lazy from numpy.typing import NDArray
 
 from ..dtypes import ELEMENT_SIZES, numpy_name
 from ..errors import ComputeError, Segfault
 from ..memory import Buffer, Memory
 from .info import TensorInfo
 from .regions import Region
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from .groups import MemoryGroup
+lazy from .groups import MemoryGroup
 
 DEFAULT_ALIGNMENT = 64
 
@@ -67,12 +66,12 @@ class Tensor(ABC):
         self.clear_region()
         self.info.resizable = True
 
-    def join(self, group: "MemoryGroup[Any]") -> None:
+    def join(self, group: MemoryGroup[Any]) -> None:
         """Become a member. The group's `manage` calls this."""
         self.require(not self.buffer(), "a tensor that has memory cannot be managed")
         self.group = group
 
-    def move_from(self, source: "Tensor") -> None:
+    def move_from(self, source: Tensor) -> None:
         """Move assignment. Into a new tensor, it is move construction."""
         if source is self:
             return
@@ -83,7 +82,7 @@ class Tensor(ABC):
         source.owns_region = False
         source.clear_region()
 
-    def init_subtensor(self, parent: "Tensor", coords: Sequence[int], info: TensorInfo) -> None:
+    def init_subtensor(self, parent: Tensor, coords: Sequence[int], info: TensorInfo) -> None:
         """Become a view of the part of `parent` that starts at `coords`."""
         self.require(parent.info.contains(info, coords), "the view does not fit its parent")
         self.set_region(parent.region, owned=False)
@@ -122,10 +121,8 @@ class Tensor(ABC):
             self.region.pin = pin
         return accepted
 
-    def array(self) -> "NDArray[Any]":
+    def array(self) -> NDArray[Any]:
         """A NumPy view without a copy. It is indexed by coordinates, dimension 0 first."""
-        import numpy
-
         info = self.info
         if info.dtype is None:
             raise ValueError("the tensor has no description")
@@ -155,7 +152,7 @@ class Tensor1805(Tensor):
             self.set_region(Region.allocate(self.memory, self.info.size, 16), owned=True)
         self.info.resizable = False
 
-    def join(self, group: "MemoryGroup[Any]") -> None:
+    def join(self, group: MemoryGroup[Any]) -> None:
         self.require(not self.group, "the tensor is managed already")
         super().join(group)
 

@@ -20,7 +20,7 @@ from handlespec.core.values import (
     tensor_bytes,
 )
 
-REQUIRED: Any = object()
+REQUIRED: Any = sentinel("REQUIRED")
 #: The names of operations, keys and families. A trace is read without regard to case.
 WORD = re.compile(r"[a-z][a-z0-9_]*")
 
@@ -156,7 +156,7 @@ class Op:
             words.append(word if param.default is REQUIRED else f"[{word}]")
         return " ".join(words)
 
-    def read(self, words: list[str]) -> "Call":
+    def read(self, words: list[str]) -> Call:
         by_position = (param for param in self.params if not param.keyed)
         args: dict[str, Any] = {}
         for word in words:
@@ -259,14 +259,14 @@ class Call:
             return (*self.names, self.shown_block.base)
         return self.names
 
-    def with_args(self, **changed: Any) -> "Call":
+    def with_args(self, **changed: Any) -> Call:
         return Call(self.op, {**self.args, **changed})
 
-    def with_address(self, address: Address) -> "Call":
+    def with_address(self, address: Address) -> Call:
         """This call with `address` in place of its `shown_block`."""
         return self.with_args(**{k: address for k, v in self.args.items() if v is self.shown_block})
 
-    def renamed(self, names: Mapping[str, str]) -> "Call":
+    def renamed(self, names: Mapping[str, str]) -> Call:
         changes = [(old, new) for old in self.mentions if (new := names.get(old, old)) != old]
         return _renamed(self.op, self, tuple(changes)) if changes else self
 
@@ -277,7 +277,7 @@ class Call:
             if (value is not None or param.default is not None) and param.type.classes(value):
                 yield param.name, value
 
-    def variants(self, values: Callable[[Param, Any], Any]) -> Iterator["Call"]:
+    def variants(self, values: Callable[[Param, Any], Any]) -> Iterator[Call]:
         """Each well-formed call that has one argument replaced by one of its `values`."""
         for param in self.op.params:
             if param.default is None and self.args[param.name] is None:

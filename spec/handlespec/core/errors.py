@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+lazy from difflib import get_close_matches
 
 
 class InputError(Exception):
@@ -22,8 +23,6 @@ def quoted(word: str) -> str:
 
 
 def unknown(what: str, word: str, choices: Iterable[str]) -> InputError:
-    from difflib import get_close_matches
-
     valid = list(choices)
     close = get_close_matches(word[:40], valid, n=1)
     hint = f"did you mean {close[0]!r}? " if close else ""

@@ -39,7 +39,7 @@ class Family:
     #: Shorter traces that may do what these calls do, where only the family can tell how.
     rewrites: Callable[[Sequence[Call]], Iterable[list[Call]]] = lambda _: ()
     #: The family that this one adds operations to.
-    base: "Family | None" = None
+    base: Family | None = None
 
     def __post_init__(self) -> None:
         ops = tuple(self.own_ops)
@@ -55,7 +55,7 @@ class Family:
             if getattr(self, part) is _DERIVED:
                 object.__setattr__(self, part, value)
 
-    def extended(self, *new_ops: Op) -> "Family":
+    def extended(self, *new_ops: Op) -> Family:
         """This family, under the same name, with more operations and searches that make them."""
         with located(f"family {self.name}"):
             _check(self.name, (*self.own_ops, *new_ops))
@@ -81,11 +81,11 @@ class Family:
         )
 
     @property
-    def root(self) -> "Family":
+    def root(self) -> Family:
         """This family before any operation was added."""
         return self.base.root if self.base else self
 
-    def includes(self, other: "Family") -> bool:
+    def includes(self, other: Family) -> bool:
         """Whether every call of `other` is one of this family's, even if each was loaded apart."""
         return self.name == other.name and all(
             name in self.ops and self.ops[name].usage == op.usage for name, op in other.ops.items()

@@ -2,13 +2,11 @@
 
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from handlespec.core.errors import InputError, unknown
 from handlespec.core.values import Address, hex_matching, matching
-
-if TYPE_CHECKING:
-    from handlespec.core.calls import Op
+lazy from handlespec.core.calls import Op
 
 OK, TRUE, FALSE, NULL, ERROR = "ok", "true", "false", "null", "error"
 CLEAN, LEAK, HANG, UNSUPPORTED = "clean", "leak", "hang", "unsupported"
@@ -105,7 +103,7 @@ def read_place(text: str) -> str:
     return " ".join([place, *(mark for mark in MARKS if mark in marks)])
 
 
-def read_outcome(op: "Op", written: str) -> str:
+def read_outcome(op: Op, written: str) -> str:
     """The normal spelling of an outcome of `op`."""
     if not (words := written.split()):
         raise InputError("nothing follows '->'; write the outcome, or remove the arrow")

@@ -9,12 +9,10 @@ import struct
 from collections.abc import Callable, Hashable, Sequence
 from math import inf, nan, prod
 from random import Random
-from typing import Any, TypeVar
+from typing import Any
 
 from handlespec.core.boundaries import NETWORK_EXTENTS, Tensor
 from handlespec.core.values import ELEMENT_BYTES
-
-Value = TypeVar("Value")
 
 #: A larger tensor is only asked for after `fail`.
 LARGEST_TENSOR = 1 << 25
@@ -67,7 +65,7 @@ class Palette:
         """Gives up the trace's leanings, so that each value is a trial of its own."""
         self._even, self._ways, self.colours = True, _WAYS, inf
 
-    def one(self, choices: Sequence[Value]) -> Value:
+    def one[Value](self, choices: Sequence[Value]) -> Value:
         """As `Random.choice`, in a third of its time."""
         return choices[int(self._random() * len(choices))]
 
@@ -92,7 +90,7 @@ class Palette:
             had[0] = self.below(count)
         return int(had[0])
 
-    def again(self, kind: Hashable, draw: Callable[[], Value]) -> Value:
+    def again[Value](self, kind: Hashable, draw: Callable[[], Value]) -> Value:
         """A value of this kind that the trace has had, or a new one from `draw`."""
         had: list[Value] = self._had.setdefault(kind, [])
         if len(had) < self.colours:
@@ -112,7 +110,7 @@ class Palette:
         self._had.setdefault("offset", []).append(offset)
         self._last_offset = offset
 
-    def _new(self, kind: Hashable, draw: Callable[[], Value], count: int) -> Value:
+    def _new[Value](self, kind: Hashable, draw: Callable[[], Value], count: int) -> Value:
         if self.familiar is None or count > _FAMILIAR_VALUES:
             return draw()
         values: list[Value] = self.familiar.setdefault(kind, [])

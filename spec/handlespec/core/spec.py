@@ -108,7 +108,7 @@ class Spec:
         summary: str = "",
         dtypes: tuple[str, ...] = (),
         ops: Sequence[Op] = (),
-    ) -> "Spec":
+    ) -> Spec:
         """A new version, with `tables` in place of their namesakes, and `ops` added."""
         if not isinstance(ops, list | tuple):
             raise InputError(f"specification {name}: ops= takes a list")

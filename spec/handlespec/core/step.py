@@ -61,11 +61,11 @@ class Step:
     def identity(self) -> tuple[Any, ...]:
         return self.call.text, self.outcome, self.status, self.rows, self.events
 
-    def renamed(self, names: Mapping[str, str]) -> "Step":
+    def renamed(self, names: Mapping[str, str]) -> Step:
         outcome, events = renamed((self.outcome, self.events), names)
         return Step(self.call.renamed(names), outcome, self.status, self.rows, events)
 
-    def repainted(self, keep: int, flip: int) -> "Step":
+    def repainted(self, keep: int, flip: int) -> Step:
         """The same step writing other bytes, by two masks, if it writes those that it is given."""
         given = {key: value for key, value in self.call.args.items() if isinstance(value, bytes)}
         other = {data: bytes(byte & keep ^ flip for byte in data) for data in given.values()}

@@ -5,15 +5,14 @@ from dataclasses import KW_ONLY, dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from transitions import Machine
 
 from handlespec.core.errors import InputError, located, unknown
 from handlespec.core.outcomes import OK
-
-if TYPE_CHECKING:
-    from transitions import Machine
-
-    from handlespec.core.context import Context
+lazy from handlespec.core.context import Context
+lazy from handlespec.core.machine import RowMachine
 
 #: Before an object is made, and after its end. A call with no row there is undefined.
 UNBORN, DESTROYED = "unborn", "destroyed"
@@ -37,17 +36,17 @@ DEFINED, MISUSE, UNDEFINED, ABSENT = Status
 class Guard:
     """A named question about a call. `~guard` is its opposite."""
 
-    test: Callable[["Context"], object]
+    test: Callable[[Context], object]
     wanted: bool = True
 
-    def __invert__(self) -> "Guard":
+    def __invert__(self) -> Guard:
         return Guard(self.test, not self.wanted)
 
     def __str__(self) -> str:
         return ("" if self.wanted else "not ") + phrase(self.test)
 
 
-def guard(test: Callable[["Context"], object]) -> Guard:
+def guard(test: Callable[[Context], object]) -> Guard:
     """Decorates a function as a guard, which takes the function's name."""
     return Guard(test)
 
@@ -66,9 +65,9 @@ class Row:
     states: str | tuple[str, ...] | Mapping[str, str]
     when: Guard | tuple[Guard, ...] = ()
     _: KW_ONLY
-    does: Callable[["Context"], object] | None = None
+    does: Callable[[Context], object] | None = None
     #: An outcome, or a function that works it out once `does` has run.
-    gives: str | Callable[["Context"], Any] = OK
+    gives: str | Callable[[Context], Any] = OK
     #: The next state, if it is the same from all of `states`.
     then: str | None = None
     status: Status = DEFINED
@@ -84,7 +83,7 @@ class Row:
             return self.status.name.lower()
         return self.gives if isinstance(self.gives, str) else phrase(self.gives)
 
-    def but(self, **changes: Any) -> "Row":
+    def but(self, **changes: Any) -> Row:
         return replace(self, **changes)
 
     def __str__(self) -> str:
@@ -126,7 +125,7 @@ class Table:
         without: Iterable[str] = (),
         states: tuple[str, ...] = (),
         internal: tuple[str, ...] = (),
-    ) -> "Table":
+    ) -> Table:
         """This table with `rows` added, or put in place of their namesakes, and more `states`."""
         _refuse_namesakes(rows)
         dropped = {self[name] for name in without}
@@ -167,10 +166,8 @@ class Table:
         return tuple(edge for edge in edges if edge[1] in reached)
 
     @cached_property
-    def machine(self) -> "Machine":
+    def machine(self) -> Machine:
         """One machine for all objects of the type."""
-        from handlespec.core.machine import RowMachine  # Importing `transitions` takes 20 ms.
-
         return RowMachine([UNBORN, *self.states, DESTROYED], self.edges)
 
     def _moves(self, row: Row) -> Iterator[tuple[str, str]]:

@@ -7,13 +7,13 @@ from enum import Enum
 from functools import cached_property, lru_cache
 from math import prod
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+lazy from hypothesis import strategies
+lazy from hypothesis.strategies import SearchStrategy
 
 from handlespec.core import limits
 from handlespec.core.errors import InputError, quoted, unknown
-
-if TYPE_CHECKING:
-    from hypothesis.strategies import SearchStrategy
 
 ELEMENT_BYTES = {
     "float32": 4, "uint8": 1, "float16": 2, "int32": 4, "int64": 8,
@@ -83,11 +83,11 @@ class Type:
     #: Of a name, a choice and a list: the letters, the words, and the type of the items.
     letters: str = ""
     choices: tuple[str, ...] = ()
-    item: "Type | None" = None
+    item: Type | None = None
     #: Values at which code tends to go wrong, the plainest first.
     boundaries: Sequence[Any] = ()
     #: Given `hypothesis.strategies`, a strategy for values beyond the boundaries.
-    draws: Callable[[ModuleType], "SearchStrategy[Any]"] | None = None
+    draws: Callable[[ModuleType], SearchStrategy[Any]] | None = None
     #: The word that a driver's `accepts=` must list if it is to be sent a value, if any.
     needs: Callable[[Any], str | None] = needs_nothing
 
@@ -95,14 +95,12 @@ class Type:
     def holds_names(self) -> bool:
         return (self.item or self).kind in ("name", "address")
 
-    def strategy(self) -> "SearchStrategy[Any]":
+    def strategy(self) -> SearchStrategy[Any]:
         """Any value. `strategies.CallMaker` fits names, addresses and bytes to a world."""
         return self._strategy
 
     @cached_property
-    def _strategy(self) -> "SearchStrategy[Any]":
-        from hypothesis import strategies  # It takes a tenth of a second to import.
-
+    def _strategy(self) -> SearchStrategy[Any]:
         boundaries = (
             strategies.sampled_from(self.boundaries) if self.boundaries else strategies.nothing()
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cache
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from handlespec.core.values import Space, space_of, strings_in
 
@@ -12,10 +12,6 @@ LIVE, FREED = "live", "freed"
 #: like `h0/1`: the object that made it, and a number. An absent key reads `None`.
 World = dict[str, Any]
 Writes = tuple[tuple[str, Any], ...]
-
-Input = TypeVar("Input", bound=Hashable)
-Result = TypeVar("Result")
-Record = TypeVar("Record", bound=tuple[Any, ...])
 
 
 class Readable(Protocol):
@@ -46,7 +42,7 @@ def commit(world: World, writes: Iterable[tuple[str, Any]]) -> None:
             world[key] = record
 
 
-def replaced(record: Record, fields: Mapping[str, Any]) -> Record:
+def replaced[Record: tuple[Any, ...]](record: Record, fields: Mapping[str, Any]) -> Record:
     """What a named tuple's `_replace` gives, in a third of its time. May raise `KeyError`."""
     values, places = [*record], _places(type(record))
     for name, value in fields.items():
@@ -95,7 +91,7 @@ class Draft:
         self.writes[key] = record
 
 
-class Memo(Generic[Input, Result]):
+class Memo[Input: Hashable, Result]:
     """Runs a pure function of a world once for each combination of the records that it reads."""
 
     #: Keeps memory flat, however long the input.

@@ -100,7 +100,7 @@ class Placement(NamedTuple):
     end: int
     lifetime: Lifetime | None
 
-    def clashes_with(self, other: "Placement") -> bool:
+    def clashes_with(self, other: Placement) -> bool:
         if self.owner == other.owner or self.mapped.base != other.mapped.base:
             return False
         if self.lifetime and self.lifetime.may_share_with(other.lifetime):

@@ -72,7 +72,7 @@ class Lifetime(NamedTuple):
     first: int
     last: int = NEVER
 
-    def may_share_with(self, other: "Lifetime | None") -> bool:
+    def may_share_with(self, other: Lifetime | None) -> bool:
         if other is None or other.pool != self.pool:
             return False
         return self.last < other.first or other.last < self.first
@@ -158,7 +158,7 @@ class Tensor(NamedTuple):
         return self.element + self.distance(tuple([extent - 1 for extent in self.shape]))
 
     def distance(self, coords: tuple[int, ...]) -> int:
-        return sum(map(mul, coords, self.steps))
+        return sum(map(mul, coords, self.steps, strict=False))
 
     def _runs(self) -> tuple[int, int]:
         """How many of the slowest dimensions have gaps, and the length of a run between gaps."""

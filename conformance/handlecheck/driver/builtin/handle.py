@@ -26,7 +26,7 @@ class _Forward:
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, instance: object, owner: type["BasicHandles"]) -> Any:
+    def __get__(self, instance: object, owner: type[BasicHandles]) -> Any:
         if owner.new is BasicHandles.new and not hasattr(owner.handle_class, "decorate"):
             return getattr(owner.handle_class, self._name)
         return self._dispatch

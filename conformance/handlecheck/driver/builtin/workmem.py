@@ -14,7 +14,7 @@ from .handle import BasicHandles
 class _Watched:
     """Stands for a handle, and notes each time that it is unmapped after being mapped."""
 
-    def __init__(self, handle: TensorHandle, synced: list["_Watched"]) -> None:
+    def __init__(self, handle: TensorHandle, synced: list[_Watched]) -> None:
         self._handle = handle
         self._synced = synced
         self.mapped = False

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol
 
 from handleimpl.memory import Buffer
 
@@ -13,8 +13,6 @@ from ..derivation import Derivation, Probe
 from ..replies import Step
 from ..requests import Arguments
 from ..world import World
-
-T = TypeVar("T")
 
 
 class Description(Protocol):
@@ -32,7 +30,7 @@ class Description(Protocol):
     def alignment(self) -> int: ...
 
 
-class BasicTensorAdapter(Adapter, Generic[T]):
+class BasicTensorAdapter[T](Adapter):
     """The calls on a tensor of type `T` that the `allocator` and `aux` families share."""
 
     def destroy(self, tensor: T) -> None:
@@ -57,7 +55,7 @@ class BasicTensorAdapter(Adapter, Generic[T]):
         raise Unsupported
 
 
-class AllocatorAdapter(BasicTensorAdapter[T]):
+class AllocatorAdapter[T](BasicTensorAdapter[T]):
     """Adapts a tensor of type `T` and one group. `new`, `info` and `destroy` are required."""
 
     def new(self, dtype: str | None, shape: Shape, alignment: int) -> T:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import prod
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from handlespec.core.values import ELEMENT_BYTES
 
@@ -14,12 +14,8 @@ from ..requests import Arguments
 from ..world import World
 from .allocator import BasicTensorAdapter
 
-T = TypeVar("T")
-H = TypeVar("H")
-D = TypeVar("D")
 
-
-class AuxAdapter(BasicTensorAdapter[T], Generic[T, H, D]):
+class AuxAdapter[T, H, D](BasicTensorAdapter[T]):
     """Adapts tensors `T`, handlers `H`, descriptions `D` and one pack.
 
     A call on a handler is made on the tensor inside it. `destroy` and the first five methods

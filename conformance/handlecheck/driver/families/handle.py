@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from handleimpl.memory import Buffer
 
@@ -10,10 +10,8 @@ from ..adapter import Adapter, Pointer, Shape, Unsupported
 from ..dmabuf import memfd
 from ..world import World
 
-H = TypeVar("H")
 
-
-class BasicHandleAdapter(Adapter, Generic[H]):
+class BasicHandleAdapter[H](Adapter):
     """The calls on a handle of type `H` that the `handle` and `workmem` families share."""
 
     def new(self, dtype: str, shape: Shape, kind: str, /) -> H:
@@ -36,7 +34,7 @@ class BasicHandleAdapter(Adapter, Generic[H]):
         raise Unsupported
 
 
-class HandleAdapter(BasicHandleAdapter[H]):
+class HandleAdapter[H](BasicHandleAdapter[H]):
     """Adapts a tensor handle of type `H`. `new` and `destroy` are required.
 
     These are optional too: `device_write(handle, data)`, `device_read(handle)`, `kept(handle)`,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from handleimpl.workmem import Block, Input, Layer, Layout, Output, Place, Slot
 
@@ -14,9 +14,6 @@ from ..requests import Arguments
 from ..world import World
 from .handle import BasicHandleAdapter
 
-H = TypeVar("H")
-W = TypeVar("W")
-
 _COMPLAINT = re.compile(r"(duplicate|unknown) (input|output)\b.*?(-?\d+)")
 
 
@@ -24,7 +21,7 @@ class BadAlloc(MemoryError):
     """What a block's allocator raises when the trace tells it to fail."""
 
 
-class WorkmemAdapter(BasicHandleAdapter[H], Generic[H, W]):
+class WorkmemAdapter[H, W](BasicHandleAdapter[H]):
     """Adapts tensor handles `H` and a working memory `W`. A side is `input` or `output`.
 
     `new`, `destroy`, `construct` and `destroy_memory` are required.
@@ -72,7 +69,7 @@ class WorkmemAdapter(BasicHandleAdapter[H], Generic[H, W]):
 class _Allocator:
     """The custom allocator of one block."""
 
-    def __init__(self, world: "WorkmemWorld", name: str) -> None:
+    def __init__(self, world: WorkmemWorld, name: str) -> None:
         self._world = world
         self._name = name
 

@@ -65,9 +65,7 @@ def memory_source(args: Args) -> str:
     return f"MemorySource::{_SOURCES[args['source']]}"
 
 
-def _method(
-    call: str, value: Callable[[str], str | None] | None = None
-) -> "staticmethod[..., Code]":
+def _method(call: str, value: Callable[[str], str | None] | None = None) -> staticmethod[..., Code]:
     return staticmethod(lambda args: Code(f"{args['handle']}->{call}", value=value))
 
 

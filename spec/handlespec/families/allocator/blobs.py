@@ -9,7 +9,7 @@ class Need(NamedTuple):
     size: int = 0
     alignment: int = 0
 
-    def covering(self, other: "Need") -> "Need":
+    def covering(self, other: Need) -> Need:
         return Need(max(self.size, other.size), max(self.alignment, other.alignment))
 
 

@@ -114,7 +114,7 @@ def _blobs() -> Scope:
         "blobs",
         "3 members of different or equal sizes, their lifetimes in any order",
         [*on_each(tensors, "manage {}", "allocate {}", "map {}"), *_GROUP],
-        starts=[list(map(_new, tensors, each)) for each in sizes],
+        starts=[list(map(_new, tensors, each, strict=False)) for each in sizes],
         within=_pooled_only,
         states=2000,
     )
