@@ -137,7 +137,7 @@ def test_the_end_of_input_runs_exit_handlers_and_no_finalizer_of_an_abandoned_ob
 
 
 def test_feedback_gives_new_paths_and_the_constants_of_the_users_code(target):
-    branching = mapping("return 0 if len(handle) == 108 else None").replace(
+    branching = mapping("return 0 if len(handle) == 108 or len(handle) == 99 else None").replace(
         "object()", "[0] * shape[0]"
     )
     traces = [f"trace\n{NEW.replace('2', size)}map h0\nend\nfeedback\n" for size in "232"]
@@ -146,9 +146,15 @@ def test_feedback_gives_new_paths_and_the_constants_of_the_users_code(target):
     assert ",feedback " in lines[1] and lines[2] == "edges=0 values= at= rare="
     first, second, third = (dict(w.split("=") for w in lines[at].split()) for at in (7, 12, 17))
     at = dict(zip(first["values"].split(","), first["at"].split(","), strict=True))
-    assert first["edges"] != "0" and {"513", "77"} <= at.keys() and at["108"] == "2"
+    assert first["edges"] != "0" and {"513", "77"} <= at.keys() and at["108"] == at["99"] == "2"
     assert second["edges"] == third["edges"] == "0" and not second["values"] + third["values"]
     assert {"3:1", "3:2"} <= {item.partition(":")[2] for item in third["rare"].split(",")}
+
+
+def test_an_annotation_may_name_what_only_a_type_checker_imports(target):
+    source = mapping("return None").replace("def map(self, handle)", "def map(self, handle: Mine)")
+    assert "Mine" in source
+    assert serve(target(source), f"trace\n{NEW}map h0\n").stdout.splitlines()[-1] == "null"
 
 
 def test_coverage_data_is_written(target, tmp_path):

@@ -10,7 +10,6 @@ from handlecheck.driver.builtin.handle import RefOverlay
 
 NEW = "new h0 dtype=uint8 shape=2 kind=importable"
 IMPORTED = ["trace", "buffer u0 size=64 space=dmabuf", NEW, "import h0 u0+0 dmabuf"]
-needs_memfd = pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="needs memfd_create")
 
 
 class Device(HandleAdapter):
@@ -34,7 +33,6 @@ class Device(HandleAdapter):
         handle["memory"].close()
 
 
-@needs_memfd
 def test_the_device_and_the_caller_share_a_dmabuf():
     calls = ["poke u0+0 0102", "device_read h0", "device_write h0 0304", "peek u0+1 size=1"]
     before = os.listdir("/proc/self/fd")  # noqa: PTH208
@@ -43,7 +41,6 @@ def test_the_device_and_the_caller_share_a_dmabuf():
     assert os.listdir("/proc/self/fd") == before  # noqa: PTH208
 
 
-@needs_memfd
 @pytest.mark.parametrize("call", ["destroy h0", "end"])
 def test_closing_the_callers_descriptor_is_a_fault(call):
     class Closes(Device):

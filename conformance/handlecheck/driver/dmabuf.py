@@ -6,11 +6,16 @@ import os
 
 from handleimpl.memory import address_of
 
+# Conda's builds of Python, among others, lack `os.memfd_create`.
+_libc = ctypes.CDLL(None, use_errno=True)
+_MFD_CLOEXEC = 1
+
 
 def memfd(size: int) -> int:
-    descriptor = os.memfd_create("dmabuf")
+    if (descriptor := _libc.memfd_create(b"dmabuf", _MFD_CLOEXEC)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     os.ftruncate(descriptor, size)
-    return descriptor
+    return int(descriptor)
 
 
 class Dmabuf:

@@ -1,5 +1,6 @@
 """The Hypothesis machine: a rule for each operation, with arguments drawn from its strategy."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -98,7 +99,9 @@ def search(shard: int, campaign: Campaign) -> str:
     try:
         factory: Any = seed(campaign.options.seed * 1000 + shard)(lambda: machine())
         # A failure may not come again, now that the search steers round it.
-        with suppress(_Found), sparing_the_old():
+        with suppress(_Found), sparing_the_old(), warnings.catch_warnings():
+            # Hypothesis asks the collector who holds its generator, and that holder is now hidden.
+            warnings.filterwarnings("ignore", "It looks like `register_random`")
             run_state_machine_as_test(factory, settings=options)
     except Flaky as error:
         # Hypothesis takes an error that does not come again for a flaky test.

@@ -15,6 +15,9 @@ lazy from hypothesis.strategies import SearchStrategy
 from handlespec.core import limits
 from handlespec.core.errors import InputError, quoted, unknown
 
+#: Given `hypothesis.strategies`, a strategy. Spelt out in a dataclass, it would import Hypothesis.
+type _Draws = Callable[[ModuleType], SearchStrategy[Any]]
+
 ELEMENT_BYTES = {
     "float32": 4, "uint8": 1, "float16": 2, "int32": 4, "int64": 8,
     "int8": 1, "qsymm8": 1, "int16": 2, "bfloat16": 2, "bool": 1,
@@ -86,8 +89,8 @@ class Type:
     item: Type | None = None
     #: Values at which code tends to go wrong, the plainest first.
     boundaries: Sequence[Any] = ()
-    #: Given `hypothesis.strategies`, a strategy for values beyond the boundaries.
-    draws: Callable[[ModuleType], SearchStrategy[Any]] | None = None
+    #: For values beyond the boundaries.
+    draws: _Draws | None = None
     #: The word that a driver's `accepts=` must list if it is to be sent a value, if any.
     needs: Callable[[Any], str | None] = needs_nothing
 

@@ -1,6 +1,5 @@
 """The `handle` family: Arm NN's tensor handles and their memory manager."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -110,7 +109,7 @@ class HandleWorld(World[HandleAdapter[Any]]):
         words, dmabuf = super().additions(), self.adapter.dmabuf
         if dmabuf is None:
             dmabuf = any(map(self.defines, ("device_write", "device_read", "make_dmabuf")))
-        if dmabuf is True and (hasattr(os, "memfd_create") or self.defines("make_dmabuf")):
+        if dmabuf is True:
             words.append("dmabuf")
         if self.adapter.managers is True:
             words.append("managers")
