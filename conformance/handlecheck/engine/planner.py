@@ -8,14 +8,14 @@ from handlespec import Address, Spec
 from handlespec.core.caller import END
 from handlespec.core.calls import Call
 from handlespec.core.outcomes import Pointer
-from handlespec.core.step import Step
+from handlespec.core.step import Freed, Step
 from handlespec.core.table import DEFINED, DESTROYED, MISUSE, UNDEFINED
 from handlespec.core.values import Space
 from handlespec.core.world import World, Writes, commit, forget_freed
 
 Asks = Callable[[Call], bool]
 
-_EVENTS_KEPT = 16
+_EVENTS_KEPT, _SMALL_WORLD = 16, 300
 
 
 class Planner:
@@ -29,6 +29,8 @@ class Planner:
         self.probed = False
         #: The trace has ended, or the process is due to have.
         self.over = False
+        #: No call will refer to a pool's block after that has been freed.
+        self.forgetful = False
         self._is_call: list[bool] = []
         self._makers: dict[str, Call] = {}
         self._probes: dict[str, list[Call]] = {"": guide.probes_of("")}
@@ -125,6 +127,11 @@ class Planner:
     def _note_events(self, step: Step) -> None:
         """Now and then lets the keys of freed blocks come round, which makes a long loop cheap."""
         self._events += len(step.events)
+        if self.forgetful and not step.call.names and type(step.events[0]) is Freed:
+            # If the pools get the same keys in every run, the memo knows each run.
+            freed = {event[0] for event in step.events}
+            self._shown = {k: at for k, at in self._shown.items() if at.base not in freed}
+            self._events += _SMALL_WORLD
         if self._events > _EVENTS_KEPT + len(self.world):
             self._events = 0
             forget_freed(self.world, [address.base for address in self._shown.values()])

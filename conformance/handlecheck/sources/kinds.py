@@ -1,6 +1,7 @@
 """The kinds of trace that the wide search writes from scratch, each aimed at one kind of fault."""
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import islice
 from random import Random
 from typing import Any
 
@@ -33,9 +34,16 @@ class Kinds:
         #: The highest rank that the target takes.
         self.most_axes = USUAL_AXES
         self._endurance = Endurance()
-        #: The values that the long traces share, and those that the medleys do.
-        self._familiar: dict[Hashable, list[Any]] = {}
-        self._of_medleys: dict[Hashable, list[Any]] = {}
+        self._familiar: dict[str, dict[Hashable, list[Any]]] = {}
+
+    def _values_of(self, kind: str, renewal: float = 0) -> dict[Hashable, list[Any]]:
+        """Traces of one kind share their values, so that the specification's memo knows each step.
+
+        `renewal` is the chance that they are given up for new ones.
+        """
+        if kind not in self._familiar or self._rng.random() < renewal:
+            self._familiar[kind] = {}
+        return self._familiar[kind]
 
     def _begin(self, reach: int, crowd: int, hints: Sequence[int] = ()) -> Swarm:
         repertoire = self._repertoire
@@ -52,13 +60,11 @@ class Kinds:
         return swarm
 
     def _begin_long(self, crowd: int) -> Swarm:
-        """Most long traces share their values, so that the specification's memo knows each step."""
         swarm = self._begin(self._rng.choice(_SMALL_REACHES), crowd)
-        if self._rng.random() < 0.01:
-            self._familiar = {}
         if self._rng.random() < 0.8:
             palette = swarm.writer.palette
-            palette.familiar, palette.colours = self._familiar, min(palette.colours, 3)
+            palette.familiar = self._values_of("long", renewal=0.01)
+            palette.colours = min(palette.colours, 3)
         swarm.writer.checking /= 3
         for _ in range(self._rng.choice((1, 1, 2, 2))):
             swarm.open()
@@ -113,9 +119,8 @@ class Kinds:
         rng, repertoire = self._rng, self._repertoire
         swarm = self._begin(rng.choice((130, 300, 300, 1100)), rng.choice((3, 4, 4, 6, 9)))
         writer, palette = swarm.writer, swarm.writer.palette
-        if rng.random() < 0.08:
-            self._of_medleys = {}
-        palette.familiar, palette.colours = self._of_medleys, rng.choice((2, 3))
+        palette.familiar = self._values_of("medley", renewal=0.08)
+        palette.colours = rng.choice((2, 3))
         writer.probing, writer.checking, writer.progress.focus = 0.5, 0, 0.3
         moves = [*repertoire.single, *rng.choices(repertoire.single, k=2) * 3]
         for _ in range(rng.choice((15, 30, 50))):
@@ -125,6 +130,17 @@ class Kinds:
             else:
                 writer.play(palette.one(moves))
         writer.survey(4)
+        return writer
+
+    def service(self) -> Writer | None:
+        """A long life of routines, which only the family knows how to make quickly."""
+        family = self._repertoire.family
+        if not family.service:
+            return None
+        writer = self._begin(0, 0).writer
+        writer.palette.familiar = self._values_of("service", renewal=0.05)
+        for text in islice(family.service(writer.palette), self._rng.choice((600, 1200, 2400))):
+            writer.add(family.call(text))
         return writer
 
     def history(self) -> Writer:
@@ -157,7 +173,7 @@ class Kinds:
         palette = swarm.writer.palette
         swarm.writer.probing /= 4
         if rng.random() < 0.6:  # The memo knows the lives of this one from other traces.
-            palette.only = self._familiar.get("tensor", [None])[0]
+            palette.only = self._values_of("long").get("tensor", [None])[0]
         for _ in range(rng.choice((1, 1, 2))):
             swarm.loop(self._endurance, self._longest, of_lives=True)
             for _ in range(rng.choice((0, 1, 1, 2))):

@@ -22,7 +22,7 @@ _MEMORY_IN_A_TRACE = 64 << 20
 
 class Sketch:
     def __init__(self, trace: Planner) -> None:
-        self.trace = trace
+        self.trace, trace.forgetful = trace, True
         #: The calls that were made, without the probes.
         self.calls: list[Call] = []
         #: Of its cost, all but the memo's part.

@@ -37,6 +37,7 @@ _SHARES: dict[Kind, float] = {
     GuidedKinds.loops: 0.2,
     GuidedKinds.crowds: 0.15,
     GuidedKinds.medley: 0.8,
+    GuidedKinds.service: 1.5,
     GuidedKinds.history: 0.15,
     GuidedKinds.huge: 0.007,
     GuidedKinds.mutant: 1.1,

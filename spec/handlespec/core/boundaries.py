@@ -1,6 +1,8 @@
 """Values at which code tends to go wrong, for the boundary cases of every family."""
 
+import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import product
 from math import prod
 from random import Random
@@ -59,7 +61,8 @@ NETWORK_EXTENTS = (
     480, 512, 608, 640, 720, 768, 1000, 1001, 1024, 1080, 1280, 1920, 2048,
 )  # fmt: skip
 _LONGEST_RUN = 132
-_MINUS_ZERO_AND_SIGNALLING_NANS = b"\0\0\0\x80", b"\1\0\x80\x7f", b"\1\x7c"
+#: In 32 and in 16 bits.
+SIGNALLING_NANS = b"\1\0\x80\x7f", b"\1\x7c"
 
 
 def around_powers_of_two(largest: int) -> list[int]:
@@ -110,7 +113,7 @@ def patterns(size: int) -> Iterator[str]:
     yield from [noise.hex()] * 9
     # A checksum, or a look at the ends, sees no change.
     yield (noise[:third] + noise[third:-third][::-1] + noise[-third:]).hex()
-    for word in (b"\0", b"\xff", noise[:4], *_MINUS_ZERO_AND_SIGNALLING_NANS):
+    for word in (b"\0", b"\xff", noise[:4], struct.pack("<f", -0.0), *SIGNALLING_NANS):
         same = (word * size)[:size]
         yield from (same.hex(), (same[:-1] + b"\x80").hex(), (same[:third] + noise[third:]).hex())
     for byte in (b"\0", b"\x55"):
@@ -150,7 +153,14 @@ def schedules(letter: str) -> Iterator[tuple[list[int], list[str]]]:
 
 
 def data(size: int, salt: int = 0) -> str:
+    return (_remembered_noise if size < 1 << 13 else _noise)(size, salt)
+
+
+def _noise(size: int, salt: int) -> str:
     return Random(size * 8 + salt).randbytes(size).hex()
+
+
+_remembered_noise = lru_cache(1 << 8)(_noise)
 
 
 def spot_checks(bases: list[str], size: int) -> list[str]:

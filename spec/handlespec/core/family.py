@@ -11,6 +11,7 @@ from handlespec.core.calls import REQUIRED, WORD, Call, Effect, Op
 from handlespec.core.defaults import default_boundaries, default_scopes
 from handlespec.core.errors import InputError, located, unknown
 from handlespec.core.generators import CallGenerator
+from handlespec.core.palette import Palette
 from handlespec.core.scope import Scope
 
 #: Stands for a part that is derived from the operations.
@@ -32,6 +33,8 @@ class Family:
     #: Plain traces at the boundaries that neither scopes nor chance can be trusted to meet.
     boundaries: Callable[[], Iterable[Sequence[str]]] = _DERIVED
     generators: tuple[CallGenerator, ...] = ()
+    #: The endless calls of a random caller who keeps routines and breaks them.
+    service: Callable[[Palette], Iterable[str]] | None = None
     #: Short, ordinary traces, in which each allocation of a tensor's storage is made to fail.
     lives: Callable[[], Iterable[Sequence[str]]] = tuple
     #: A file of named traces without outcomes; see `traces.scenarios_of`.
@@ -99,7 +102,10 @@ class Family:
     def call(self) -> Callable[[str], Call]:
         """Reads a call."""
         remembered = lru_cache(maxsize=1 << 14)(self._read)
-        return lambda text: remembered(text) if len(text) < 400 else self._read(text)
+        recent = lru_cache(maxsize=1 << 8)(self._read)
+        return lambda text: (
+            remembered if len(text) < 400 else recent if len(text) < 1 << 14 else self._read
+        )(text)
 
     def _read(self, text: str) -> Call:
         if not (words := text.lower().split()):

@@ -11,7 +11,7 @@ from math import inf, nan, prod
 from random import Random
 from typing import Any
 
-from handlespec.core.boundaries import NETWORK_EXTENTS, Tensor
+from handlespec.core.boundaries import NETWORK_EXTENTS, SIGNALLING_NANS, Tensor
 from handlespec.core.values import ELEMENT_BYTES
 
 #: A larger tensor is only asked for after `fail`.
@@ -24,7 +24,7 @@ _USUAL_EXTENTS = (1, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 16)
 _FACTORS = (2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10, 11, 13, 14, 16, 28, 32, 64)
 _ODD_FLOATS = [
     *(struct.pack(f"<{code}", x) for code in "ef" for x in (nan, -nan, inf, -inf, -0.0, 1.0, -1.0)),
-    *(b"\1\0\0\0", b"\1\0\x80\x7f", b"\1\x7c", b"\xff\xff\xff\x7f"),
+    *(b"\1\0\0\0", *SIGNALLING_NANS, b"\xff\xff\xff\x7f"),
 ]
 
 
@@ -100,6 +100,12 @@ class Palette:
         elif self._random() < 0.02 and self.familiar is None:
             had[self.below(len(had))] = self._new(kind, draw, 0)
         return self.one(had)
+
+    def shared[Value](self, kind: Hashable, draw: Callable[[], list[Value]]) -> list[Value]:
+        """The values of this kind that other traces have had, or else new ones from `draw`."""
+        if self.familiar is None:
+            return draw()
+        return self.familiar.get(kind) or self.familiar.setdefault(kind, draw())
 
     def recall_tensor(self, tensor: Tensor) -> None:
         """As if it had just been drawn."""
@@ -209,6 +215,11 @@ class Palette:
         shape = [self.one((1, 2, 3)) for _ in range(self._rank())]
         shape[self.below(len(shape))] = extent
         return Tensor(self.one(self._dtypes), tuple(shape))
+
+    def within(self, least: int, most: int) -> Tensor:
+        """Of any data type, and about so many bytes."""
+        dtype, size = self.one(self._dtypes), min(least + self.below(most - least), self._largest)
+        return self.of_bytes(size - size % ELEMENT_BYTES[dtype], dtype)
 
     def of_bytes(self, size: int, dtype: str = "") -> Tensor:
         """Of this data type if its elements divide the size, and else of another."""

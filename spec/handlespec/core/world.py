@@ -1,10 +1,10 @@
 """The world: immutable records by key, and a memo of what each call did with those it read."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, Protocol
 
-from handlespec.core.values import Space, space_of, strings_in
+from handlespec.core.values import strings_in
 
 LIVE, FREED = "live", "freed"
 
@@ -65,10 +65,15 @@ def forget_freed(world: World, keep: Iterable[str] = ()) -> None:
 
     Their keys then come round again, so a long history meets records that the memo knows.
     """
-    unnamed = {k for k in world if space_of(k) is Space.BLOCK and not is_held(world[k])}
-    pointers = (record for record in world.values() if type(record) is not Memory)
-    for key in unnamed.difference(keep, *map(strings_in, pointers)):
+    unnamed = {k for k in world if "/" in k and not is_held(world[k])}
+    records = {id(record): record for record in world.values()}  # Tombstones are all one.
+    for key in unnamed.difference(keep, *map(_keys_in, records.values())):
         del world[key]
+
+
+@lru_cache(1 << 10)
+def _keys_in(record: Any) -> tuple[str, ...]:
+    return tuple(strings_in(record))
 
 
 class Draft:

@@ -23,6 +23,7 @@ from handlespec.core.values import (
 from handlespec.families.handle.boundaries import boundaries, lives
 from handlespec.families.handle.generators import GENERATORS
 from handlespec.families.handle.scopes import scopes
+from handlespec.families.handle.service import service
 
 HANDLE_NAME = name("h")
 KIND = one_of("kind", "managed", "importable")
@@ -135,6 +136,7 @@ FAMILY = Family(
     probes={"h": ("map {}",)},
     scopes=scopes,
     generators=GENERATORS,
+    service=service,
     boundaries=boundaries,
     lives=lives,
     scenarios=Path(__file__).with_name("scenarios.trace"),

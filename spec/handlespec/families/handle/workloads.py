@@ -17,9 +17,12 @@ _ROOM = 32 * _TENSOR.size
 _WRITES = [f"copy_in h0 {data(_TENSOR.size, salt)}" for salt in range(4)]
 _READ, _REFUSED, _NULL = "copy_out h0", "import h0 u0+1 malloc", "import h0 null malloc"
 _NEXT_RUN = ["release", "acquire"]
-_BYSTANDERS = (
+#: Two bystanders, and the handle that keeps the routine.
+_OPENING = (
+    f"buffer u0 size={_ROOM}",
     *("new h3 dtype=uint8 shape=1500 kind=managed", "allocate h3", f"copy_in h3 {data(1500)}"),
     *("copy_out h3", "new h4 dtype=uint8 shape=8 kind=importable", "import h4 u0+8 malloc"),
+    f"new h0 {_TENSOR} kind=managed",
 )
 _CHECKS = _READ, "map h0", _WRITES[3], _READ, f"peek u0+0 size={_ROOM}", "copy_out h3", "map h4"
 
@@ -46,8 +49,7 @@ def workloads() -> Iterator[list[str]]:
     breaks = list(_breaks())
     for routine, pooled in product(_ROUTINES, (True, False)):
         for first in range(0, len(breaks), _BREAKS_AT_ONCE):
-            calls = [f"buffer u0 size={_ROOM}", *_BYSTANDERS, f"new h0 {_TENSOR} kind=managed"]
-            calls += [*["manage h0"] * pooled, "allocate h0", "acquire", _WRITES[3]]
+            calls = [*_OPENING, *["manage h0"] * pooled, "allocate h0", "acquire", _WRITES[3]]
             for number, change in enumerate(breaks[first : first + _BREAKS_AT_ONCE]):
                 for n in range(_ROUNDS + number):
                     calls += [*_NEXT_RUN * pooled, *routine(n, [_WRITES[n % 3], _READ])]
@@ -59,8 +61,7 @@ def workloads() -> Iterator[list[str]]:
 def _hammering() -> Iterator[list[str]]:
     """One use of one import, over a hundred times, and then each way of ending the import."""
     for use in ("map h0", _READ, _WRITES[0]):
-        calls = [f"buffer u0 size={_ROOM}", *_BYSTANDERS, f"new h0 {_TENSOR} kind=managed"]
-        calls += ["allocate h0", _WRITES[2]]
+        calls = [*_OPENING, "allocate h0", _WRITES[2]]
         for change in (_NULL, _REFUSED, _lend(1)):
             calls += [_lend(0), *[use] * _HAMMERINGS, change, *_CHECKS]
         yield calls
