@@ -100,10 +100,11 @@ def relatives() -> Iterator[tuple[Tensor, Tensor]]:
 
 
 def images() -> Iterator[Tensor]:
-    """With channels last or first, one or a batch, and rows that whole vectors do not fill."""
+    """With channels last or first, square or not, in rows that vectors do not fill; and stereo."""
     for dtype, batch in product(("uint8", "float16", "float32"), (1, 2)):
         yield from (Tensor(dtype, (batch, 3, *row)) for row in ((8, 3), (35, 3), (35, 4), (35, 1)))
         yield Tensor(dtype, (batch, 3, 5, 35))
+        yield from (Tensor(dtype, (batch, *sides)) for sides in ((7, 7, 3), (3, 7, 7), (19, 2)))
 
 
 def patterns(size: int) -> Iterator[str]:
@@ -116,14 +117,20 @@ def patterns(size: int) -> Iterator[str]:
     for word in (b"\0", b"\xff", noise[:4], struct.pack("<f", -0.0), *SIGNALLING_NANS):
         same = (word * size)[:size]
         yield from (same.hex(), (same[:-1] + b"\x80").hex(), (same[:third] + noise[third:]).hex())
-    for byte in (b"\0", b"\x55"):
-        runs = b""
-        for length in range(1, min(size - 1, _LONGEST_RUN)):
-            if len(runs) + length >= size:
-                yield (runs + noise[len(runs) :]).hex()
-                runs = b""
-            runs += byte * length + b"\1"
-        yield (runs + noise[len(runs) :]).hex()
+    # By turns, so that a byte which is not written differs from the one that was there.
+    for both in zip(_runs(b"\0", noise), _runs(b"\x55", noise), strict=True):
+        yield from both
+
+
+def _runs(byte: bytes, noise: bytes) -> Iterator[str]:
+    """A run of each length, as many at a time as fit."""
+    runs = b""
+    for length in range(1, min(len(noise) - 1, _LONGEST_RUN)):
+        if len(runs) + length >= len(noise):
+            yield (runs + noise[len(runs) :]).hex()
+            runs = b""
+        runs += byte * length + b"\1"
+    yield (runs + noise[len(runs) :]).hex()
 
 
 def assorted(count: int) -> list[Tensor]:

@@ -5,44 +5,15 @@ from itertools import product, starmap
 
 from handlespec.core import boundaries as at
 from handlespec.core.boundaries import Tensor, around_powers_of_two, data
-from handlespec.core.values import BASIC_DTYPES, ELEMENT_BYTES, SHAPE, tensor_bytes
+from handlespec.core.values import BASIC_DTYPES, SHAPE, tensor_bytes
+from handlespec.families.handle.copies import LINE, copies
+from handlespec.families.handle.lives import lent, owned, pooled
 from handlespec.families.handle.scopes import KINDS
 from handlespec.families.handle.workloads import workloads
 
 #: Larger tensors are written here and there, and not copied whole.
 _LARGEST_COPY = 2 << 20
-_LINE = 64
 _OWN, _LOAN = "allocate {}", "import {} u0+8 malloc"
-
-
-def _owned(tensor: Tensor, name: str = "h0") -> list[str]:
-    return [f"new {name} {tensor} kind=managed", f"allocate {name}", f"map {name}"]
-
-
-def _lent(tensor: Tensor) -> list[str]:
-    made = f"new h0 {tensor} kind=importable"
-    return [f"buffer u0 size={tensor.size or 8}", made, "import h0 u0+0 malloc", "map h0"]
-
-
-def _pooled(*tensors: Tensor) -> list[str]:
-    """They take turns in one pool. The last is `h0`."""
-    calls = []
-    for number, tensor in zip(reversed(range(len(tensors))), tensors, strict=True):
-        calls += [
-            f"new h{number} {tensor} kind=managed",
-            f"manage h{number}",
-            f"allocate h{number}",
-        ]
-    return [*calls, "acquire", "map h0"]
-
-
-def lives() -> Iterator[list[str]]:
-    tensor, fill = at.ORDINARY, f"copy_in h0 {data(at.ORDINARY.size)}"
-    yield [*_owned(tensor), fill, "copy_out h0", "unmap h0", *_owned(tensor, "h1"), "destroy h0"]
-    made = [f"new h{number} {tensor} kind=managed" for number in range(3)]
-    plan = [f"{op} h{number}" for op in ("manage", "allocate") for number in range(3)]
-    yield [*made, *plan, *["acquire", "map h0", fill, "unmap h0", "release"] * 2]
-    yield [*_lent(tensor), fill, "copy_out h0", "allocate h0"]
 
 
 def boundaries() -> Iterator[list[str]]:
@@ -52,12 +23,12 @@ def boundaries() -> Iterator[list[str]]:
     yield from map(_real, at.REAL)
     for tensor in at.DEGENERATE:
         uses = ["shape h0", "strides h0", f"copy_in h0 {data(4)}", "copy_out h0", "destroy h0"]
-        yield from ([*life, *uses] for life in (_owned(tensor), _pooled(tensor), _lent(tensor)))
+        yield from ([*life, *uses] for life in (owned(tensor), pooled(tensor), lent(tensor)))
     for tensor in at.HUGE:
-        for life in (_owned(tensor), _pooled(tensor), _pooled(at.ORDINARY, tensor)):
+        for life in (owned(tensor), pooled(tensor), pooled(at.ORDINARY, tensor)):
             yield [f"fail size={tensor.size}", *life]
-    yield [*_owned(at.UNCACHEABLE), "unmap h0", "destroy h0", "inspect h0+0"]
-    yield [*_pooled(at.UNCACHEABLE), "unmap h0", "release", "inspect h0+0"]
+    yield [*owned(at.UNCACHEABLE), "unmap h0", "destroy h0", "inspect h0+0"]
+    yield [*pooled(at.UNCACHEABLE), "unmap h0", "release", "inspect h0+0"]
     for shape in at.shapes(5):
         new = f"new h0 dtype=float16 shape={shape} kind=managed"
         fill = f"copy_in h0 {data(tensor_bytes('float16', SHAPE.read(shape)))}"
@@ -65,22 +36,15 @@ def boundaries() -> Iterator[list[str]]:
     yield from starmap(_one_after_another, at.relatives())
     yield from ([*_each_storage(tensor), "strides h0"] for tensor in at.images())
     yield from map(_described, sorted({*at.NETWORK_EXTENTS, *around_powers_of_two(1 << 16)}))
-    for dtype, size in product(("uint8", "float16", "float32"), (12, 204, 1004)):
-        tensor = Tensor(dtype, (size // ELEMENT_BYTES[dtype],))
-        copies = [c for each in at.patterns(size) for c in (f"copy_in h0 {each}", "copy_out h0")]
-        yield from ([*life, *copies] for life in (_owned(tensor), _lent(tensor)))
-    alike = [f"copy_in h0 {data(at.ORDINARY.size)}", "copy_out h0"]
-    overwritten = [*alike, f"copy_in h1 {data(at.ORDINARY.size, 1)}"]
-    yield [*_pooled(at.ORDINARY, at.ORDINARY), *alike * 17, *overwritten * 2]
-    yield from starmap(_copies_within_a_line, product(("uint8", "float16", "float32"), (50, 275)))
+    yield from copies()
     yield from starmap(_uncovered, product(KINDS, range(0, 22, 3)))
     yield from workloads()
     yield from (_each_offset(dtype, kind) for dtype in BASIC_DTYPES for kind in KINDS)
     for count in at.CROWDS:
         yield from (_crowd(count), _repeats(count), _loans(count), _dwindling(count))
     yield from (_crowd(at.THRONG), _marathon(), _churn(), _loans(at.THRONG))
-    yield from (_pooled(*at.GROWING[:count]) for count in (*at.CROWDS, len(at.GROWING)))
-    yield from (_pooled(*reversed(at.GROWING)), _one_by_one(True), _one_by_one(False))
+    yield from (pooled(*at.GROWING[:count]) for count in (*at.CROWDS, len(at.GROWING)))
+    yield from (pooled(*reversed(at.GROWING)), _one_by_one(True), _one_by_one(False))
     yield from map(_procession, ([_OWN], [_LOAN], [_OWN, _LOAN]))
     for sizes, lifetimes in at.schedules("h"):
         made = (f"new h{n} dtype=uint8 shape={size} kind=managed" for n, size in enumerate(sizes))
@@ -89,7 +53,7 @@ def boundaries() -> Iterator[list[str]]:
 
 
 def _round_trip(tensor: Tensor, name: str) -> list[str]:
-    return [*_owned(tensor, name), f"copy_in {name} {data(tensor.size)}", f"copy_out {name}"]
+    return [*owned(tensor, name), f"copy_in {name} {data(tensor.size)}", f"copy_out {name}"]
 
 
 def _described(extent: int) -> list[str]:
@@ -102,7 +66,7 @@ def _described(extent: int) -> list[str]:
 
 def _one_after_another(first: Tensor, second: Tensor) -> list[str]:
     """In one pool; in storage of their own during a run; at one address, and at the next."""
-    calls = [*_pooled(first, second), "shape h1", "shape h0", "strides h1", "strides h0"]
+    calls = [*pooled(first, second), "shape h1", "shape h0", "strides h1", "strides h0"]
     calls += [*_written_in_turn({"h1": first, "h0": second}), *_round_trip(first, "h2")]
     calls += ["destroy h2", *_round_trip(second, "h3")]
     calls += [f"buffer u0 size={first.size + second.size}"]
@@ -122,7 +86,7 @@ def _written_in_turn(tensors: dict[str, Tensor]) -> list[str]:
 
 
 def _real(tensor: Tensor) -> list[str]:
-    calls = [*_pooled(tensor), *_owned(tensor, "h1"), f"buffer u0 size={tensor.size}"]
+    calls = [*pooled(tensor), *owned(tensor, "h1"), f"buffer u0 size={tensor.size}"]
     calls += [f"new h2 {tensor} kind=importable", "import h2 u0+0 malloc", "map h2", "strides h0"]
     if tensor.size <= _LARGEST_COPY:
         calls += [f"copy_in h1 {data(tensor.size)}", "copy_out h1"]
@@ -146,18 +110,8 @@ def _each_storage(tensor: Tensor) -> list[str]:
 
 def _each_offset(dtype: str, kind: str) -> list[str]:
     calls = ["buffer u0 size=600", f"new h0 dtype={dtype} shape=3 kind={kind}"]
-    for offset in sorted({*range(_LINE), *around_powers_of_two(256), 592, 600}):
+    for offset in sorted({*range(LINE), *around_powers_of_two(256), 592, 600}):
         calls += [f"{op} h0 u0+{offset} malloc" for op in ("can_import", "import")] + ["map h0"]
-    return calls
-
-
-def _copies_within_a_line(dtype: str, count: int) -> list[str]:
-    """A copy by words or vectors has a head and a tail, which depend on the address."""
-    tensor = Tensor(dtype, (count,))
-    calls = [f"buffer u0 size={tensor.size + _LINE}", f"new h0 {tensor} kind=importable"]
-    for offset in range(0, _LINE, ELEMENT_BYTES[dtype]):
-        fill = f"copy_in h0 {data(tensor.size, offset % 3)}"
-        calls += [f"import h0 u0+{offset} malloc", fill, "copy_out h0"]
     return calls
 
 
@@ -172,7 +126,7 @@ def _uncovered(kind: str, bits: int) -> list[str]:
 
 def _dwindling(count: int) -> list[str]:
     """The tenants of one pool go, and the last must still have it."""
-    calls = _pooled(*[at.SMALL] * count)
+    calls = pooled(*[at.SMALL] * count)
     for n in range(1, count):
         calls += ["release", f"destroy h{n}", "acquire", "map h0"]
     return calls
@@ -236,10 +190,10 @@ def _loans(count: int) -> list[str]:
 
 def _marathon() -> list[str]:
     """Every call on handles that stay: in a pool, with storage, and importing."""
-    pooled, owned = at.ODD
-    calls = ["buffer u0 size=64", *_pooled(pooled), "release", *_owned(owned, "h1")]
+    in_pool, in_own = at.ODD
+    calls = ["buffer u0 size=64", *pooled(in_pool), "release", *owned(in_own, "h1")]
     calls.append(f"new h2 {at.SMALL} kind=importable")
-    sizes = {"h0": pooled.size, "h1": owned.size, "h2": at.SMALL.size}
+    sizes = {"h0": in_pool.size, "h1": in_own.size, "h2": at.SMALL.size}
     contents = {name: [data(size, salt) for salt in range(3)] for name, size in sizes.items()}
     for run in range(at.MARATHON):
         lent = f"h2 u0+{run % 2 * 32} malloc"
@@ -256,7 +210,7 @@ def _churn() -> list[str]:
     calls = []
     for number in range(at.MARATHON):
         name = f"h{number}"
-        new, *rest = _owned(at.SMALL, name)
+        new, *rest = owned(at.SMALL, name)
         if number % 2:
             rest = [f"manage {name}", f"allocate {name}", "acquire", f"map {name}", "release"]
         calls += [new, *rest, f"destroy {name}"]

@@ -20,8 +20,9 @@ from handlespec.core.values import (
     name,
     one_of,
 )
-from handlespec.families.handle.boundaries import boundaries, lives
+from handlespec.families.handle.boundaries import boundaries
 from handlespec.families.handle.generators import GENERATORS
+from handlespec.families.handle.lives import lives
 from handlespec.families.handle.scopes import scopes
 from handlespec.families.handle.service import service
 
