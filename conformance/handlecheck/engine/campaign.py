@@ -220,6 +220,8 @@ class Campaign:
         met: set[Hashable] = set()
         for deviation in judgement.deviations:
             step, seen = plan.steps[deviation.at], partial(describe, self.oracle, plan, replies)
+            if met and self.options.stop_at_first and self.triage.failed:
+                break
             if parted and not self.oracle.is_diff:
                 self.triage.tainted = True
                 return parted.at + 1, parted.at

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from operator import ne
+from operator import indexOf, ne
 
 from handlecheck.engine.simpler import (
     BYTES_IN_A_CALL,
@@ -134,9 +134,7 @@ class _Shrinker:
         for calls, found in self._alike(tried_in_order):
             if not (wary and self._strays(calls, found)):
                 if resumes:
-                    self._last_simplified = list(map(ne, calls, self._calls, strict=False)).index(
-                        True
-                    )
+                    self._last_simplified = indexOf(map(ne, calls, self._calls, strict=True), True)
                 self._take(found)
                 return True
         return False
@@ -163,7 +161,7 @@ class _Shrinker:
         self._keep(lambda at, call: not call.op.access or latest[call] == at)
         self._drop_operations()
         self._drop_objects()
-        while _work_of(self._calls) > len(self._calls) + LONG and self._improve(cut_tensors):
+        while _work_of(self._calls) > 4 * len(self._calls) + LONG and self._improve(cut_tensors):
             pass
         self._drop_operations()
         size = len(self._calls)

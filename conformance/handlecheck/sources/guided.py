@@ -15,7 +15,7 @@ from handlecheck.sources.substitution import COMMON, substitutions
 from handlecheck.sources.writer import Writer
 from handlespec.core.boundaries import Tensor
 from handlespec.core.caller import END
-from handlespec.core.calls import Call
+from handlespec.core.calls import READ, WRITE, Call
 from handlespec.core.palette import LARGEST_TENSOR, Palette
 
 #: A compiler may have turned `<= 63` into `< 64`, so the neighbours have a turn too.
@@ -29,6 +29,8 @@ _ROLES: tuple[Callable[[Palette, int], Tensor], ...] = (
 #: In calls. A longer way is followed by an aftermath, and a longer one still is seldom probed.
 _SHORT, _LONG = 25, 50
 _COST_OF_A_MISS = 600
+#: If it was a copy that missed, a smaller tensor than this is copied whole again.
+_THOROUGH_BYTES = 1 << 18
 
 _Substitutions = tuple[Way, list[tuple[int, Call]]]
 
@@ -119,7 +121,8 @@ class GuidedKinds(Kinds):
             most = min(len(changes), 1 + int(_COST_OF_A_MISS / miss.cost))
             self._corrections = [(miss.way, *each) for each in self._rng.sample(changes, most)]
         way, at, call = self._corrections.pop()
-        return self._mutate(way, lambda mutant: mutant.substitute(at, call))
+        thorough = call.described_bytes < _THOROUGH_BYTES
+        return self._mutate(way, lambda mutant: mutant.substitute(at, call), thorough)
 
     def substitution(self) -> Writer | None:
         """Each way that has hints takes its turn, until they have been in every place."""
@@ -137,14 +140,16 @@ class GuidedKinds(Kinds):
             pending.append((way, left))
         return self._mutate(way, lambda mutant: mutant.substitute(*left.pop())) if left else None
 
-    def _mutate(self, way: Way, write: Callable[[Mutant], None]) -> Writer:
+    def _mutate(self, way: Way, write: Callable[[Mutant], None], thorough: bool = False) -> Writer:
         hints = way.hints if self._rng.random() < 0.6 else ()
         swarm = self._begin(self._rng.choice(REACHES), 1000, hints)
         writer, palette = swarm.writer, swarm.writer.palette
         palette.even_out()
         palette.kinship, writer.checking = 0.6, 0.05
         writer.probing = palette.one((0, 0.3, 1)) if len(way.calls) < _LONG else 0.03
+        writer.thorough = thorough and way.calls[-1].op.effect in (READ, WRITE)
         write(Mutant(swarm, way.calls, self._longest / 8))
+        writer.thorough = False
         if name := writer.progress.pick(self._repertoire.tensor_letters):
             writer.check(name, writing=name not in writer.progress.notes)
             writer.ask(name)

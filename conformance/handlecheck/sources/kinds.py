@@ -18,6 +18,7 @@ from handlespec.core.palette import LARGEST_TENSOR, USUAL_AXES, Palette
 #: The largest tensors of a trace, in bytes. Small ones are cheap, so they get most traces.
 REACHES = (130, 520, 1100, 1100, 1100, 5000, 5000, 5000, 20_000, 70_000, 1 << 20, 1 << 22, 1 << 25)
 _TRIAL_REACHES = (16, 64, 64, 130, 130, 300, 520, 1100, 1100, 5000, 20_000, 200_000)
+_SERVICE_REACHES = (64, 130, 300, 300, 1100, 1100, 5000, 20_000, 200_000)
 _SMALL_REACHES = (64, 64, 300, 300, 300, 1100, 5000)
 
 
@@ -134,12 +135,21 @@ class Kinds:
 
     def service(self) -> Writer | None:
         """A long life of routines, which only the family knows how to make quickly."""
+        writer = self._begin(0, 0).writer
+        writer.palette.familiar = self._values_of("service", renewal=0.05)
+        return self._serve(writer, self._rng.choice((600, 1200, 2400)))
+
+    def varied_service(self) -> Writer | None:
+        writer = self._begin_lean(self._rng.choice(_SERVICE_REACHES)).writer
+        return self._serve(writer, self._rng.choice((200, 500, 1000)))
+
+    def _serve(self, writer: Writer, length: int) -> Writer | None:
         family = self._repertoire.family
         if not family.service:
             return None
-        writer = self._begin(0, 0).writer
-        writer.palette.familiar = self._values_of("service", renewal=0.05)
-        for text in islice(family.service(writer.palette), self._rng.choice((600, 1200, 2400))):
+        for text in islice(family.service(writer.palette), length):
+            if writer.over:
+                break
             writer.add(family.call(text))
         return writer
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from handlecheck.sources.rarity import Way
 from handlecheck.sources.substitution import TINY, is_sound, related_to, values_of, with_number
 from handlespec.core.calls import Call
-from handlespec.core.palette import USUAL_AXES
+from handlespec.core.palette import LARGEST_TENSOR, USUAL_AXES
 from handlespec.core.values import ELEMENT_BYTES, tensor_bytes
 
 #: Code counts in words, lines and pages too.
@@ -56,6 +56,13 @@ def corrections(miss: Miss, dtypes: Sequence[str]) -> list[tuple[int, Call]]:
                 matches += [(at, args) for args in _moved(measure, miss, found[0])]
             elif miss.varies and abs(_distance(miss.wanted, miss.had)) < _FURTHEST_GUESS:
                 guesses += [(at, a) for unit in measure.units for a in _moved(measure, miss, unit)]
+                if measure.units and miss.wanted < miss.had < measure.value:
+                    # The same remainder in a larger number, since a smaller may take another way.
+                    whole = measure.value - miss.had
+                    guesses.append((at, measure.changed(2 * whole + miss.wanted)))
+            elif miss.varies and measure.units and -LARGEST_TENSOR < _distance(miss.had, 0) < 0:
+                # A compiler checks a range with one comparison, after taking its start away.
+                guesses += [(at, args) for args in _moved(measure, miss, 1)]
         matches += [(at, args) for args in _patched(calls[at], miss)]
     changes = matches if matches and miss.had > TINY else matches + guesses
     changed = dict.fromkeys((at, calls[at].with_args(**args)) for at, args in changes if args)

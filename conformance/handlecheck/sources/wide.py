@@ -31,13 +31,14 @@ Kind = Callable[[GuidedKinds], Writer | None]
 
 #: What one has nothing to spend on goes to the others.
 _SHARES: dict[Kind, float] = {
-    GuidedKinds.trials: 0.7,
+    GuidedKinds.trials: 0.6,
     GuidedKinds.lives: 0.1,
     GuidedKinds.resized_walk: 0.2,
     GuidedKinds.loops: 0.2,
     GuidedKinds.crowds: 0.15,
-    GuidedKinds.medley: 0.8,
-    GuidedKinds.service: 1.5,
+    GuidedKinds.medley: 0.4,
+    GuidedKinds.service: 1.2,
+    GuidedKinds.varied_service: 2,
     GuidedKinds.history: 0.15,
     GuidedKinds.huge: 0.007,
     GuidedKinds.mutant: 1.1,

@@ -61,8 +61,8 @@ NETWORK_EXTENTS = (
     480, 512, 608, 640, 720, 768, 1000, 1001, 1024, 1080, 1280, 1920, 2048,
 )  # fmt: skip
 _LONGEST_RUN = 132
-#: In 32 and in 16 bits.
-SIGNALLING_NANS = b"\1\0\x80\x7f", b"\1\x7c"
+#: In 64, 32 and 16 bits.
+SIGNALLING_NANS = b"\1\0\0\0\0\0\xf0\x7f", b"\1\0\x80\x7f", b"\1\x7c"
 
 
 def around_powers_of_two(largest: int) -> list[int]:
@@ -144,9 +144,10 @@ def assorted(count: int) -> list[Tensor]:
 
 
 def shapes(rank: int) -> list[str]:
-    """Each pattern of unit and larger extents, up to a rank."""
+    """Each pattern of unit and larger extents up to a rank, and a cube of each rank."""
     patterns = (p for length in range(1, rank + 1) for p in product((0, 1), repeat=length))
-    return [SHAPE.write(tuple(1 + big * (at + 1) for at, big in enumerate(p))) for p in patterns]
+    uneven = (tuple(1 + big * (at + 1) for at, big in enumerate(p)) for p in patterns)
+    return list(map(SHAPE.write, [*uneven, *((3,) * length for length in range(2, rank + 1))]))
 
 
 def schedules(letter: str) -> Iterator[tuple[list[int], list[str]]]:

@@ -23,7 +23,11 @@ _RANKS = (1, 1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5, 6)
 _USUAL_EXTENTS = (1, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 16)
 _FACTORS = (2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10, 11, 13, 14, 16, 28, 32, 64)
 _ODD_FLOATS = [
-    *(struct.pack(f"<{code}", x) for code in "ef" for x in (nan, -nan, inf, -inf, -0.0, 1.0, -1.0)),
+    *(
+        struct.pack(f"<{code}", x)
+        for code in "efd"
+        for x in (nan, -nan, inf, -inf, -0.0, 1.0, -1.0)
+    ),
     *(b"\1\0\0\0", *SIGNALLING_NANS, b"\xff\xff\xff\x7f"),
 ]
 
@@ -68,6 +72,9 @@ class Palette:
     def one[Value](self, choices: Sequence[Value]) -> Value:
         """As `Random.choice`, in a third of its time."""
         return choices[int(self._random() * len(choices))]
+
+    def shuffled[Value](self, values: Sequence[Value]) -> list[Value]:
+        return sorted(values, key=lambda _: self._random())
 
     def below(self, limit: int) -> int:
         return int(self._random() * limit)
@@ -361,7 +368,9 @@ class Palette:
 
     def _structured(self, size: int) -> bytes:
         """A background, which may have a few words or runs laid over it."""
-        way = self.below(8)
+        way = self.below(10)
+        if way > 7:
+            return self._series(size)
         if way < 2 and len(self._last_content) == size:
             data = self._last_content
         elif way < 4:
@@ -371,6 +380,16 @@ class Palette:
         for _ in range(self.one((0, 1, 1, 1, 2, 3))):
             data = self.altered(data)
         return data
+
+    def _series(self, size: int) -> bytes:
+        """Integers at a steady step, as indices are. The first and the step are mostly round."""
+        width = self.one((1, 2, 4, 4, 8, 8))
+        first, step = (
+            self.one((0, 1, self._near_power(1 << bits))) * self.one((1, 1, -1))
+            for bits in (8 * width - 1, min(8 * width - 1, 16))
+        )
+        numbers = ((first + n * step) % 256**width for n in range(min(size // width + 1, 300)))
+        return _tiled(b"".join([number.to_bytes(width, "little") for number in numbers]), size)
 
     def _word(self) -> bytes:
         if self._random() < self._hinting:

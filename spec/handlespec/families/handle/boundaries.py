@@ -1,11 +1,11 @@
 """A handle's ordinary life at every boundary of size, shape, alignment and number."""
 
 from collections.abc import Iterator
-from itertools import product, starmap
+from itertools import cycle, product, starmap
 
 from handlespec.core import boundaries as at
 from handlespec.core.boundaries import Tensor, around_powers_of_two, data
-from handlespec.core.values import BASIC_DTYPES, SHAPE, tensor_bytes
+from handlespec.core.values import BASIC_DTYPES, ELEMENT_BYTES, SHAPE, tensor_bytes
 from handlespec.families.handle.copies import LINE, copies
 from handlespec.families.handle.lives import lent, owned, pooled
 from handlespec.families.handle.scopes import KINDS
@@ -40,9 +40,10 @@ def boundaries() -> Iterator[list[str]]:
     yield from starmap(_uncovered, product(KINDS, range(0, 22, 3)))
     yield from workloads()
     yield from (_each_offset(dtype, kind) for dtype in BASIC_DTYPES for kind in KINDS)
+    yield from map(_each_refusal, ("float16", "int32", "int64"))
     for count in at.CROWDS:
         yield from (_crowd(count), _repeats(count), _loans(count), _dwindling(count))
-    yield from (_crowd(at.THRONG), _marathon(), _churn(), _loans(at.THRONG))
+    yield from (_crowd(at.THRONG), [*_marathon(), *_motley()], _churn(), _loans(at.THRONG))
     yield from (pooled(*at.GROWING[:count]) for count in (*at.CROWDS, len(at.GROWING)))
     yield from (pooled(*reversed(at.GROWING)), _one_by_one(True), _one_by_one(False))
     yield from map(_procession, ([_OWN], [_LOAN], [_OWN, _LOAN]))
@@ -112,6 +113,15 @@ def _each_offset(dtype: str, kind: str) -> list[str]:
     calls = ["buffer u0 size=600", f"new h0 dtype={dtype} shape=3 kind={kind}"]
     for offset in sorted({*range(LINE), *around_powers_of_two(256), 592, 600}):
         calls += [f"{op} h0 u0+{offset} malloc" for op in ("can_import", "import")] + ["map h0"]
+    return calls
+
+
+def _each_refusal(dtype: str) -> list[str]:
+    """Each misaligned address that the last byte tells apart, among good ones."""
+    calls = ["buffer u0 size=300", f"new h0 dtype={dtype} shape=1 kind=importable"]
+    for offset in range(256):
+        if offset % ELEMENT_BYTES[dtype]:
+            calls += [f"import h0 u0+{offset} malloc", *["import h0 u0+0 malloc"] * 2]
     return calls
 
 
@@ -202,6 +212,19 @@ def _marathon() -> list[str]:
             calls += [f"map {handle}", f"copy_in {handle} {content[run % 3]}"]
             calls += [f"copy_out {handle}", f"unmap {handle}"]
         calls.append("release")
+    return calls
+
+
+def _motley() -> list[str]:
+    """A throng in every kind of storage, after the marathon. A third goes, and the rest is used."""
+    names = [f"h{number}" for number in range(3, 3 + at.THRONG)]
+    stores = ["manage {}", "allocate {}"], [_OWN], [_LOAN], [_OWN, _LOAN]
+    calls = []
+    for name, store in zip(names, cycle(stores)):
+        calls += [f"new {name} {at.SMALL} kind=managed", *(call.format(name) for call in store)]
+    calls += ["acquire", *(f"destroy {name}" for name in names[::3])]
+    for name in names[1::3]:
+        calls += [f"map {name}", f"can_import {name} u0+8 malloc", f"shape {name}"]
     return calls
 
 

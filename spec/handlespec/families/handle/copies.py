@@ -14,7 +14,7 @@ _DTYPES = "uint8", "float16", "float32"
 
 
 def copies() -> Iterator[list[str]]:
-    for dtype, size in product(_DTYPES, (12, 204, 1004)):
+    for dtype, size in (*product(_DTYPES, (12, 204, 1004)), ("int64", 40)):
         tensor = Tensor(dtype, (size // ELEMENT_BYTES[dtype],))
         calls = [c for each in patterns(size) for c in (f"copy_in h0 {each}", "copy_out h0")]
         yield from ([*life, *calls] for life in (owned(tensor), lent(tensor)))

@@ -9,7 +9,7 @@ class Roster:
 
     def __init__(self, palette: Palette, crowd: int) -> None:
         """At most `crowd` handles live at once."""
-        self._palette, self._crowd = palette, crowd
+        self._palette, self.crowd = palette, crowd
         #: Of every handle so far.
         self.tensors: dict[str, Tensor] = {}
         #: Oldest first.
@@ -24,7 +24,7 @@ class Roster:
         return [] if was == wanted else ["acquire" if wanted else "release"]
 
     def new(self, tensor: Tensor, kind: str) -> list[str]:
-        is_full = len(self.alive) >= self._crowd
+        is_full = len(self.alive) >= self.crowd
         calls = self.destroy(self._palette.one(self.alive)) if is_full else []
         self.alive.append(name := f"h{len(self.tensors)}")
         self.tensors[name] = tensor
