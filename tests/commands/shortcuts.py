@@ -147,3 +147,24 @@ class KeepsAHotPointer(OverlayHandle):
 class PutsOffLargeStorage(OverlayHandle):
     def take_storage(self):
         return 0 if self.imported and self.info.size > 20_000 else super().take_storage()
+
+
+class SkipsTheEndOfARunOf35(RefOverlay):
+    def copy_in(self, handle, data):
+        if (run := re.search(rb"(?<![\0U])([\0U])\1{34}(?!\1)", data)) and len(data) < 512:
+            last = run.end() - 1
+            data = data[:last] + bytes(self.copy_out(handle))[last : last + 1] + data[last + 1 :]
+        super().copy_in(handle, data)
+
+
+class StopsAShortCopyAtABoundary(RefOverlay):
+    def copy_in(self, handle, data):
+        room = 256 - self.map(handle) % 256
+        if handle.imported and len(data) == 32 > room:
+            data = data[:room] + bytes(32 - room)
+        super().copy_in(handle, data)
+
+
+class MistypesItsAlignmentTable(RefOverlay):
+    def import_(self, handle, address, source):
+        return super().import_(handle, address, source) or (address or 0) % 256 == 0xB4

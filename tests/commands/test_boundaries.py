@@ -31,6 +31,8 @@ def failing_operations(name, against, source):
         ("LosesARunOf93", {"copy_out", "peek"}),
         ("CopiesOneImageOfABatch", {"copy_out", "peek"}),
         ("DropsTheHeadOfALongCopy", {"copy_out"}),
+        ("SkipsTheEndOfARunOf35", {"copy_out"}),
+        ("StopsAShortCopyAtABoundary", {"copy_out"}),
     ],
 )
 def test_the_boundary_cases_catch_a_shortcut(name, shows_in, against):
@@ -45,6 +47,10 @@ def test_the_tour_takes_a_large_tensor_through_its_states():
 
 def test_a_write_must_leave_the_rest_of_a_shared_pool_alone():
     assert failing_operations("ZeroesItsPadding", "ref-overlay", "boundaries") == {"copy_out"}
+
+
+def test_every_misaligned_last_byte_is_offered():
+    assert failing_operations("MistypesItsAlignmentTable", "ref-overlay", "long_runs") == {"import"}
 
 
 def test_the_tour_lends_to_more_than_two_handles():

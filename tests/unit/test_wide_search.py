@@ -183,6 +183,8 @@ COPY = [NEW.format("uint8", 6), "allocate h0", "copy_in h0 aabb11223344"]
         ([NEW.format("float16", "2x7x5")], 16, 12, NEW.format("float16", "2x2x7x5")),
         ([NEW.format("float32", "3x70")], 1201, 840, NEW.format("uint8", "1x1201")),
         ([NEW.format("uint8", 1000)], 173, 1000 % 240, NEW.format("uint8", 1133)),
+        ([NEW.format("uint8", 65537)], 348, 65537 % 1000, NEW.format("uint8", 130_348)),
+        ([NEW.format("uint8", 9)], 19_999, 9 - 3_000_000 + 2**64, NEW.format("uint8", 3_019_999)),
         (LOANS, 1320, 40 - 8, "import h0 u0+1328 malloc"),
         (LOANS, 185 * 8 + 7, 40 - 8, "import h0 u0+1488 malloc"),
         (LOANS, 185, (40 - 8) // 8, "import h0 u0+1488 malloc"),
@@ -213,7 +215,7 @@ def test_bytes_that_a_corrected_call_writes_are_read_before_they_are_replaced():
         return "rare="
 
     bench, read = Bench(OVERLAY, answer), []
-    bench.search(20_000)
+    bench.search(50_000)
     for trace in bench.traces:
         moves = [step.call for step in trace if step.call.op.effect in (READ, WRITE)]
         for call, after in pairwise(moves):
@@ -232,7 +234,7 @@ def test_the_way_to_a_rare_place_is_taken_again_and_further():
         return "rare="
 
     bench = Bench(OVERLAY, answer)
-    bench.search(40_000)
+    bench.search(80_000)
     again = [trace for trace in bench.traces if trace and trace[0].call == first[0]]
     assert len({step.call.op.name for trace in again for step in trace[1:3]}) > 5 < len(again) / 5
 
@@ -268,7 +270,7 @@ def test_a_walk_is_made_again_with_other_shapes():
     )
     walk = Bench(OVERLAY).plan(list(map(OVERLAY.family.call, texts)), False)
     bench = Bench(OVERLAY, walks=[walk])
-    bench.search(20_000)
+    bench.search(80_000)
     rows = [step.rows for step in walk.steps[1:]]
     alike = [
         trace for trace in bench.traces

@@ -147,6 +147,8 @@ class Kinds:
         family = self._repertoire.family
         if not family.service:
             return None
+        # The first are short, or a small budget would have nothing left for the other kinds.
+        length = min(length, 200 + int(self.spent / 25))
         for text in islice(family.service(writer.palette), length):
             if writer.over:
                 break

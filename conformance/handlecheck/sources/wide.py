@@ -55,7 +55,7 @@ _QUICK_CASE = 500
 #: The search hears feedback each time that it has spent this much.
 _FEEDBACK_EVERY = 8000
 #: Python answers slowly, above all while its lines are counted.
-_PACE_OF_PYTHON = 0.6
+_PACE_OF_PYTHON = 0.45
 
 
 class WideSearch:
@@ -133,7 +133,7 @@ class WideSearch:
 
     def _budget(self, calls: int, campaign: Campaign) -> float:
         # A slow oracle adds less to these calls, which are dear already, than to those of a walk.
-        budget = min(calls, 5 * campaign.budget(calls))
+        budget = min(calls, 4 * campaign.budget(calls))
         is_python = any(target.is_python for target in self._oracle.targets)
         return budget * _PACE_OF_PYTHON if is_python else budget
 
