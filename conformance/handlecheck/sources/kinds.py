@@ -141,7 +141,7 @@ class Kinds:
 
     def varied_service(self) -> Writer | None:
         writer = self._begin_lean(self._rng.choice(_SERVICE_REACHES)).writer
-        return self._serve(writer, self._rng.choice((200, 500, 1000)))
+        return self._serve(writer, self._rng.choice((200, 500, 1000, 1500)))
 
     def _serve(self, writer: Writer, length: int) -> Writer | None:
         family = self._repertoire.family

@@ -31,14 +31,14 @@ Kind = Callable[[GuidedKinds], Writer | None]
 
 #: What one has nothing to spend on goes to the others.
 _SHARES: dict[Kind, float] = {
-    GuidedKinds.trials: 0.6,
+    GuidedKinds.trials: 0.7,
     GuidedKinds.lives: 0.1,
     GuidedKinds.resized_walk: 0.2,
     GuidedKinds.loops: 0.2,
     GuidedKinds.crowds: 0.15,
-    GuidedKinds.medley: 0.4,
+    GuidedKinds.medley: 0.8,
     GuidedKinds.service: 1.2,
-    GuidedKinds.varied_service: 2,
+    GuidedKinds.varied_service: 3,
     GuidedKinds.history: 0.15,
     GuidedKinds.huge: 0.007,
     GuidedKinds.mutant: 1.1,
@@ -48,6 +48,14 @@ _SHARES: dict[Kind, float] = {
     GuidedKinds.substitution: 0.1,
 }
 _SHARES_WITHOUT_FEEDBACK = _SHARES | {GuidedKinds.mutant: 0.05}
+#: A family's service lives do much of the work of these, and more cheaply.
+_OVERLAPPING = {
+    GuidedKinds.trials,
+    GuidedKinds.loops,
+    GuidedKinds.crowds,
+    GuidedKinds.medley,
+    GuidedKinds.history,
+}
 #: What it costs a kind to have nothing to try, so that it is soon asked again.
 _PASSING = 150
 #: The most calls of a boundary case that runs early.
@@ -66,7 +74,9 @@ class WideSearch:
         self._oracle, self._options = oracle, options
         self._rng, self._corpus = Random(), Corpus(walks)
         self.instrumented = any("feedback" in each.offer.accepts for each in oracle.targets)
-        self._shares = _SHARES if self.instrumented else _SHARES_WITHOUT_FEEDBACK
+        shares = _SHARES if self.instrumented else _SHARES_WITHOUT_FEEDBACK
+        lesser = _OVERLAPPING if oracle.family.service else ()
+        self._shares = {kind: n / 3 if kind in lesser else n for kind, n in shares.items()}
         self._spent = dict.fromkeys(self._shares, 0.0)
         self._kinds: GuidedKinds | None = None
         self._rows: set[tuple[str, ...]] = set()

@@ -24,8 +24,9 @@ class Roster:
         return [] if was == wanted else ["acquire" if wanted else "release"]
 
     def new(self, tensor: Tensor, kind: str) -> list[str]:
+        """If there is no room, another goes, but not the oldest."""
         is_full = len(self.alive) >= self.crowd
-        calls = self.destroy(self._palette.one(self.alive)) if is_full else []
+        calls = self.destroy(self._palette.one(self.alive[1:])) if is_full else []
         self.alive.append(name := f"h{len(self.tensors)}")
         self.tensors[name] = tensor
         return [*calls, f"new {name} {tensor} kind={kind}"]

@@ -27,7 +27,7 @@ _LARGEST_COPY = 1 << 13
 _ROUNDS = (3, 5, 7, 9, 13, 13, 18, 18, 26, 34)
 #: A new handle costs as much as fifty calls on an old one. A routine that has made the first
 #: number is not kept again, and one that has made the second is cut short.
-_SOME_HANDLES, _MANY_HANDLES = 8, 24
+_SOME_HANDLES, _MANY_HANDLES = 8, 32
 
 
 def service(palette: Palette) -> Iterator[str]:
@@ -46,7 +46,7 @@ class _Caller:
     def __init__(self, palette: Palette) -> None:
         self._palette, self._one, self._chance = palette, palette.one, palette.chance
         self._stock = Stock(palette)
-        crowds = (3, 5, 8, 20, 40, 80) if self._stock.is_varied else (3, 5, 5, 8, 12)
+        crowds = (4, 6, 10, 16, 40, 70) if self._stock.is_varied else (3, 5, 5, 8, 12)
         self._roster = Roster(palette, self._one(crowds))
         #: The handle that most of the present routine is about.
         self._focus = self._any_choice()
@@ -55,7 +55,7 @@ class _Caller:
             self._loan: 5, self._use: 4, self._run: 2, self._turn: 1, self._question: 1,
         }  # fmt: skip
         if self._stock.is_varied:
-            weights |= {self.arrival: 6, self._plan: 2, self._exodus: 1}
+            weights |= {self.arrival: 6, self._plan: 2, self._influx: 1, self._exodus: 1}
         self._kinds = [k for k, n in weights.items() for _ in range(n * self._one((1, 1, 3)))]
 
     def routine(self) -> Iterator[str]:
@@ -95,8 +95,10 @@ class _Caller:
             yield from roster.running(False)
         yield from roster.running(True)
         yield from (f"map {name}" for name in roster.alive)
-        for name in {self._focus(0): 0, self._one(roster.alive): 0} if roster.alive else ():
-            yield from self._question_of(name)
+        if not roster.alive:
+            return
+        yield from self._question_of(roster.alive[0])
+        for name in dict.fromkeys((self._focus(0), self._one(roster.alive))):
             if (size := roster.tensors[name].size) <= _LARGEST_COPY:
                 content = self._stock.content(size, self._palette.below(3))
                 yield from (f"copy_out {name}", f"copy_in {name} {content}")
@@ -152,6 +154,16 @@ class _Caller:
 
     def _departure(self) -> Action:
         return self._on_a_handle(lambda name, _: self._roster.destroy(name))
+
+    def _influx(self) -> Action:
+        """Handles of a sort or two come, until there is no room for more."""
+        roster, arrivals = self._roster, (self.arrival(), self.arrival())
+
+        def fill(_: int) -> Iterator[str]:
+            for number in range(min(roster.crowd - len(roster.alive), _MANY_HANDLES)):
+                yield from self._one(arrivals)(number)
+
+        return fill
 
     def _exodus(self) -> Action:
         """Most handles go at once: the oldest, the newest or any."""
