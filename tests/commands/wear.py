@@ -19,7 +19,7 @@ class Worn(RefOverlay):
 
 class SortsItsOffers(Worn):
     def acquire(self, manager=0):
-        if self.runs > 20 and len(self.gone) > 10:
+        if self.runs > 12 and len(self.gone) > 6:
             self.manager.on_offer.sort(key=lambda pool: pool.size)
         super().acquire(manager)
 

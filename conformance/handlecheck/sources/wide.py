@@ -76,7 +76,7 @@ class WideSearch:
         self.instrumented = any("feedback" in each.offer.accepts for each in oracle.targets)
         shares = _SHARES if self.instrumented else _SHARES_WITHOUT_FEEDBACK
         lesser = _OVERLAPPING if oracle.family.service else ()
-        self._shares = {kind: n / 3 if kind in lesser else n for kind, n in shares.items()}
+        self._shares = {kind: n / 2 if kind in lesser else n for kind, n in shares.items()}
         self._spent = dict.fromkeys(self._shares, 0.0)
         self._kinds: GuidedKinds | None = None
         self._rows: set[tuple[str, ...]] = set()

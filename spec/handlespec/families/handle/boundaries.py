@@ -38,6 +38,9 @@ def boundaries() -> Iterator[list[str]]:
     yield from map(_described, sorted({*at.NETWORK_EXTENTS, *around_powers_of_two(1 << 16)}))
     yield from copies()
     yield from starmap(_uncovered, product(KINDS, range(0, 22, 3)))
+    for kind, ending in product(KINDS, ([], ["import h0 null malloc"], ["allocate h0"])):
+        lent_back = [f"new h0 {at.ORDINARY} kind={kind}", "allocate h0", "map h0"]
+        yield [*lent_back, "import h0 h0+0 malloc", *ending, "map h0", "destroy h0"]
     yield from workloads()
     yield from (_each_offset(dtype, kind) for dtype in BASIC_DTYPES for kind in KINDS)
     yield from map(_each_refusal, ("float16", "int32", "int64"))

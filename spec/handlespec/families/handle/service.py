@@ -25,8 +25,8 @@ _USES = (
 _QUESTIONS = ("shape", "strides", "strides", "import_flags")
 _LARGEST_COPY = 1 << 13
 _ROUNDS = (3, 5, 7, 9, 13, 13, 18, 18, 26, 34)
-#: A new handle costs as much as fifty calls on an old one. A routine that has made the first
-#: number is not kept again, and one that has made the second is cut short.
+#: New handles are dear. A routine that has made the first number is not kept again, and one that
+#: has made the second is cut short.
 _SOME_HANDLES, _MANY_HANDLES = 8, 32
 
 
