@@ -37,7 +37,8 @@ class Feedback:
         self._users_package = adapter_module.partition(".")[0]
         self._libraries = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
         self._asked = self._tracing = False
-        self._functions: dict[CodeType, int] = {}  # the user's, each with its number
+        #: The user's, each with a number. By identity, since code is slow to hash.
+        self._functions: dict[int, tuple[int, CodeType]] = {}
         self._modules: set[int] = set()
         self._counts: Counter[_Arc] = Counter()  # of arcs, in this trace
         self._features: set[tuple[_Arc, int]] = set()
@@ -66,24 +67,24 @@ class Feedback:
         if self._asked != self._tracing:
             self._tracing = self._asked
             monitoring.set_events(_TOOL, _START if self._tracing else 0)
-            for code in self._functions:
+            for _, code in self._functions.values():
                 monitoring.set_local_events(_TOOL, code, _TURNS if self._tracing else 0)
         self._asked = False
         self._counts.clear()
         self._rare.clear()
 
     def _on_start(self, code: CodeType, offset: int) -> object:
-        if code not in self._functions:
+        if id(code) not in self._functions:
             if not self._meet(sys._getframe(1)):
                 return monitoring.DISABLE
             name = f"{code.co_filename}:{code.co_firstlineno}".encode(errors="replace")
-            self._functions[code] = crc32(name)
+            self._functions[id(code)] = crc32(name), code
             monitoring.set_local_events(_TOOL, code, _TURNS)
         self._on_turn(code, offset, None)
         return None
 
     def _on_turn(self, code: CodeType, offset: int, destination: object) -> None:
-        arc = self._functions[code], offset, destination if type(destination) is int else 0
+        arc = self._functions[id(code)][0], offset, destination if type(destination) is int else 0
         count = self._counts[arc] = self._counts[arc] + 1
         if not count & (count - 1):  # a power of two starts a new class of counts
             self._features.add((arc, count))
