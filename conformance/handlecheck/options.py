@@ -34,7 +34,7 @@ DEFAULT_CORPUS = "handlecheck-corpus"
 
 DEPTHS = {
     "quick": Effort(0.1, 4_000, 1, 12_000, 1, 16_000, 1, 6, 500, stride=7),
-    "default": Effort(1, 1_000_000, 1, 60_000, 3, 120_000, 1, 12, 8_000),
+    "default": Effort(1, 1_000_000, 1, 60_000, 3, 120_000, 1, 25, 8_000),
     "deep": Effort(4, 20_000_000, 8, 1_000_000, 4, 400_000, 2, 100, 100_000, fails_all=True),
 }
 
